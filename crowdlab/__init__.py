@@ -1,0 +1,38 @@
+"""One answer, worker quality and a tagger from several people's span annotations.
+
+Public names load on first use, so that importing crowdlab costs neither Numba, torch nor widgets.
+"""
+
+from typing import Any
+
+from crowdlab import registry
+
+__version__ = "0.1.0"
+
+_PUBLIC = [
+    "crowdlab.consensus:Consensus",
+    "crowdlab.corpus:Corpus",
+    "crowdlab.errors:CrowdlabError",
+    "crowdlab.errors:InputError",
+    "crowdlab.records:Judgment",
+    "crowdlab.records:Link",
+    "crowdlab.records:Span",
+    "crowdlab.records:Unit",
+    "crowdlab.registry:aggregator",
+    "crowdlab.registry:tagger",
+    "crowdlab.sources:read",
+    *registry.TAGGERS.values(),
+    *registry.METHODS.values(),
+]
+_HOMES = {path.partition(":")[2]: path for path in _PUBLIC}
+__all__ = [name for name, path in _HOMES.items() if ".neural." not in path]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'crowdlab' has no attribute {name!r}")
+    return registry.resolve(_HOMES[name])
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

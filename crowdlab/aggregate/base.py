@@ -1,0 +1,117 @@
+"""What every aggregation method shares: settings, known answers, links, thresholds, saving."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from crowdlab.consensus import Consensus
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.records import Known, Span
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Progress = Callable[[int, int], None]
+"""Called with the steps done and the most that there will be."""
+
+
+class Aggregator(ABC):
+    """Turns judgments into one answer. No method reads the gold layer: pass it as `known`."""
+
+    name: ClassVar[str]
+    n_iter_: int
+    converged_: bool
+
+    def fit(
+        self,
+        corpus: Corpus,
+        *,
+        known: Known | None = None,
+        start: "Aggregator | None" = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Learn from the judgments.
+
+        `known` units are held at their given spans. `start` is an earlier fit of this method on
+        much the same corpus, which a method may use to finish sooner.
+        """
+        if not any(unit.judgments for unit in corpus):
+            raise InputError(f"{corpus.name} has no judgments. Give units with `annotations`.")
+        corpus.check_known(known or {})
+        self._fit(corpus, known or {}, start, progress or (lambda done, total: None))
+        return self
+
+    def predict(
+        self, corpus: Corpus, *, known: Known | None = None, threshold: float | None = None
+    ) -> Consensus:
+        """The answer for each unit, of this corpus or a new batch.
+
+        `known` units get their given spans. With `threshold`, the spans are those with at least
+        that confidence: lower it for recall, raise it for precision.
+        """
+        if not hasattr(self, "n_iter_"):
+            raise InputError(f"{self!r} is not fitted yet. Call fit first.")
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(f"The threshold is {threshold}. Give a number from 0 to 1.")
+        known = known or {}
+        corpus.check_known(known)
+        found = self._predict(corpus, threshold)
+        spans = list(found.spans)
+        for unit_id, given in known.items():
+            certain = (replace(span, confidence=1.0) for span in given)
+            spans[corpus.positions[unit_id]] = tuple(sorted(certain))
+        return self._link(replace(found, spans=spans, method=self.name), threshold)
+
+    def fit_predict(self, corpus: Corpus, *, known: Known | None = None) -> Consensus:
+        return self.fit(corpus, known=known).predict(corpus, known=known)
+
+    @property
+    @abstractmethod
+    def workers_(self) -> "pd.DataFrame":
+        """A row for each worker, indexed by name: `judgments`, `accuracy`, and the method's own."""
+
+    def confusion(self, worker: str) -> "pd.DataFrame":
+        """The model's probability that this worker gives each tag (columns) for a true tag (rows)."""
+        raise InputError(f"{self.name} has no confusion matrices. Choose a token-level method.")
+
+    def explain(self, corpus: Corpus, position: int, span: Span) -> "pd.DataFrame":
+        """Why a span was or was not chosen: a row for each worker and for the text.
+
+        The columns are `source`, `kind` ("worker" or "text") and `evidence`, the log odds that
+        the source adds for the span against no span there.
+        """
+        raise InputError(f"{self.name} cannot explain its spans. Choose a token-level method.")
+
+    def get_params(self) -> dict[str, Any]:
+        """The constructor's settings."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def __repr__(self) -> str:
+        defaults = inspect.signature(type(self)).parameters
+        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if v != defaults[k].default]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    @abstractmethod
+    def _fit(
+        self, corpus: Corpus, known: Known, start: "Aggregator | None", progress: Progress
+    ) -> None:
+        """Set the fitted state, `n_iter_` and `converged_` among it."""
+
+    @abstractmethod
+    def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
+        """The spans, sorted within each unit, without links."""
+
+    @abstractmethod
+    def _state(self) -> dict[str, Any]:
+        """The fitted state to save: JSON values and NumPy arrays, nested in dicts and lists."""
+
+    @abstractmethod
+    def _restore(self, state: dict[str, Any]) -> None:
+        """Take back what `_state` gave."""
+
+    def _link(self, consensus: Consensus, threshold: float | None) -> Consensus:
+        """Add the links whose ends survive."""
+        return consensus

@@ -1,0 +1,51 @@
+"""The command line. Each command's module has `configure(parser)` and `run(args)`, and imports
+the rest of crowdlab only inside `run`, which keeps `--help` quick."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from crowdlab import __version__
+from crowdlab.errors import CrowdlabError
+
+COMMANDS = ("lab", "aggregate", "convert", "report", "train", "tag", "collect")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="crowdlab",
+        description="One answer, worker quality and a tagger from several people's spans.",
+    )
+    parser.add_argument("--version", action="version", version=f"crowdlab {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = import_module(f"crowdlab.cli.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Notices logged under `crowdlab` go to stderr."""
+    args = build_parser().parse_args(argv)
+    log, handler = logging.getLogger("crowdlab"), logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        args.run(args)
+    except CrowdlabError as error:
+        print(f"crowdlab: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        place = error.filename or getattr(args, "output", None) or "error"
+        print(f"crowdlab: {place}: {error.strerror or error}.", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("crowdlab: interrupted.", file=sys.stderr)
+        return 130
+    finally:
+        log.removeHandler(handler)
+    return 0

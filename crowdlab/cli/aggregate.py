@@ -1,0 +1,7 @@
+"""aggregate"""
+
+
+def configure(parser): ...
+
+
+def run(args): ...

@@ -1,0 +1,7 @@
+"""collect"""
+
+
+def configure(parser): ...
+
+
+def run(args): ...

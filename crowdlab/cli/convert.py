@@ -1,0 +1,7 @@
+"""convert"""
+
+
+def configure(parser): ...
+
+
+def run(args): ...

@@ -1,0 +1,7 @@
+"""lab"""
+
+
+def configure(parser): ...
+
+
+def run(args): ...

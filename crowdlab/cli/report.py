@@ -1,0 +1,7 @@
+"""report"""
+
+
+def configure(parser): ...
+
+
+def run(args): ...

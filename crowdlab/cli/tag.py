@@ -1,0 +1,7 @@
+"""tag"""
+
+
+def configure(parser): ...
+
+
+def run(args): ...

@@ -1,0 +1,7 @@
+"""train"""
+
+
+def configure(parser): ...
+
+
+def run(args): ...

@@ -1,0 +1,160 @@
+"""A corpus: validated units with their labels, workers and tokens."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from crowdlab.errors import InputError
+from crowdlab.records import Known, Span, Unit
+from crowdlab.text import Tokens, tokenize
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from crowdlab.io.report import LoadReport
+
+
+class Corpus(Sequence[Unit]):
+    """An unchanging sequence of units.
+
+    `labels` and `workers` add names that no judgment uses, such as an unused label or an idle
+    account. Labels that only the gold layer uses are not among `labels`: no method may see them.
+    """
+
+    def __init__(
+        self,
+        units: Iterable[Unit],
+        *,
+        labels: Iterable[str] = (),
+        workers: Iterable[str] = (),
+        name: str = "corpus",
+        report: "LoadReport | None" = None,
+    ) -> None:
+        self.units = tuple(units)
+        self.name = name
+        self.report = report
+        self._declared_labels = frozenset(labels)
+        self._declared_workers = frozenset(workers)
+        seen = set()
+        for unit in self.units:
+            unit.check()
+            if unit.id in seen:
+                raise InputError(f"two units have the id {unit.id!r}. Give each its own id.")
+            seen.add(unit.id)
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    def __iter__(self) -> Iterator[Unit]:
+        return iter(self.units)
+
+    def __getitem__(self, index: Any) -> Any:
+        """A unit by position or id, or a corpus for a slice."""
+        if isinstance(index, slice):
+            return self.select(range(len(self))[index])
+        return self.units[self.positions[index] if isinstance(index, str) else index]
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count:,} {what}" for what, count in self.counts().items())
+        return f"<Corpus {self.name!r}: {counts}; labels {', '.join(self.labels) or 'none'}>"
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each unit's position, by its id."""
+        return {unit.id: position for position, unit in enumerate(self.units)}
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        used = {span.label for unit in self for each in unit.judgments for span in each.spans}
+        return tuple(sorted(used | self._declared_labels))
+
+    @cached_property
+    def workers(self) -> tuple[str, ...]:
+        active = {judgment.worker for unit in self for judgment in unit.judgments}
+        return tuple(sorted(active | self._declared_workers))
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        """Each unit's own tokens, or else crowdlab's."""
+        return Tokens.join([tokenize(u.text) if u.tokens is None else u.tokens for u in self])
+
+    @cached_property
+    def gold(self) -> dict[str, tuple[Span, ...]]:
+        """The gold spans of the units that have some answer in the gold layer, by unit id."""
+        return {unit.id: unit.gold.spans for unit in self if unit.gold is not None}
+
+    def words(self, position: int) -> list[str]:
+        text = self.units[position].text
+        return [text[start:end] for start, end in self.tokens[position].tolist()]
+
+    def documents(self) -> list[list[int]]:
+        """The positions of each document's units. A unit without `doc` is a document of its own."""
+        groups: dict[object, list[int]] = {}
+        for position, unit in enumerate(self):
+            groups.setdefault(position if unit.doc is None else unit.doc, []).append(position)
+        return list(groups.values())
+
+    def counts(self) -> dict[str, int]:
+        judgments = [judgment for unit in self for judgment in unit.judgments]
+        return {
+            "units": len(self),
+            "workers": len(self.workers),
+            "judgments": len(judgments),
+            "spans": sum(len(judgment.spans) for judgment in judgments),
+            "gold units": len(self.gold),
+        }
+
+    def select(self, positions: Iterable[int]) -> "Corpus":
+        """The units at these positions, each once, with this corpus's labels."""
+        chosen = list(dict.fromkeys(positions))
+        part = self._derive(self.units[position] for position in chosen)
+        if "tokens" in vars(self):
+            part.tokens = Tokens.join([self.tokens[position] for position in chosen])
+        return part
+
+    def without_workers(self, workers: Collection[str]) -> "Corpus":
+        """The same units and labels, as if these workers had not looked."""
+        gone = {workers} if isinstance(workers, str) else set(workers)
+        if unknown := gone.difference(self.workers):
+            raise InputError(f"{self.name} has no worker {min(unknown)!r}. Check the spelling.")
+
+        def strip(unit: Unit) -> Unit:
+            kept = tuple(each for each in unit.judgments if each.worker not in gone)
+            return unit if len(kept) == len(unit.judgments) else replace(unit, judgments=kept)
+
+        rest = self._derive(map(strip, self))
+        rest._declared_workers = self._declared_workers - gone
+        rest.tokens = self.tokens
+        return rest
+
+    def without_gold(self) -> "Corpus":
+        return self._derive(replace(unit, gold=None) for unit in self)
+
+    def check_known(self, known: Known) -> None:
+        """Raise InputError unless `known` names units of this corpus, with spans that fit."""
+        for unit_id, spans in known.items():
+            if unit_id not in self.positions:
+                raise InputError(f"{self.name} has no unit {unit_id!r}. Leave its answer out.")
+            for span in spans:
+                span.check(len(self[unit_id].text))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each worker's span; a row without a span means "marked nothing"."""
+        import pandas as pd
+
+        rows = [
+            (unit.id, unit.doc, unit.text, judgment.worker, *cells)
+            for unit in self
+            for judgment in unit.judgments
+            for cells in [(s.start, s.end, s.label, s.fragments or None) for s in judgment.spans]
+            or [(None,) * 4]
+        ]
+        columns = ["id", "doc", "text", "worker", "start", "end", "label", "fragments"]
+        return pd.DataFrame(rows, columns=columns).astype({"start": "Int64", "end": "Int64"})
+
+    def _derive(self, units: Iterable[Unit]) -> "Corpus":
+        """A corpus of units that were validated here already."""
+        derived = Corpus((), labels=self.labels, name=self.name, report=self.report)
+        derived.units = tuple(units)
+        return derived

@@ -1,0 +1,70 @@
+"""Where crowdlab keeps files, and how it writes them whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from crowdlab.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def bundled(folder: str) -> Path:
+    """The project's `notebooks` or `data` folder, in a checkout or in an installed wheel."""
+    package = Path(__file__).parent
+    in_checkout = (package.parent / "pyproject.toml").exists() and (
+        package.parent / folder
+    ).is_dir()
+    return package.parent / folder if in_checkout else package / "_bundled" / folder
+
+
+def cache_folder() -> Path:
+    """Where downloads and embeddings are kept: CROWDLAB_CACHE, or the user's cache folder."""
+    import pooch
+
+    return Path(os.environ.get("CROWDLAB_CACHE") or pooch.os_cache("crowdlab"))
+
+
+def check_version(found: object, supported: int, what: object) -> None:
+    """Refuse a stored file whose format is newer than this release can read."""
+    if not isinstance(found, int) or found > supported:
+        raise InputError(
+            f"{what} has format version {found!r}, and this crowdlab reads up to {supported}. "
+            "Upgrade crowdlab to open it."
+        )
+
+
+@contextmanager
+def staged(path: PathLike, *, replace_folder: bool = False) -> Iterator[Path]:
+    """Yield a place to write a file or folder, which takes the place of `path` on success.
+
+    A folder that holds something is replaced only with `replace_folder`, which a caller passes
+    once it has recognised the folder as its own earlier output.
+    """
+    target = Path(path).expanduser()
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        yield target  # a pipe or a device, such as /dev/stdout, cannot be swapped
+        return
+    target = target.resolve()
+    if target.is_dir() and any(target.iterdir()) and not replace_folder:
+        raise InputError(f"{path} is a folder that already holds files. Choose another name.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    stage = Path(tempfile.mkdtemp(prefix=".crowdlab-", dir=target.parent))
+    new, old = stage / target.name, stage / f"{target.name}.old"
+    try:
+        yield new
+        if new.is_dir() != target.is_dir() and target.exists():
+            kind = "folder" if target.is_dir() else "file"
+            raise InputError(f"{path} is a {kind}, unlike this output. Choose another name.")
+        if target.is_dir():
+            target.rename(old)
+        elif target.exists():
+            shutil.copymode(target, new)
+        new.replace(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        shutil.rmtree(stage, ignore_errors=True)

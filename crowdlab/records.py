@@ -1,0 +1,153 @@
+"""The records: a unit of text, and the spans and links that each worker marked in it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from crowdlab.errors import InputError, located
+
+GOLD = "gold"
+"""The worker's name on a unit's gold judgment."""
+
+Range = tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Span:
+    """A label on half-open code-point ranges. With `fragments`, `start` and `end` are the hull.
+
+    Spans are equal when their ranges and label are, whatever their confidence or metadata.
+    """
+
+    start: int
+    end: int
+    label: str
+    fragments: tuple[Range, ...] = ()
+    confidence: float | None = field(default=None, compare=False)
+    meta: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def ranges(self) -> tuple[Range, ...]:
+        return self.fragments or ((self.start, self.end),)
+
+    def covered(self, text: str) -> str:
+        return " ".join(text[start:end] for start, end in self.ranges)
+
+    def overlaps(self, other: "Span") -> bool:
+        return any(a < d and c < b for a, b in self.ranges for c, d in other.ranges)
+
+    def check(self, length: int) -> None:
+        """Raise InputError unless this span fits a text of `length` code points."""
+        if not 0 <= self.start < self.end <= length:
+            raise InputError(
+                f"the span {self.start}-{self.end} does not fit a text of {length} characters. "
+                "Offsets count code points from 0, and the end is exclusive and above the start."
+            )
+        if not isinstance(self.label, str) or not self.label:
+            raise InputError(f"the span {self.start}-{self.end} has no label. Give it one.")
+        edges = [edge for fragment in self.fragments for edge in fragment]
+        if edges and (
+            edges != sorted(edges)
+            or (edges[0], edges[-1]) != (self.start, self.end)
+            or any(start == end for start, end in self.fragments)
+        ):
+            raise InputError(
+                f"the span {self.start}-{self.end} has the fragments {list(self.fragments)}. List "
+                "them in order, without overlap, from the span's start to its end."
+            )
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Link:
+    """A labelled relation; `head` and `tail` index the spans of the same judgment."""
+
+    label: str
+    head: int
+    tail: int
+    confidence: float | None = field(default=None, compare=False)
+    meta: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Judgment:
+    """One worker's answer for one unit. No spans means that they looked and marked nothing."""
+
+    worker: str
+    spans: tuple[Span, ...] = ()
+    links: tuple[Link, ...] = ()
+    trust: float | None = None
+    seconds: float | None = None
+    meta: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+
+    def linked(self) -> list[tuple[str, Span, Span]]:
+        """The links as (label, head, tail), which compare between judgments."""
+        return [(link.label, self.spans[link.head], self.spans[link.tail]) for link in self.links]
+
+    def check(self, length: int) -> None:
+        for span in self.spans:
+            span.check(length)
+        for link in self.links:
+            if not (0 <= link.head < len(self.spans) and 0 <= link.tail < len(self.spans)):
+                raise InputError(
+                    f"a link joins spans {link.head} and {link.tail}, but there are "
+                    f"{len(self.spans)} spans. `head` and `tail` count this judgment's spans from 0."
+                )
+        if self.trust is not None and not 0 <= self.trust <= 1:
+            raise InputError(f"trust is {self.trust}. Give it as a share from 0 to 1.")
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """A text that workers judged. A worker without a judgment did not look at it.
+
+    `tokens` is an (n, 2) array of ranges if the source was tokenised; `Corpus.tokens` always has
+    them. `gold` is None where the right answer is unknown.
+    """
+
+    id: str
+    text: str
+    judgments: tuple[Judgment, ...] = ()
+    gold: Judgment | None = None
+    doc: str | None = None
+    tokens: np.ndarray | None = field(default=None, compare=False, repr=False)
+    meta: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+
+    def check(self) -> None:
+        """Raise InputError unless every offset fits the text and no worker answers twice."""
+        seen = set()
+        for judgment in (*self.judgments, *([self.gold] if self.gold else [])):
+            try:
+                judgment.check(len(self.text))
+            except InputError as error:
+                raise InputError(f"unit {self.id!r}, worker {judgment.worker!r}: {error}") from None
+        with located(f"unit {self.id!r}"):
+            for judgment in self.judgments:
+                if judgment.worker in seen:
+                    raise InputError(f"worker {judgment.worker!r} answers twice. Keep one answer.")
+                seen.add(judgment.worker)
+            if self.tokens is not None:
+                _check_tokens(self.tokens, len(self.text))
+
+
+Known = Mapping[str, Sequence[Span]]
+"""The right spans of some units, by unit id: gold that the user offers, or reviewed answers."""
+
+
+def _check_tokens(tokens: np.ndarray, length: int) -> None:
+    if not (
+        isinstance(tokens, np.ndarray) and tokens.shape[1:] == (2,) and tokens.dtype.kind == "i"
+    ):
+        raise InputError("tokens must be an integer array of [start, end] pairs.")
+    edges = tokens.ravel()
+    if len(edges) and (
+        edges[0] < 0
+        or edges[-1] > length
+        or (edges[1:] < edges[:-1]).any()
+        or (tokens[:, 0] == tokens[:, 1]).any()
+    ):
+        raise InputError(
+            f"tokens must be [start, end] pairs in order, without overlap, inside the text's "
+            f"{length} characters. Correct them, or leave them out and crowdlab tokenises."
+        )

@@ -1,0 +1,65 @@
+"""The names of the methods and taggers, and where each lives. Naming one imports nothing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from crowdlab.errors import InputError, needs_extra
+
+if TYPE_CHECKING:
+    from crowdlab.aggregate.base import Aggregator
+    from crowdlab.taggers.base import Tagger
+
+DEFAULT_METHOD = "auto"
+METHODS = {
+    "auto": "crowdlab.aggregate.auto:Auto",
+    "majority": "crowdlab.aggregate.majority:Majority",
+    "dawid-skene": "crowdlab.aggregate.dawid_skene:DawidSkene",
+    "mace": "crowdlab.aggregate.mace:MACE",
+    "ds-hmm": "crowdlab.aggregate.ds_hmm:DSHMM",
+    "hmm-crowd": "crowdlab.aggregate.hmm_crowd:HMMCrowd",
+    "id-hmm": "crowdlab.aggregate.id_hmm:IDHMM",
+    "crf-ma": "crowdlab.taggers.crf_ma:CRFMA",
+    "bsc-seq": "crowdlab.aggregate.bsc_seq:BSCSeq",
+    "simple-vote": "crowdlab.aggregate.votes:SimpleVote",
+    "trust-vote": "crowdlab.aggregate.votes:TrustVote",
+    "experience-vote": "crowdlab.aggregate.votes:ExperienceVote",
+    "encoder": "crowdlab.neural.encoder:Encoder",
+}
+
+DEFAULT_TAGGER = "lstm-crowd"
+TAGGERS = {
+    "lstm": "crowdlab.neural.lstm:LSTM",
+    "lstm-crowd": "crowdlab.neural.lstm:LSTMCrowd",
+    "lstm-crowd-cat": "crowdlab.neural.lstm:LSTMCrowdCat",
+    "crf": "crowdlab.taggers.crf:CRF",
+    "crf-ma": "crowdlab.taggers.crf_ma:CRFMATagger",
+    "encoder": "crowdlab.neural.encoder:EncoderTagger",
+}
+
+_EXTRAS = {"crowdlab.neural.lstm": "torch", "crowdlab.neural.encoder": "encoder"}
+
+
+def resolve(path: str) -> Any:
+    """Import `module:name`."""
+    module, _, name = path.partition(":")
+    if module not in _EXTRAS:
+        return getattr(import_module(module), name)
+    with needs_extra(_EXTRAS[module]):
+        return getattr(import_module(module), name)
+
+
+def find(name: str, table: dict[str, str]) -> Any:
+    """The class that `table` lists under `name`."""
+    if name not in table:
+        raise InputError(f"There is no {name!r}. Choose one of: {', '.join(table)}.")
+    return resolve(table[name])
+
+
+def aggregator(name: str = DEFAULT_METHOD, **settings: Any) -> "Aggregator":
+    """A new aggregation method, by the name that it has on the command line."""
+    return find(name, METHODS)(**settings)
+
+
+def tagger(name: str = DEFAULT_TAGGER, **settings: Any) -> "Tagger":
+    """A new tagger, by the name that it has on the command line."""
+    return find(name, TAGGERS)(**settings)

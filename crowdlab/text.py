@@ -1,0 +1,119 @@
+"""Tokens and sentences as code-point ranges of the unchanged text, in any script."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+import regex
+
+# Scripts written without spaces get a token a character, so that a span can end anywhere.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
+_TOKEN = regex.compile(
+    rf"""
+      \d+(?:[.,]\d+)*(?!\p{{M}})                 # 2.5 and 1,200; "5mg" is two tokens
+    | [\p{{L}}--[{_UNSPACED}]] [[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d\xad]--[{_UNSPACED}]]*
+    | (?=\S)\X                                   # any other character as a reader sees it
+    """,
+    regex.VERBOSE | regex.VERSION1,
+)
+_SENTENCE_END = regex.compile(
+    r"""
+      (?:[.!?…]+) [\p{Pe}\p{Pf}"']* (?=\s+[^\s\p{Ll}])
+    | (?![.!?])\p{Sentence_Terminal}+ [\p{Pe}\p{Pf}]*
+    | [!?]+ (?=\p{Han})
+    | \n (?!\p{Ll})                              # a lower-case start marks a wrapped line
+    """,
+    regex.VERBOSE,
+)
+_ABBREVIATION = regex.compile(
+    r"(?<=(?:^|[\s(\[])(?:\p{Lu}|(?:\p{L}\.)+\p{L}|[Vv]s|al|cf|ca|approx|[Ff]igs?|[Rr]ef|No|"
+    r"Dr|Mrs?|Ms|Prof|St)|(?:^|\n)\s*\d{1,2})\."
+)
+
+
+def tokenize(text: str) -> np.ndarray:
+    """The (n, 2) ranges of the words, numbers and other characters of `text`."""
+    edges = chain.from_iterable(map(regex.Match.span, _TOKEN.finditer(text)))
+    return np.fromiter(edges, np.int32).reshape(-1, 2)
+
+
+def split_sentences(text: str) -> list[tuple[int, int]]:
+    """The ranges of the sentences of `text`, without white space at their edges."""
+    cuts = [
+        end.end()
+        for end in _SENTENCE_END.finditer(text)
+        if not _ABBREVIATION.match(text, end.start())
+    ]
+    ranges = (trim(text, *pair) for pair in zip([0, *cuts], [*cuts, len(text)], strict=True))
+    return [(start, end) for start, end in ranges if start < end]
+
+
+def trim(text: str, start: int, end: int) -> tuple[int, int]:
+    """The range without white space at its edges; empty if it holds nothing else."""
+    piece = text[start:end]
+    start += len(piece) - len(piece.lstrip())
+    return start, start + len(piece.strip())
+
+
+class Utf16:
+    """Converts one text's offsets between code points and the UTF-16 units of Java and browsers."""
+
+    def __init__(self, text: str) -> None:
+        self._astral = np.flatnonzero(code_points(text) > 0xFFFF)
+        self._astral_units = self._astral + np.arange(len(self._astral))
+
+    @property
+    def differs(self) -> bool:
+        """Whether the two counts differ anywhere in this text."""
+        return len(self._astral) > 0
+
+    def to_units(self, offset: int) -> int:
+        return offset + int(self._astral.searchsorted(offset))
+
+    def to_points(self, offset: int) -> int:
+        """An offset between the halves of a character goes to that character's start."""
+        return offset - int(self._astral_units.searchsorted(offset))
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+def offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Where each of some ragged rows starts in a flat array, and where the last one ends."""
+    return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """The tokens of many texts in one flat array. `tokens[i]` is text i's (n, 2) ranges."""
+
+    ranges: np.ndarray
+    bounds: np.ndarray  # text i has the rows bounds[i]:bounds[i + 1]
+
+    @classmethod
+    def join(cls, parts: Sequence[np.ndarray]) -> "Tokens":
+        ranges = np.concatenate([np.empty((0, 2), np.int32), *parts], dtype=np.int32)
+        return cls(ranges, offsets([len(part) for part in parts]))
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.ranges[self.rows(index)]
+
+    def rows(self, index: int) -> slice:
+        """Where text `index` lies in any array that has a row for each token."""
+        return slice(self.bounds[index], self.bounds[index + 1])
+
+    def touched(
+        self, index: np.ndarray, start: np.ndarray, end: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For ranges in the texts `index`, the rows first:stop of the tokens that each touches."""
+        starts, ends = self._keys
+        base = index.astype(np.int64) << 32
+        return ends.searchsorted(base + start, "right"), starts.searchsorted(base + end)
+
+    @cached_property
+    def _keys(self) -> tuple[np.ndarray, np.ndarray]:
+        base = np.repeat(np.arange(len(self.bounds) - 1) << 32, np.diff(self.bounds))
+        return base + self.ranges[:, 0], base + self.ranges[:, 1]
