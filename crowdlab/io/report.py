@@ -1,0 +1,88 @@
+"""The load report: what was read, and each repair or omission with its count and an example."""
+
+from dataclasses import dataclass, field
+from html import escape
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Kind = Literal["left out", "repaired", "check", "assumed"]
+KINDS: tuple[Kind, ...] = ("left out", "repaired", "check", "assumed")
+
+
+@dataclass
+class Note:
+    """One kind of event. `spans` counts the spans that it took out of the workers' answers."""
+
+    kind: Kind
+    what: str
+    example: str
+    count: int = 0
+    spans: int = 0
+
+    def __str__(self) -> str:
+        holding = f", holding {counted(self.spans, 'spans')}" if self.spans else ""
+        example = f" ({self.example})" if self.example else ""
+        return f"{self.kind}: {self.what}: {self.count:,}{holding}{example}"
+
+
+@dataclass(repr=False)
+class LoadReport:
+    """`found` counts what the files held, `counts` what the corpus holds; `notes` say why they
+    differ. `formats` counts the files read, by format."""
+
+    name: str = "input"
+    formats: dict[str, int] = field(default_factory=dict)
+    found: dict[str, int] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    _notes: dict[tuple[Kind, str], Note] = field(default_factory=dict)
+
+    def note(
+        self, kind: Kind, what: str, example: object = "", *, count: int = 1, spans: int = 0
+    ) -> None:
+        """Count an event. The first example of each is kept."""
+        if (kind, what) not in self._notes:
+            self._notes[kind, what] = Note(kind, what, str(example))
+        self._notes[kind, what].count += count
+        self._notes[kind, what].spans += spans
+
+    @property
+    def notes(self) -> list[Note]:
+        return sorted(self._notes.values(), key=lambda note: KINDS.index(note.kind))
+
+    def count(self, words: str) -> int:
+        """How many events have these words in their description."""
+        return sum(note.count for note in self.notes if words in note.what)
+
+    def headline(self) -> str:
+        formats = f" as {', '.join(self.formats)}" if self.formats else ""
+        return f"Read {self.name}{formats}: {_listed(self.counts)}."
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each note."""
+        import pandas as pd
+
+        columns = ["kind", "what", "count", "spans", "example"]
+        return pd.DataFrame([vars(note) for note in self.notes], columns=columns)
+
+    def _summary(self) -> list[str]:
+        changed = any(count != self.counts.get(what) for what, count in self.found.items())
+        return [self.headline(), *([f"The input held {_listed(self.found)}."] if changed else [])]
+
+    def __repr__(self) -> str:
+        return "\n  ".join([*self._summary(), *map(str, self.notes)])
+
+    def _repr_html_(self) -> str:
+        table = self.to_frame().to_html(index=False, border=0) if self._notes else ""
+        summary = escape(" ".join(self._summary()))
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{summary}</p>{table}</div>'
+
+
+def counted(count: int, plural: str) -> str:
+    return f"{count:,} {plural.removesuffix('s') if count == 1 else plural}"
+
+
+def _listed(counts: dict[str, int]) -> str:
+    optional = ("gold units", "links")
+    return ", ".join(counted(n, what) for what, n in counts.items() if n or what not in optional)
