@@ -16,7 +16,7 @@ _RATES = ("skip", "miss", "boundary", "confuse", "spurious", "link_miss", "link_
 
 @dataclass(frozen=True)
 class SimulatedWorker:
-    """A worker's true settings; `pandas.DataFrame(crowd)` tabulates them. The default is perfect."""
+    """A worker's true settings, perfect by default. `DataFrame(crowd)` tabulates them."""
 
     name: str
     kind: str = "custom"
