@@ -70,8 +70,8 @@ def answers(
     given = _judgments(corpus, consensus, known)
     given.update({unit: (Judgment(GOLD, tuple(spans)),) for unit, spans in known.items()})
     units = [
-        replace(unit, judgments=given[unit.id], gold=None, tokens=corpus.tokens[position])
-        for position, unit in enumerate(corpus)
+        replace(unit, judgments=given[unit.id], gold=None)
+        for unit in corpus
         if given.get(unit.id)
     ]
     if not units:

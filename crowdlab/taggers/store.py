@@ -52,6 +52,23 @@ def read_model(path: PathLike) -> Iterator[Stored]:
         yield description, load((folder / WEIGHTS).read_bytes())
 
 
+def write_checkpoint(
+    path: Path, description: dict[str, Any], arrays: dict[str, np.ndarray]
+) -> None:
+    text = np.frombuffer(_dumps(description).encode(), np.uint8)
+    with staged(path) as file:
+        file.write_bytes(_pack({**arrays, DESCRIPTION: text}))
+
+
+@contextmanager
+def read_checkpoint(path: Path) -> Iterator[Stored]:
+    with _damaged(path, "If it is a checkpoint, delete it to start again."):
+        arrays = load(path.read_bytes())
+        description = json.loads(arrays.pop(DESCRIPTION).tobytes())
+        check_version(description["version"], VERSION, path)
+        yield description, arrays
+
+
 def _dumps(description: dict[str, Any]) -> str:
     def plain(value: Any) -> Any:
         return value.item() if isinstance(value, np.generic) else os.fspath(value)

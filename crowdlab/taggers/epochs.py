@@ -1,0 +1,120 @@
+"""The training loop: epochs, early stopping, and a checkpoint to resume from."""
+
+import hashlib
+import logging
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any, Protocol
+
+import numpy as np
+
+from crowdlab.errors import InputError
+from crowdlab.taggers import store
+from crowdlab.taggers.lesson import Lesson, Step
+
+log = logging.getLogger(__name__)
+
+Arrays = dict[str, np.ndarray]
+
+
+class Learner(Protocol):
+    """A model in training. An epoch depends only on `state()` and the epoch's number."""
+
+    def train(self, epoch: int) -> Iterator[tuple[float, float]]:
+        """Run an epoch, yielding now and then the share of it done and its loss so far."""
+
+    def validate(self) -> tuple[float, float] | None:
+        """The loss and span F1 on the validation data, if there is any."""
+
+    def weights(self) -> Arrays:
+        """A copy of what prediction needs."""
+
+    def state(self) -> Arrays:
+        """All that the next epoch needs."""
+
+    def restore(self, state: Arrays) -> None: ...
+
+
+def run_epochs(
+    learner: Learner, lesson: Lesson, epochs: int, patience: int, settings: dict[str, Any]
+) -> Arrays:
+    """Train until `patience` epochs bring nothing better, and return the best epoch's weights.
+
+    Only a run with the same data and `settings` may resume from a checkpoint.
+    """
+    steps: list[Step] = []
+    best: Arrays = {}
+    run = fingerprint(lesson, settings) if lesson.checkpoint else ""
+    if lesson.checkpoint and lesson.checkpoint.exists():
+        steps, best = _resume(learner, lesson, run)
+    on_gold = lesson.validation is not None
+    while len(steps) < epochs and len(steps) - best_epoch(steps, on_gold) < patience:
+        epoch, loss = len(steps), math.nan
+        for share, loss in learner.train(epoch):
+            if not math.isfinite(loss):
+                raise InputError(f"Training diverged in epoch {epoch + 1}. Lower `learning_rate`.")
+            if lesson.stop.is_set():
+                return best or learner.weights()
+            if share < 1:
+                lesson.report(Step(epoch + share, epochs, loss))
+        steps.append(Step(epoch + 1, epochs, loss, *(learner.validate() or ())))
+        if best_epoch(steps, on_gold) == len(steps):
+            best = learner.weights()
+        if lesson.checkpoint:
+            arrays = _prefixed("state/", learner.state()) | _prefixed("best/", best)
+            description = {"run": run, "steps": [asdict(step) for step in steps]}
+            store.write_checkpoint(lesson.checkpoint, description, arrays)
+        lesson.report(steps[-1])
+    if steps[-1].validation_loss is not None:
+        basis = "F1 on the validation gold" if on_gold else "loss on held-out documents"
+        log.info(f"Kept epoch {best_epoch(steps, on_gold)} of {len(steps)}, by its {basis}.")
+    return best
+
+
+def best_epoch(steps: list[Step], on_gold: bool) -> int:
+    """Gold ranks epochs by F1. Noisy judgments rank them by loss; with neither, the last wins."""
+
+    def merit(step: Step) -> tuple[float, float, float]:
+        f1 = step.validation_f1 if on_gold else None
+        return f1 or 0, -(step.validation_loss or 0), step.epoch
+
+    return int(max(steps, key=merit).epoch) if steps else 0
+
+
+def fingerprint(lesson: Lesson, settings: dict[str, Any]) -> str:
+    digest = hashlib.sha256(ascii(sorted(settings.items())).encode())
+    for corpus in filter(None, (lesson.corpus, lesson.validation)):
+        digest.update(corpus.tokens.ranges.tobytes())
+        for unit in corpus:
+            marks = [
+                (judgment.worker, [(span.ranges, span.label) for span in judgment.spans])
+                for judgment in unit.judgments
+            ]
+            digest.update(ascii((unit.text, unit.doc, marks)).encode())
+    return digest.hexdigest()
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """The arrays whose names start with `prefix`, without it."""
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def _resume(learner: Learner, lesson: Lesson, run: str) -> tuple[list[Step], Arrays]:
+    assert lesson.checkpoint
+    with store.read_checkpoint(lesson.checkpoint) as (description, arrays):
+        if description["run"] != run:
+            raise InputError(
+                f"{lesson.checkpoint} is the checkpoint of a run with other data or settings. "
+                "Repeat that run to finish it, or delete the file to start again."
+            )
+        learner.restore(under("state/", arrays))
+        steps = [Step(**step) for step in description["steps"]]
+    log.info(f"Resuming from {lesson.checkpoint}, after epoch {len(steps)}.")
+    for step in steps:
+        lesson.report(step)
+    return steps, under("best/", arrays)

@@ -1,0 +1,138 @@
+"""A corpus as flat arrays of words and tags, cut into passages that a tagger reads at once."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdlab.corpus import Corpus
+from crowdlab.records import Unit
+from crowdlab.tags import TagSet, expand
+from crowdlab.text import offsets, split_sentences
+
+log = logging.getLogger(__name__)
+
+LONGEST = 128
+"""The most tokens in a passage; a longer sentence is cut into equal parts."""
+LONGEST_GIVEN = 64
+"""Up to this many tokens, a unit that came tokenised is taken to be one sentence."""
+
+
+def ragged(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The indices `start`, `start + 1`, ... of each range, end to end."""
+    bounds = offsets(lengths)
+    return np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Passages:
+    """Passage p is the token rows `bounds[p]:bounds[p + 1]` of the corpus, and is never empty."""
+
+    words: list[str]  # each distinct word once
+    word: np.ndarray  # for each token, its place in `words`
+    bounds: np.ndarray
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> "Passages":
+        places: dict[str, int] = {}
+        word: list[int] = []
+        lengths: list[int] = []
+        for position, unit in enumerate(corpus):
+            word += [places.setdefault(each, len(places)) for each in corpus.words(position)]
+            lengths += _passage_lengths(unit, corpus.tokens[position])
+        return cls(list(places), np.array(word, np.int64), offsets(lengths))
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.bounds)
+
+    def rows(self, chosen: np.ndarray) -> np.ndarray:
+        """The token rows of the chosen passages, end to end."""
+        return ragged(self.bounds[chosen], self.bounds[chosen + 1] - self.bounds[chosen])
+
+    def batches(self, tokens: int, rng: np.random.Generator | None = None) -> list[np.ndarray]:
+        """Groups of passages of like length, with about `tokens` tokens each; `rng` shuffles."""
+        order = np.arange(len(self)) if rng is None else rng.permutation(len(self))
+        order = order[np.argsort(self.lengths[order], kind="stable")]
+        group = offsets(self.lengths[order])[:-1] // tokens
+        groups = np.split(order, np.flatnonzero(np.diff(group)) + 1) if len(self) else []
+        return groups if rng is None else [groups[i] for i in rng.permutation(len(groups))]
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Each judgment's valid BIO tags on each passage, grouped by passage."""
+
+    passage: np.ndarray
+    worker: np.ndarray  # a place in the list of workers, or one past its end for anyone else
+    bounds: np.ndarray  # answer a has the entries bounds[a]:bounds[a + 1] of `tags` and `rows`
+    tags: np.ndarray
+    rows: np.ndarray  # the token that each tag is for
+
+    @classmethod
+    def of(
+        cls, corpus: Corpus, passages: Passages, tagset: TagSet, workers: tuple[str, ...] = ()
+    ) -> "Answers":
+        tokens = corpus.tokens
+        judgments = [judgment for unit in corpus for judgment in unit.judgments]
+        counts = np.array([len(unit.judgments) for unit in corpus])
+        unit = np.repeat(np.arange(len(corpus)), counts)
+        runs = tagset.project([judgment.spans for judgment in judgments], unit, tokens)
+        if runs.losses:
+            found = ", ".join(f"{count:,} {kind}" for kind, count in runs.losses.items())
+            log.info(f"Spans simplified to fit BIO tags: {found}.")
+        # Judgment j's tag for token row r is at whole[origin[j] + r].
+        ends = offsets(np.diff(tokens.bounds)[unit])
+        whole, origin = np.zeros(ends[-1], np.int16), ends[:-1] - tokens.bounds[unit]
+        owner, marked, tag = expand(runs)
+        whole[origin[owner] + marked] = tag
+
+        home = tokens.bounds.searchsorted(passages.bounds[:-1], "right") - 1
+        judgment = ragged(offsets(counts)[home], counts[home])
+        passage = np.repeat(np.arange(len(passages)), counts[home])
+        lengths, rows = passages.lengths[passage], passages.rows(passage)
+        tags, bounds = whole[origin[judgment].repeat(lengths) + rows], offsets(lengths)
+        first = tags[bounds[:-1]]
+        tags[bounds[:-1]] -= (first > 0) & (first % 2 == 0)  # a span cut in two begins again
+        places = {name: place for place, name in enumerate(workers)}
+        worker = np.array([places.get(each.worker, len(workers)) for each in judgments], np.int64)
+        return cls(passage, worker[judgment], bounds, tags, rows)
+
+    def __len__(self) -> int:
+        return len(self.passage)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.bounds)
+
+    @property
+    def previous(self) -> np.ndarray:
+        """The tag before each tag; an answer starts as if after O."""
+        previous = np.roll(self.tags, 1)
+        previous[self.bounds[:-1]] = 0
+        return previous
+
+    def select(self, chosen: np.ndarray) -> "Answers":
+        """The answers on the chosen passages; `passage` and `rows` count within that choice."""
+        low, high = self.passage.searchsorted(chosen), self.passage.searchsorted(chosen, "right")
+        kept, passage = ragged(low, high - low), np.repeat(np.arange(len(chosen)), high - low)
+        lengths = self.bounds[kept + 1] - self.bounds[kept]
+        starts = offsets(self.bounds[low + 1] - self.bounds[low])
+        tags = self.tags[ragged(self.bounds[kept], lengths)]
+        rows = ragged(starts[passage], lengths)
+        return Answers(passage, self.worker[kept], offsets(lengths), tags, rows)
+
+
+def _passage_lengths(unit: Unit, tokens: np.ndarray) -> list[int]:
+    cuts = [0, len(tokens)]
+    if unit.tokens is None or len(tokens) > LONGEST_GIVEN:
+        starts = [start for start, _ in split_sentences(unit.text)]
+        cuts += tokens[:, 0].searchsorted(starts).tolist()
+    lengths = []
+    for sentence in np.diff(sorted(set(cuts))).tolist():
+        parts = -(-sentence // LONGEST)
+        lengths += [(sentence + part) // parts for part in range(parts)]
+    return lengths
