@@ -1,0 +1,78 @@
+"""How far scores would move on another sample of the same kind of text."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from crowdlab.errors import InputError
+from crowdlab.metrics.scores import MEASURES, Scores, measures
+
+RESAMPLES = 1000
+_CELLS_AT_ONCE = 2_000_000
+
+
+class Difference(NamedTuple):
+    """One F1 minus another, with its 95% interval and a two-sided p-value."""
+
+    f1: float
+    low: float
+    high: float
+    p_value: float
+
+
+def intervals(scores: Scores, *, resamples: int = RESAMPLES, seed: int = 0) -> pd.DataFrame:
+    """A row for each measure: its `value`, and the `low` and `high` of a 95% interval.
+
+    Documents are resampled whole, because errors within one go together.
+    """
+    low, high = bounds(measures(resample(scores.by_document, resamples, seed)))
+    return pd.DataFrame({"value": pd.Series(scores.to_dict()), "low": low, "high": high})
+
+
+def paired_bootstrap(
+    first: Scores, second: Scores, *, resamples: int = RESAMPLES, seed: int = 0
+) -> Difference:
+    """Whether `first` beats `second`: both are scored on the same resampled documents."""
+    if first.units != second.units or first.match != second.match:
+        raise InputError("The two scores must come from the same units and the same match.")
+    totals = np.stack([first.by_document, second.by_document], axis=1)
+    f1 = measures(resample(totals, resamples, seed))[..., 2]
+    gaps = f1[:, 0] - f1[:, 1]
+    low, high = bounds(gaps)
+    gaps = gaps[~np.isnan(gaps)]
+    tail = min((gaps <= 0).sum(), (gaps >= 0).sum())
+    p_value = min(1.0, 2 * (tail + 1) / (len(gaps) + 1)) if len(gaps) else np.nan
+    return Difference(first.f1 - second.f1, float(low), float(high), float(p_value))
+
+
+def span_bootstrap(scores: Scores, *, resamples: int = 100, seed: int = 0) -> pd.DataFrame:
+    """The `mean` and `std` of each measure as Nguyen et al. (2017) report them.
+
+    The predicted and the gold spans are resampled apart, so this cannot compare two methods.
+    """
+    random = np.random.default_rng(seed)
+    columns = []
+    for credit in (scores.predicted.credit, scores.gold.credit):
+        sums = [random.choice(credit, len(credit)).sum() for _ in range(resamples)]
+        columns += [sums, [len(credit)] * resamples]
+    draws = measures(np.array(columns, float).T)
+    return pd.DataFrame({"mean": draws.mean(axis=0), "std": draws.std(axis=0)}, index=MEASURES)
+
+
+def resample(rows: np.ndarray, resamples: int, seed: int) -> np.ndarray:
+    """The sums of `resamples` draws of the rows with replacement; NaN if there is only one row."""
+    if len(rows) < 2:
+        return np.full((resamples, *rows.shape[1:]), np.nan)
+    random = np.random.default_rng(seed)
+    batch = max(1, _CELLS_AT_ONCE // rows.size)
+    sizes = np.diff([*range(0, resamples, batch), resamples])
+    draws = (random.integers(len(rows), size=(size, len(rows))) for size in sizes)
+    return np.concatenate([np.einsum("ij...->i...", rows.take(draw, axis=0)) for draw in draws])
+
+
+def bounds(draws: np.ndarray) -> np.ndarray:
+    """The 95% percentile interval along the first axis, leaving out undefined draws."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return np.nanquantile(draws, [0.025, 0.975], axis=0)

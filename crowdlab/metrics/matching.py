@@ -1,0 +1,149 @@
+"""How much credit each span earns against the spans of another answer.
+
+Precision is the mean credit of the predicted spans and recall that of the gold spans, so every
+kind of match shares one set of scores and bootstraps. No match depends on the order of spans.
+"""
+
+from collections.abc import Collection, Sequence
+from itertools import chain
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+import regex
+
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.records import Span
+from crowdlab.text import _UNSPACED, Tokens
+
+Match = Literal["exact", "overlap", "relaxed"]
+MATCHES: tuple[Match, ...] = get_args(Match)
+Answers = Sequence[Sequence[Span]]
+
+# Nguyen et al. split at white space, commas and question marks, and split off a final full stop.
+_LETTER = rf"[^\s,?.{_UNSPACED}]"
+_WORD = regex.compile(rf"(?:{_LETTER}+|\.(?![\s,?]|$))+|[^\s,?]")
+_LONG_SPAN_TOKENS = 4
+
+
+class Credits(NamedTuple):
+    """A row for each span of one side: its answer's index, its label and its credit, 0 to 1."""
+
+    answer: np.ndarray
+    label: np.ndarray
+    credit: np.ndarray
+
+    def where(self, keep: np.ndarray) -> "Credits":
+        return Credits(self.answer[keep], self.label[keep], self.credit[keep])
+
+    def totals(self, group_of_answer: np.ndarray, n_groups: int) -> np.ndarray:
+        """[group, (credit, spans)]"""
+        groups = group_of_answer[self.answer]
+        sums = [np.bincount(groups, weights, n_groups) for weights in (self.credit, None)]
+        return np.stack(sums, axis=1, dtype=float)
+
+
+def match_spans(
+    texts: Sequence[str], predicted: Answers, gold: Answers, match: Match
+) -> tuple[Credits, Credits]:
+    """The credits of the predicted and the gold spans; answer i of both is about `texts[i]`."""
+    if match == "exact":
+        return match_exactly(predicted, gold)
+    if match == "overlap":
+        return _overlapping(predicted, gold), _overlapping(gold, predicted)
+    if match == "relaxed":
+        return _shared_words(texts, predicted, gold)
+    raise InputError(f"There is no match {match!r}. Choose one of: {', '.join(MATCHES)}.")
+
+
+def match_exactly(
+    predicted: Sequence[Collection[Any]], gold: Sequence[Collection[Any]]
+) -> tuple[Credits, Credits]:
+    """For any hashable items with a `label`. An item given twice counts once."""
+    ours, theirs = ([dict.fromkeys(items) for items in side] for side in (predicted, gold))
+    return _credits(ours, _found(ours, theirs)), _credits(theirs, _found(theirs, ours))
+
+
+def usual_match(corpus: Corpus) -> Match:
+    """`relaxed` where the workers' median span is a phrase, whose edges nobody agrees on."""
+    step = max(1, len(corpus) // 300)
+    lengths = [
+        len(_WORD.findall(span.covered(unit.text)))
+        for unit in corpus.units[::step]
+        for judgment in unit.judgments or filter(None, [unit.gold])
+        for span in judgment.spans
+    ]
+    return "relaxed" if lengths and np.median(lengths) > _LONG_SPAN_TOKENS else "exact"
+
+
+def _found(ours: Sequence[Collection[Any]], theirs: Sequence[Collection[Any]]) -> list[bool]:
+    return [item in others for items, others in zip(ours, theirs, strict=True) for item in items]
+
+
+def _credits(answers: Sequence[Collection[Any]], credit: Sequence[bool]) -> Credits:
+    answer = np.repeat(np.arange(len(answers)), [len(items) for items in answers])
+    labels = np.array([item.label for items in answers for item in items], object)
+    return Credits(answer, labels, np.array(credit, float))
+
+
+def _overlapping(ours: Answers, theirs: Answers) -> Credits:
+    distinct = [dict.fromkeys(spans) for spans in ours]
+    credit = [
+        any(
+            o.start < s.end and s.start < o.end and o.label == s.label and s.overlaps(o)
+            for o in others
+        )
+        for spans, others in zip(distinct, theirs, strict=True)
+        for s in spans
+    ]
+    return _credits(distinct, credit)
+
+
+def _shared_words(
+    texts: Sequence[str], predicted: Answers, gold: Answers
+) -> tuple[Credits, Credits]:
+    """The paper's relaxed credit: the share of a run's words that the other side marked too.
+
+    A run is a stretch of words with one label, cut after a full stop.
+    """
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+    text_of_answer = np.array([numbers[text] for text in texts], np.int64)
+    words, is_last = _split_words(list(numbers))
+    labels = sorted({span.label for spans in chain(predicted, gold) for span in spans})
+    codes = {label: code for code, label in enumerate(labels)}
+    shape = (len(texts), len(labels), len(is_last))
+
+    def marked(answers: Answers) -> np.ndarray:
+        """Each marked (answer, label, word) as one sorted number."""
+        rows = [
+            (index, codes[span.label], start, end)
+            for index, spans in enumerate(answers)
+            for span in spans
+            for start, end in span.ranges
+        ]
+        answer, label, start, end = np.array(rows, np.int64).reshape(-1, 4).T
+        first, stop = words.touched(text_of_answer[answer], start, end)
+        length = stop - first
+        base = (answer * shape[1] + label) * shape[2] + first - (length.cumsum() - length)
+        keys = np.sort(base.repeat(length) + np.arange(length.sum()))
+        return keys[np.diff(keys, prepend=-1) > 0]
+
+    def credits(ours: np.ndarray, theirs: np.ndarray) -> Credits:
+        answer, label, word = np.unravel_index(ours, np.maximum(shape, 1))
+        opens = (np.diff(ours, prepend=-2) > 1) | is_last[word - 1]
+        run = opens.cumsum() - 1
+        shared = np.bincount(run, np.isin(ours, theirs, assume_unique=True)) / np.bincount(run)
+        return Credits(answer[opens], np.array(labels, object)[label[opens]], shared)
+
+    ours, theirs = marked(predicted), marked(gold)
+    return credits(ours, theirs), credits(theirs, ours)
+
+
+def _split_words(texts: Sequence[str]) -> tuple[Tokens, np.ndarray]:
+    """The paper's words, and whether each ends a sentence or a text."""
+    parts, is_last = [], []
+    for text in texts:
+        found = list(_WORD.finditer(text))
+        parts.append(np.array([word.span() for word in found], np.int32).reshape(-1, 2))
+        is_last += [word[0] == "." or word is found[-1] for word in found]
+    return Tokens.join(parts), np.array(is_last, bool)
