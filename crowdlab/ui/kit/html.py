@@ -1,0 +1,40 @@
+"""A widget for markup whose buttons, rows and chart marks call back into Python."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+from ipywidgets import CallbackDispatcher
+
+from crowdlab.ui.kit.markup import ROOT_CLASS, STYLE, join, tag
+
+
+class Html(anywidget.AnyWidget):
+    """Use this instead of `ipywidgets.HTML`: it escapes every plain string."""
+
+    _esm = (Path(__file__).parent / "html.js").read_text("utf-8")
+    _css = STYLE
+
+    value = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__()
+        self._acted = CallbackDispatcher()
+        self.on_msg(self._receive)
+        self.show(*parts)
+
+    def show(self, *parts: object) -> None:
+        """Replace the content with text and markup; with nothing, the widget takes no room."""
+        content = join(*parts)
+        self.value = str(tag("div", content, class_=ROOT_CLASS)) if content else ""
+
+    def on_action(self, callback: Callable[[str], object]) -> None:
+        """Call `callback(action)` when an element with `data-action` is clicked."""
+        self._acted.register_callback(callback)
+
+    def _receive(self, widget: object, message: Any, buffers: object) -> None:
+        match message:
+            case {"action": str(action)}:
+                self._acted(action)

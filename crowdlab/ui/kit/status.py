@@ -1,0 +1,82 @@
+"""Progress, notices and errors in the widget, where Jupyter would hide them in its log."""
+
+import logging
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from markupsafe import Markup
+
+from crowdlab.errors import CrowdlabError
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import note, tag
+
+_SECONDS_BETWEEN_UPDATES = 0.1
+
+
+class Status(Html):
+    """One line under a widget's controls. `error` is the last action's exception, if any."""
+
+    error: Exception | None = None
+
+    def say(self, *parts: object, kind: str = "good") -> None:
+        self.show(note(*parts, kind=kind))
+
+    def guard(self, action: Callable[..., object]) -> Callable[..., None]:
+        """Wrap a callback so that its error appears here.
+
+        Only callbacks are guarded: an error in a cell's own work must still fail a headless run.
+        """
+
+        def guarded(*arguments: Any) -> None:
+            self.error = None
+            self.show()
+            try:
+                action(*arguments)
+            except Exception as error:
+                self.error = error
+                self.say(explain(error), kind="error")
+
+        return guarded
+
+    @contextmanager
+    def working(self, what: str) -> Iterator[Callable[[int, int], None]]:
+        """Show a bar while the block runs, then any warnings. Yields `progress(done, total)`."""
+        last = 0.0
+
+        def progress(done: int, total: int) -> None:
+            nonlocal last
+            if time.monotonic() - last > _SECONDS_BETWEEN_UPDATES:
+                last = time.monotonic()
+                self.say(tag("progress", value=done, max=max(total, 1)), f" {what}…", kind="plain")
+
+        self.say(tag("progress"), f" {what}…", kind="plain")
+        warnings = _Warnings(logging.WARNING)
+        logging.getLogger("crowdlab").addHandler(warnings)
+        try:
+            yield progress
+        finally:
+            logging.getLogger("crowdlab").removeHandler(warnings)
+            self.show(note(message, kind="warning") for message in warnings.messages)
+
+
+def explain(error: Exception) -> str | Markup:
+    """An error in plain words; one that the user cannot cure comes with its traceback."""
+    if isinstance(error, CrowdlabError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'A file'}: {error.strerror}."
+    summary = f"crowdlab met an error that it did not expect ({type(error).__name__}: {error})."
+    trace = "".join(traceback.format_exception(error))
+    return tag("details", tag("summary", summary), tag("pre", trace))
+
+
+class _Warnings(logging.Handler):
+    def __init__(self, level: int) -> None:
+        super().__init__(level)
+        self.messages: dict[str, None] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages[record.getMessage()] = None

@@ -1,0 +1,67 @@
+"""Altair charts as inline SVG: no network, the page's own text colour, and tooltips."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import altair as alt
+import vl_convert
+from markupsafe import Markup
+
+from crowdlab.ui.kit.markup import ROOT_CLASS, tag
+from crowdlab.ui.kit.palette import ACCENT, CATEGORIES
+
+_INK, _RULE = "currentColor", "rgba(128, 128, 128, 0.25)"
+_TEXT = {"labelColor": _INK, "titleColor": _INK, "labelFontSize": 11, "titleFontWeight": 600}
+_THEME = {
+    "background": "transparent",
+    "font": "Arial, Liberation Sans, sans-serif",
+    "view": {"stroke": None},
+    "axis": {**_TEXT, "gridColor": _RULE, "domainColor": _RULE, "tickColor": _RULE},
+    "legend": _TEXT,
+    "header": _TEXT,
+    "title": {"color": _INK, "subtitleColor": _INK, "anchor": "start"},
+    "mark": {"color": ACCENT},
+    "text": {"color": _INK},
+    "rule": {"color": _INK},
+    "range": {"category": list(CATEGORIES)},
+}
+_MARK = re.compile(r'<(\w+) aria-label="([^"]*)" role="graphics-symbol"([^>]*)/>')
+_TAG = re.compile(r"<[^>]*>")
+
+
+def chart_markup(chart: Any, actions: Mapping[str, object] | None = None) -> Markup:
+    """A chart for an `Html` widget or a report.
+
+    `actions` makes marks clickable: it maps a mark's `description` channel to its action.
+    """
+    with alt.data_transformers.enable("default", max_rows=None):
+        return _draw(chart.to_dict(validate=False), actions or {})
+
+
+def enable_offline_charts() -> None:
+    """Make a chart that is a cell's value display this way too."""
+    alt.renderers.register("crowdlab", _render)
+    alt.renderers.enable("crowdlab")
+
+
+def _render(spec: dict[str, Any], **metadata: object) -> dict[str, str]:
+    return {"text/html": str(tag("div", _draw(spec, {}), class_=ROOT_CLASS))}
+
+
+def _draw(spec: dict[str, Any], actions: Mapping[str, object]) -> Markup:
+    def with_tooltip(mark: re.Match[str]) -> str:
+        name, described, rest = mark.groups()
+        description = Markup(described).unescape()
+        inside = tag("title", description.replace("; ", "\n"))
+        element = Markup(f'<{name} role="img"{rest}>{inside}</{name}>')
+        action = actions.get(description)
+        return str(element if action is None else tag("g", element, data_action=action))
+
+    # Vega escapes the data. With no base address allowed, a chart can fetch nothing.
+    svg = vl_convert.vegalite_to_svg(spec, config=_THEME, allowed_base_urls=[])
+    # Vega numbers gradients and clips from 0 in every chart, and a page holds several charts.
+    prefix = "c" + hashlib.sha256(svg.encode()).hexdigest()[:8]
+    svg = _TAG.sub(lambda found: re.sub(r'( id="|="url\(#)', rf"\g<1>{prefix}", found[0]), svg)
+    return tag("div", Markup(_MARK.sub(with_tooltip, svg)), class_="cl-chart")

@@ -1,0 +1,144 @@
+"""DataFrames as tables: plain markup for a report, and a widget that sorts, pages and selects."""
+
+from collections.abc import Callable, Hashable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+import traitlets
+from markupsafe import Markup
+
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import button, tag
+from crowdlab.ui.kit.pager import Pages
+
+Cells = Mapping[str, Callable[[Any], object]]
+"""The columns to show, each with a function from the frame's row to text or markup."""
+
+UNDEFINED = "–"
+
+
+def cell(value: object) -> object:
+    """A value as a table shows it unless told otherwise."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return UNDEFINED
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    return f"{value:.2f}" if isinstance(value, Real) else value
+
+
+def percent(share: float) -> str:
+    return UNDEFINED if pd.isna(share) else f"{100 * share:.1f}"
+
+
+def interval(share: float, low: float, high: float) -> Markup:
+    """A percentage, followed in small by its interval."""
+    bounds = None if pd.isna(low) else tag("small", f" {100 * low:.0f} to {100 * high:.0f}")
+    return tag("span", percent(share), bounds)
+
+
+def table(
+    frame: pd.DataFrame,
+    cells: Cells | None = None,
+    *,
+    heading: Callable[[str], object] = str,
+    row_attributes: Callable[[Any], Mapping[str, object]] = lambda key: {},
+) -> Markup:
+    """The frame's `cells`, or else all its columns. A named index leads each row."""
+    cells = cells or {name: _column(name) for name in frame.columns}
+    kinds = {name: "cl-number" if _is_numeric(frame, name) else None for name in cells}
+    keyed = frame.index.name is not None
+    head = [tag("th", heading(name), class_=kinds[name]) for name in cells]
+    body = (
+        tag(
+            "tr",
+            tag("th", key) if keyed else None,
+            (tag("td", show(row), class_=kinds[name]) for name, show in cells.items()),
+            **row_attributes(key),
+        )
+        for key, row in frame.astype(object).iterrows()
+    )
+    header = tag("tr", tag("th", heading(frame.index.name)) if keyed else None, head)
+    return tag("div", tag("table", tag("thead", header), tag("tbody", body)), class_="cl-scroll")
+
+
+def _column(name: str) -> Callable[[Any], object]:
+    return lambda row: cell(row[name])
+
+
+def _is_numeric(frame: pd.DataFrame, name: str) -> bool:
+    return name in frame and pd.api.types.is_numeric_dtype(frame[name])
+
+
+class Table(Html):
+    """Sorts by any heading that names a column, and sends one page at a time to the browser.
+
+    With `selectable`, a click on a row puts its index value in `selected`.
+    """
+
+    selected = traitlets.Any(None, allow_none=True)
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        cells: Cells | None = None,
+        *,
+        rows: int = 12,
+        selectable: bool = False,
+    ) -> None:
+        super().__init__()
+        self._selectable = selectable
+        self._pages = Pages(rows)
+        self._order: tuple[str, bool] | None = None
+        self.on_action(self._act)
+        self.update(frame, cells)
+
+    def update(self, frame: pd.DataFrame, cells: Cells | None = None) -> None:
+        """Show other rows, in the order that the user chose."""
+        self.frame, self._cells = frame, cells
+        if self._order and self._order[0] in self._sortable():
+            name, ascending = self._order
+            self.frame = frame.sort_values(name, ascending=ascending, kind="stable")
+        self._pages.count = len(frame)
+        self._draw()
+
+    @traitlets.observe("selected")
+    def _reveal(self, change: object) -> None:
+        if self.selected in self.frame.index:
+            self._pages.reveal(self.frame.index.get_loc(self.selected))
+        self._draw()
+
+    def _sortable(self) -> list[Hashable]:
+        return [self.frame.index.name, *self.frame.columns]
+
+    def _act(self, action: str) -> None:
+        verb, _, what = action.partition(":")
+        if verb == "row":
+            self.selected = next((key for key in self.frame.index if str(key) == what), None)
+        elif verb == "sort":
+            usual = not _is_numeric(self.frame, what)  # names from A, figures from the largest
+            self._order = (what, usual != (self._order == (what, usual)))
+            self._pages.reveal(0)
+            self.update(self.frame, self._cells)
+        else:
+            self._pages.turn(action)
+            self._draw()
+
+    def _heading(self, name: str) -> object:
+        if name not in self._sortable():
+            return name
+        arrows = {(name, True): " ▲", (name, False): " ▼"}
+        arrow = arrows.get(self._order) if self._order else None
+        return button(name, arrow, action=f"sort:{name}", title="Sort")
+
+    def _row_attributes(self, key: Hashable) -> dict[str, object]:
+        chosen = "true" if key == self.selected else None
+        clickable = {"data_action": f"row:{key}", "tabindex": 0, "aria_selected": chosen}
+        return clickable if self._selectable else {}
+
+    def _draw(self) -> None:
+        page = self.frame.iloc[self._pages.visible]
+        rows = table(page, self._cells, heading=self._heading, row_attributes=self._row_attributes)
+        self.show(rows, self._pages.buttons() if len(page) < len(self.frame) else None)

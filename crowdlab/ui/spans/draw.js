@@ -1,0 +1,261 @@
+// Lays out passages. The browser wraps and orders the text, so any script works; the spans are
+// then measured on each line and drawn beneath it. Users' text enters only through textContent.
+
+const LANE = 20; // pixels for a bar and its label
+const LINK_LANE = 11;
+const LABEL_FONT = "600 10.5px system-ui, sans-serif";
+const ruler = document.createElement("canvas").getContext("2d");
+
+function add(parent, className, text = "", tagName = "div") {
+  const node = parent.appendChild(document.createElement(tagName));
+  node.className = className;
+  if (text) node.textContent = text;
+  return node;
+}
+
+function place(node, left, right, top) {
+  Object.assign(node.style, { left: `${left}px`, width: `${right - left}px` });
+  if (top !== undefined) node.style.top = `${top}px`;
+  return node;
+}
+
+function rangeOf(textNode, start, end) {
+  const range = new Range();
+  range.setStart(textNode, start);
+  range.setEnd(textNode, end);
+  return range;
+}
+
+/** Where the browser would break `text` inside `host`: [{start, end, dir}]. */
+function wrap(host, text) {
+  const probes = [...text.matchAll(/[^\r\n]+/g)].map((paragraph) => {
+    const probe = add(host, "cl-text cl-probe", paragraph[0]);
+    probe.dir = "auto";
+    return [probe, paragraph.index];
+  });
+  const lines = [];
+  for (const [probe, offset] of probes) {
+    const node = probe.firstChild;
+    const { direction, lineHeight } = getComputedStyle(probe);
+    const oneLine = (start, end) =>
+      rangeOf(node, start, end).getBoundingClientRect().height < parseFloat(lineHeight);
+    for (let start = 0; start < node.length; ) {
+      let [fits, limit] = [start + 1, Math.min(node.length, start + 2000)];
+      while (fits < limit) {
+        const middle = Math.ceil((fits + limit) / 2);
+        if (oneLine(start, middle)) fits = middle;
+        else limit = middle - 1;
+      }
+      lines.push({ start: offset + start, end: offset + fits, dir: direction });
+      start = fits;
+    }
+  }
+  for (const [probe] of probes) probe.remove();
+  return lines;
+}
+
+/** The [left, right] boxes of some ranges on a line; mixed directions can split one range. */
+function boxes(line, ranges) {
+  const found = [];
+  for (const [start, end] of ranges) {
+    if (end <= line.start || start >= line.end) continue;
+    const [from, to] = [Math.max(start, line.start), Math.min(end, line.end)];
+    const origin = line.text.getBoundingClientRect().left;
+    for (const box of rangeOf(line.node, from - line.start, to - line.start).getClientRects()) {
+      found.push([box.left - origin, box.right - origin]);
+    }
+  }
+  const merged = [];
+  for (const box of found.sort((a, b) => a[0] - b[0])) {
+    if (merged.length && box[0] - merged.at(-1)[1] < 0.5) merged.at(-1)[1] = box[1];
+    else merged.push(box);
+  }
+  return merged;
+}
+
+/** Give each item the first lane where its left..right is free; returns the number of lanes. */
+function stack(items) {
+  const ends = [];
+  for (const item of [...items].sort((a, b) => a.left - b.left || b.right - a.right)) {
+    const free = ends.findIndex((end) => end <= item.left + 0.5);
+    item.lane = free < 0 ? ends.length : free;
+    ends[item.lane] = item.right;
+  }
+  return ends.length;
+}
+
+function labelWidth(text) {
+  ruler.font = LABEL_FONT;
+  return Math.min(ruler.measureText(text).width + 5, 260);
+}
+
+const covered = (text, span) => span.ranges.map(([a, b]) => text.slice(a, b)).join(" … ");
+
+function caption(span, line) {
+  const share = span.confidence === null ? "" : ` ${Math.floor(span.confidence * 100 + 1e-6)}%`;
+  const continued = span.ranges[0][0] < line.start;
+  const continues = span.ranges.at(-1)[1] > line.end;
+  const words = continued ? `…${span.label}` : span.label + share + (span.note && ` · ${span.note}`);
+  return words + (continues ? "…" : "");
+}
+
+/** What one row has on one line. Only measures, so that the page is laid out once. */
+function measure(row, line, width) {
+  const marks = row.spans.flatMap((span, index) => {
+    const bars = boxes(line, span.ranges);
+    if (!bars.length) return [];
+    const text = caption(span, line);
+    const half = labelWidth(text) / 2;
+    const anchor = (bars[0][0] + bars[0][1]) / 2;
+    const middle = Math.max(half, Math.min(anchor, width - half));
+    const label = [middle - half, middle + half];
+    const [left, right] = [Math.min(bars[0][0], label[0]), Math.max(bars.at(-1)[1], label[1])];
+    return [{ span, index, bars, text, label, anchor, left, right }];
+  });
+  const shares = row.shares.flatMap((share) => boxes(line, share.ranges).map((box) => [share, box]));
+  return { marks, shares };
+}
+
+function drawMark(track, mark, text, colour, at) {
+  const { span, bars } = mark;
+  const node = place(add(track, "cl-mark"), mark.left, mark.right, mark.lane * LANE);
+  node.classList.toggle("cl-dashed", span.dashed);
+  node.classList.toggle("cl-active", span.active);
+  node.style.setProperty("--cl-hue", colour);
+  node.dataset.at = at;
+  node.title = [`${span.label}: ${covered(text, span)}`, span.note].join("\n").trim();
+  node.role = "img";
+  node.ariaLabel = node.title;
+  const inside = (className, [left, right], words) =>
+    place(add(node, className, words), left - mark.left, right - mark.left);
+  if (bars.length > 1) inside("cl-bridge", [bars[0][0], bars.at(-1)[1]]);
+  for (const bar of bars) inside("cl-bar", bar);
+  inside("cl-label", mark.label, mark.text);
+}
+
+/** Links as brackets under their ends. One that leaves the line is a stub naming its far end. */
+function drawLinks(track, row, marks, line, text, top, width) {
+  const named = new Set(row.links.map((link) => link.label)).size > 1;
+  const here = (index) =>
+    marks.find((mark) => mark.index === index && mark.span.ranges[0][0] >= line.start);
+  const arcs = row.links.flatMap((link) => {
+    const [head, tail] = [here(link.head), here(link.tail)];
+    if (!head && !tail) return [];
+    const [from, to] = [link.head, link.tail].map((index) => covered(text, row.spans[index]));
+    const far = head && tail ? "" : head ? `to ${to}` : `from ${from}`;
+    const words = [named && link.label, far].filter(Boolean).join(" ");
+    const near = (head ?? tail).anchor;
+    const reach = labelWidth(words) + 10;
+    const other = head && tail ? tail.anchor : near + (near + reach < width ? reach : -reach);
+    const [left, right] = [Math.min(near, other), Math.max(near, other)];
+    return [{ head, tail, words, left, right, title: `${link.label}: ${from} → ${to}` }];
+  });
+  const lanes = stack(arcs);
+  for (const arc of arcs) {
+    const floor = top + (arc.lane + 1) * LINK_LANE - 4;
+    const node = place(add(track, "cl-link"), arc.left, arc.right, floor);
+    node.title = arc.title;
+    if (arc.words) add(node, "cl-link-label", arc.words, "span");
+    for (const end of [arc.head, arc.tail].filter(Boolean)) {
+      const start = (end.lane + 1) * LANE - 2;
+      const leg = add(track, end === arc.tail ? "cl-leg cl-arrow" : "cl-leg");
+      place(leg, end.anchor, end.anchor, start).style.height = `${floor - start}px`;
+    }
+  }
+  return lanes;
+}
+
+/** Tint ranges of the text. Returns the tints, to be removed later. */
+function tint(lines, ranges, className, colour) {
+  const found = lines.flatMap((line) => boxes(line, ranges).map((box) => [line, box]));
+  return found.map(([line, box]) => paint(line, box, className, colour));
+}
+
+function paint(line, [left, right], className, colour) {
+  const node = place(add(line.tints, className), left, right);
+  if (colour) node.style.setProperty("--cl-hue", colour);
+  return node;
+}
+
+function drawPassage(root, passage, number, colours) {
+  const { text, rows } = passage;
+  const section = add(root, "cl-passage", "", "section");
+  if (passage.title || passage.caption) {
+    const header = add(section, "cl-passage-head");
+    add(header, "cl-passage-title", passage.title, "bdi");
+    add(header, "cl-muted", passage.caption, "span");
+  }
+  const names = Math.max(0, ...rows.map((row) => row.name && labelWidth(row.name) * 1.1 + 12));
+  section.style.setProperty("--cl-gutter", `${Math.min(names && Math.max(names, 96), 170)}px`);
+
+  const lines = wrap(section, text);
+  for (const line of lines) {
+    line.block = add(section, "cl-line");
+    line.tints = add(line.block, "cl-tints");
+    line.text = add(line.block, "cl-text", text.slice(line.start, line.end));
+    line.text.dir = line.dir;
+    line.node = line.text.firstChild;
+  }
+  const width = lines[0]?.text.clientWidth;
+  const measured = lines.map((line) => rows.map((row) => measure(row, line, width)));
+  const busy = measured.map((parts) => parts.some((part) => part.marks.length));
+  const firstBusy = Math.max(0, busy.indexOf(true));
+  busy[firstBusy] = true;
+
+  lines.forEach((line, l) => {
+    if (!busy[l]) return;
+    rows.forEach((row, r) => {
+      const { marks, shares } = measured[l][r];
+      const blank = !row.spans.length && !row.shares.length && l === firstBusy;
+      if (!row.name && !marks.length) return;
+      const node = add(line.block, row.main ? "cl-row cl-main" : "cl-row");
+      add(node, "cl-name", row.name).title = row.name;
+      const track = add(node, "cl-track");
+      if (blank) add(track, "cl-blank", row.empty);
+      const top = Math.max(1, stack(marks)) * LANE;
+      const linkLanes = drawLinks(track, row, marks, line, text, top, width);
+      track.style.height = `${top + linkLanes * LINK_LANE}px`;
+      for (const mark of marks) {
+        const colour = colours.get(mark.span.label);
+        drawMark(track, mark, text, colour, `${number},${r},${mark.index}`);
+        if (!mark.span.active && (!row.main || mark.span.dashed)) continue;
+        const className = mark.span.active ? "cl-tint cl-active" : "cl-tint";
+        for (const bar of mark.bars) paint(line, bar, className, colour);
+      }
+      for (const [share, [left, right]] of shares) {
+        const bar = place(add(track, "cl-share"), left, right);
+        bar.style.setProperty("--cl-hue", colours.get(share.label) ?? "gray");
+        bar.style.setProperty("--cl-value", `${share.value * 100}%`);
+        bar.title = share.tooltip;
+      }
+    });
+  });
+  return lines;
+}
+
+/** Keep `root` showing `getPage()` at its present width. `drawn` gets each passage's lines. */
+function mount(root, getPage, drawn = () => {}) {
+  let [width, lines, hovered] = [0, [], []];
+  const draw = () => {
+    width = root.clientWidth;
+    if (!width) return; // hidden: the observer calls again when it is shown
+    const page = getPage();
+    root.style.minHeight = `${root.offsetHeight}px`; // or the page scrolls while this is empty
+    root.replaceChildren();
+    const colours = new Map(page.colours);
+    lines = page.passages.map((passage, number) => drawPassage(root, passage, number, colours));
+    root.style.minHeight = "";
+    drawn(lines);
+  };
+  root.addEventListener("mouseover", (event) => {
+    for (const node of hovered.splice(0)) node.remove();
+    const [p, r, s] = event.target.closest(".cl-mark")?.dataset.at.split(",") ?? [];
+    const span = getPage().passages[p]?.rows[r]?.spans[s];
+    if (span) hovered = tint(lines[p], span.ranges, "cl-tint cl-hover");
+  });
+  const observer = new ResizeObserver(() => {
+    if (root.clientWidth !== width) requestAnimationFrame(draw);
+  });
+  observer.observe(root);
+  return { draw, stop: () => observer.disconnect() };
+}

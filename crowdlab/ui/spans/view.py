@@ -1,0 +1,142 @@
+"""The span view as a widget: it checks each gesture and reports it in code points."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import numpy as np
+import traitlets
+from ipywidgets import CallbackDispatcher
+from markupsafe import Markup
+
+from crowdlab.records import Span
+from crowdlab.text import Utf16, tokenize
+from crowdlab.ui.kit.markup import STYLE, tag
+from crowdlab.ui.spans import selection as gestures
+from crowdlab.ui.spans.passage import Passage, for_browser, to_units
+
+_HERE = Path(__file__).parent
+DRAW_SCRIPT = (_HERE / "draw.js").read_text("utf-8")
+SPAN_STYLE = STYLE + (_HERE / "spans.css").read_text("utf-8")
+
+
+class SpanView(anywidget.AnyWidget):
+    """Shows passages. Give the same `labels` everywhere, and each keeps its colour.
+
+    With `selectable`, the first passage's text can be selected, and `selection` holds the ranges.
+    `menu` lists the labels on offer above the text, on the keys 1 to 9 and 0. `keys` are further
+    keys to report, as the browser names them ("a", "Enter").
+    """
+
+    _esm = DRAW_SCRIPT + (_HERE / "gestures.js").read_text("utf-8")
+    _css = SPAN_STYLE
+
+    selection = traitlets.Tuple()
+    # The browser can overwrite a synced trait, so Python only ever writes these.
+    _page = traitlets.Dict().tag(sync=True)
+    _selected = traitlets.List().tag(sync=True)
+
+    def __init__(
+        self,
+        *passages: Passage,
+        labels: Iterable[str] = (),
+        selectable: bool = False,
+        menu: Iterable[str] = (),
+        keys: Iterable[str] = (),
+    ) -> None:
+        super().__init__()
+        self.labels, self.menu, self.hotkeys = tuple(labels), tuple(menu), tuple(keys)
+        self.selectable = selectable
+        self._serial = 0
+        self._span_clicked, self._label_chosen, self._key_pressed = (
+            CallbackDispatcher() for _ in range(3)
+        )
+        self.on_msg(self._receive)
+        self.show(*passages)
+
+    def show(self, *passages: Passage) -> None:
+        """Replace what is shown, and clear the selection."""
+        # Redrawing the same text must not void a gesture that is on its way.
+        texts = [passage.text for passage in passages]
+        self._serial += texts != [passage.text for passage in getattr(self, "passages", ())]
+        self.passages = passages
+        with self.hold_sync():
+            self.selection = ()
+            self._page = for_browser(passages, [*self.labels, *self.menu]) | {
+                "serial": self._serial,
+                "selectable": self.selectable,
+                "menu": self.menu,
+                "keys": self.hotkeys,
+                "clickable": bool(self._span_clicked.callbacks),
+            }
+
+    def on_span(self, callback: Callable[[int, int, int], object]) -> None:
+        """Call `callback(passage, row, span)`, all positions, when a span is clicked."""
+        self._span_clicked.register_callback(callback)
+        self.show(*self.passages)
+
+    def on_label(self, callback: Callable[[str], object]) -> None:
+        """Call `callback(label)` when one of `menu` is chosen, with or without a selection."""
+        self._label_chosen.register_callback(callback)
+
+    def on_key(self, callback: Callable[[str], object]) -> None:
+        """Call `callback(key)` when one of `keys` is pressed while the view has the focus."""
+        self._key_pressed.register_callback(callback)
+
+    def selected_span(self, label: str) -> Span | None:
+        """The selection as a span, discontinuous if it has several ranges."""
+        if not self.selection:
+            return None
+        fragments = self.selection if len(self.selection) > 1 else ()
+        return Span(self.selection[0][0], self.selection[-1][1], label, fragments)
+
+    def focus(self) -> None:
+        """Take the keyboard, as after a click on a button beside the view."""
+        self.send({"type": "focus"})
+
+    @traitlets.observe("selection")
+    def _draw_selection(self, change: object) -> None:
+        ranges = self.selection
+        self._selected = to_units(ranges, Utf16(self.passages[0].text)) if ranges else []
+
+    def _receive(self, widget: object, message: Any, buffers: object) -> None:
+        """Act on a gesture. One that is malformed, or meant for another text, is dropped."""
+        match message:
+            case {"type": "key", "key": str(key)} if key in self.hotkeys:
+                self._key_pressed(key)
+            case {"type": "label", "label": str(label)} if label in self.menu:
+                self._label_chosen(label)
+            case {"type": "span", "serial": self._serial, "at": [int(p), int(r), int(s)]}:
+                rows = self.passages[p].rows if 0 <= p < len(self.passages) else ()
+                if 0 <= r < len(rows) and 0 <= s < len(rows[r].spans):
+                    self._span_clicked(p, r, s)
+            case {"serial": self._serial} if self.selectable and self.passages:
+                self.selection = self._select(self.passages[0], message)
+
+    def _select(self, passage: Passage, gesture: dict[str, Any]) -> gestures.Selection:
+        text = passage.text
+        tokens: np.ndarray = tokenize(text) if passage.tokens is None else passage.tokens
+        match gesture:
+            case {"type": "drag", "range": [int(start), int(end)]} if 0 <= start < end:
+                start, end = (min(Utf16(text).to_points(edge), len(text)) for edge in (start, end))
+                if not gesture.get("exact"):
+                    start, end = gestures.snap(text, tokens, start, end)
+                kept = self.selection if gesture.get("add") else ()
+                return gestures.merge(text, [*kept, (start, end)])
+            case {"type": "word", "step": int(step)}:
+                return gestures.neighbour(self.selection, tokens, step)
+            case {"type": "end-by-word", "step": int(step)}:
+                return gestures.move_end(self.selection, tokens, step)
+            case {"type": "end-by-character", "step": int(step)}:
+                return gestures.move_end(self.selection, gestures.characters(text), step)
+            case {"type": "clear"}:
+                return ()
+        return self.selection
+
+
+def static_spans(passages: Sequence[Passage], labels: Sequence[str]) -> Markup:
+    """Passages for a page without a kernel, which has to load DRAW_SCRIPT and SPAN_STYLE."""
+    page = json.dumps(for_browser(passages, labels), ensure_ascii=False)
+    return tag("div", class_="cl cl-spans", data_page=page)
