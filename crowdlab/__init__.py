@@ -10,6 +10,7 @@ from crowdlab import registry
 __version__ = "0.1.0"
 
 _PUBLIC = [
+    "crowdlab.aggregate.base:Aggregator",
     "crowdlab.consensus:Consensus",
     "crowdlab.corpus:Corpus",
     "crowdlab.errors:CrowdlabError",
@@ -21,6 +22,9 @@ _PUBLIC = [
     "crowdlab.registry:aggregator",
     "crowdlab.registry:tagger",
     "crowdlab.sources:read",
+    "crowdlab.taggers.base:Tagger",
+    "crowdlab.io:write",
+    "crowdlab.metrics:evaluate",
     *registry.TAGGERS.values(),
     *registry.METHODS.values(),
 ]

@@ -6,10 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from crowdlab.aggregate import storage
 from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
+from crowdlab.files import PathLike
 from crowdlab.records import Known, Span
+from crowdlab.registry import aggregator
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +25,8 @@ class Aggregator(ABC):
     """Turns judgments into one answer. No method reads the gold layer: pass it as `known`."""
 
     name: ClassVar[str]
+    grid: ClassVar[dict[str, tuple[Any, ...]]] = {}
+    """The settings that `tune` tries."""
     n_iter_: int
     converged_: bool
 
@@ -52,8 +57,7 @@ class Aggregator(ABC):
         `known` units get their given spans. With `threshold`, the spans are those with at least
         that confidence: lower it for recall, raise it for precision.
         """
-        if not hasattr(self, "n_iter_"):
-            raise InputError(f"{self!r} is not fitted yet. Call fit first.")
+        self._check_fitted()
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"The threshold is {threshold}. Give a number from 0 to 1.")
         known = known or {}
@@ -85,6 +89,24 @@ class Aggregator(ABC):
         """
         raise InputError(f"{self.name} cannot explain its spans. Choose a token-level method.")
 
+    def save(self, path: PathLike) -> None:
+        """Write the fitted model as one safetensors file."""
+        self._check_fitted()
+        fitted = {"n_iter": self.n_iter_, "converged": self.converged_, "state": self._state()}
+        storage.write({"method": self.name, "settings": self.get_params(), **fitted}, path)
+
+    @staticmethod
+    def load(path: PathLike) -> "Aggregator":
+        """Read a saved model of any method. Workers that it never saw get its prior."""
+        record = storage.read(path)
+        try:
+            model = aggregator(record["method"], **record["settings"])
+            model.n_iter_, model.converged_ = record["n_iter"], record["converged"]
+            model._restore(record["state"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is damaged ({error}). Fit and save it again.") from None
+        return model
+
     def get_params(self) -> dict[str, Any]:
         """The constructor's settings."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
@@ -93,6 +115,10 @@ class Aggregator(ABC):
         defaults = inspect.signature(type(self)).parameters
         changed = [f"{k}={v!r}" for k, v in self.get_params().items() if v != defaults[k].default]
         return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "n_iter_"):
+            raise InputError(f"{self!r} is not fitted yet. Call fit first.")
 
     @abstractmethod
     def _fit(

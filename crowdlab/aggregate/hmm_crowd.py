@@ -1,0 +1,33 @@
+"""HMM-Crowd (Nguyen, Wallace, Li, Nenkova and Lease 2017)."""
+
+from dataclasses import dataclass
+
+from crowdlab.aggregate.layer import Parts
+from crowdlab.aggregate.parts.chains import MarkovChain
+from crowdlab.aggregate.parts.text import Words
+from crowdlab.aggregate.parts.workers import ConfusionMatrix, ConfusionVector
+from crowdlab.aggregate.token_model import TokenModel
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class HMMCrowd(TokenModel):
+    """A hidden Markov model whose tags emit both the words and the workers' votes.
+
+        p(tags t, words v, votes y) = Π_i τ[t_(i-1), t_i] × Ω[t_i, v_i] × Π_j C_j[t_i, y_ij]
+
+    τ and Ω take the variational update. C_j is a confusion vector, or with `full_matrix` a matrix.
+    """
+
+    name = "hmm-crowd"
+    grid = {"smoothing": (0.1, 1.0), "emission_prior": (0.03, 0.1, 0.3, 1.0)}
+
+    max_iter: int = 20
+    smoothing: float = 0.1
+    transition_prior: float = 0.1
+    emission_prior: float = 0.1
+    full_matrix: bool = False
+
+    def _parts(self) -> Parts:
+        confusion = ConfusionMatrix if self.full_matrix else ConfusionVector
+        chain = MarkovChain(self.transition_prior)
+        return Parts(confusion(self.smoothing), Words(self.emission_prior), chain)

@@ -1,0 +1,70 @@
+"""A fitted token model as tables: its workers, their confusions, and the evidence for a span."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from crowdlab.aggregate.layer import Layer
+from crowdlab.corpus import Corpus
+from crowdlab.inference import em
+from crowdlab.inference.packing import rows_of
+from crowdlab.records import Span
+from crowdlab.tags import OUTSIDE
+
+
+def worker_table(
+    layers: Sequence[Layer], fits: Sequence[em.Fit], judgments: Mapping[str, int]
+) -> pd.DataFrame:
+    counts = [fit.counts.votes[:-1].sum(axis=1) for fit in fits]
+    right = sum(np.einsum("wkk->w", each[:, 1:, 1:]) for each in counts)
+    marked = sum(each.sum(axis=(1, 2)) - each[:, OUTSIDE, OUTSIDE] for each in counts)
+    table = pd.DataFrame({"judgments": judgments}).rename_axis("worker")
+    with np.errstate(invalid="ignore", divide="ignore"):
+        table["accuracy"] = np.where(marked > 0.5, right / marked, 1.0)
+    table.loc[table["judgments"] == 0, "accuracy"] = np.nan
+    vectors = [
+        pd.DataFrame(np.einsum("wkk->wk", _matrices(fit))[:-1], table.index, layer.tagset.names)
+        for layer, fit in zip(layers, fits, strict=True)
+    ]
+    outside = sum(vector.pop("O") for vector in vectors) / len(vectors)
+    return pd.concat([table.assign(O=outside), *vectors], axis=1)
+
+
+def confusion(layers: Sequence[Layer], fits: Sequence[em.Fit], worker: str) -> pd.DataFrame:
+    """With several layers, tags of different layers never meet, and O's row is their mean."""
+    tables = [
+        pd.DataFrame(
+            _matrices(fit)[layer.numbers[worker]].T, layer.tagset.names, layer.tagset.names
+        )
+        for layer, fit in zip(layers, fits, strict=True)
+    ]
+    table = pd.concat(tables).fillna(0).groupby(level=0, sort=False).mean()
+    return table.rename_axis(index="true", columns="given")
+
+
+def explain(layer: Layer, parameters: em.Parameters, unit: Corpus, span: Span) -> pd.DataFrame:
+    """Log odds of the span's tags against O on its tokens, in a corpus of one unit."""
+    tags = layer.tagset.encode([span], unit.tokens[0])
+    rows = np.flatnonzero(tags)
+    votes, judgments = layer.votes(unit), unit[0].judgments
+    cells = layer.cells(unit, votes).reshape(len(judgments), len(tags))[:, rows]
+    table = parameters.votes.reshape(-1, len(layer.tagset))
+    by_worker = (table[cells, tags[rows]] - table[cells, OUTSIDE]).sum(axis=1)
+    sources = [
+        (each.worker, "worker", odds) for each, odds in zip(judgments, by_worker, strict=True)
+    ]
+
+    features = rows_of(layer.parts.text.keys(unit)[rows], layer.vocabulary)
+    if features.size:
+        text = parameters.text[features, tags[rows, None]] / parameters.text[features, OUTSIDE]
+        sources.append(("text", "text", np.log(text).sum()))
+    return pd.DataFrame(sources, columns=["source", "kind", "evidence"])
+
+
+def _matrices(fit: em.Fit) -> np.ndarray:
+    """[worker, given, true] probabilities: the expected counts, filled in by the model's own
+    estimate where a worker met a tag seldom or never."""
+    modelled = np.exp(fit.parameters.votes[:, 0])
+    counts = fit.counts.votes.sum(axis=1) + modelled / modelled.sum(axis=1, keepdims=True)
+    return counts / counts.sum(axis=1, keepdims=True)

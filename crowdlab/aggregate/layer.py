@@ -1,0 +1,149 @@
+"""One layer of labels with a method's parts: how to pack a corpus for it, and its M-step."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add, attrgetter
+
+import numpy as np
+
+from crowdlab.aggregate.parts.chains import MarkovChain
+from crowdlab.aggregate.parts.text import NoText
+from crowdlab.aggregate.parts.workers import ConfusionMatrix, WorkerModel
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.inference import em
+from crowdlab.inference.chain import to_likelihoods
+from crowdlab.inference.packing import FREE, Shard, rows_of
+from crowdlab.inference.shards import Shards
+from crowdlab.inference.votes import Votes
+from crowdlab.records import Known
+from crowdlab.tags import OUTSIDE, TagSet, paint
+
+Reading = Mapping[str, np.ndarray]
+"""An outside model's (tokens, tags) log scores for each unit, by unit id."""
+
+_MOST_PARAMETERS = 200_000_000
+
+
+@dataclass(frozen=True)
+class Parts:
+    workers: WorkerModel
+    text: NoText = NoText()  # noqa: RUF009
+    chain: MarkovChain | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    parts: Parts
+    tagset: TagSet
+    workers: tuple[str, ...]
+    abstaining: frozenset[str]
+    vocabulary: np.ndarray  # the text features' keys, sorted
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {worker: number for number, worker in enumerate(self.workers)}
+
+    @cached_property
+    def heard(self) -> np.ndarray:
+        """[worker, context, given tag]: whether such a vote is evidence."""
+        n_tags = len(self.tagset)
+        shape = len(self.workers) + 1, self.parts.workers.n_contexts(n_tags), n_tags
+        if np.prod(shape) * n_tags > _MOST_PARAMETERS:
+            raise InputError(
+                f"{len(self.workers):,} workers and {len(self.tagset.labels):,} labels are too many "
+                "for this method. Merge some labels, or choose simple-vote."
+            )
+        heard = np.ones(shape, bool)
+        heard[:-1, :, OUTSIDE] = ~np.isin(self.workers, list(self.abstaining))[:, None]
+        return heard
+
+    def votes(self, corpus: Corpus) -> Votes:
+        return Votes.of(corpus, self.tagset, self.numbers)
+
+    def cells(self, corpus: Corpus, votes: Votes) -> np.ndarray:
+        """Each vote's row in the flattened table of the workers."""
+        _, n_contexts, n_tags = self.heard.shape
+        cells = votes.spread(votes.worker * np.int32(n_contexts * n_tags))
+        cells += votes.tags
+        if n_contexts > 1:
+            cells += self.parts.workers.contexts(votes, corpus) * np.int32(n_tags)
+        return cells
+
+    def pack(self, corpus: Corpus, votes: Votes, known: Known, reading: Reading | None) -> Shard:
+        tokens, cells = corpus.tokens, self.cells(corpus, votes)
+        if self.heard.all():
+            spoken = np.bincount(votes.unit, minlength=len(corpus)).repeat(np.diff(tokens.bounds))
+        else:
+            spoken = np.bincount(votes.token_rows(), self.heard.ravel()[cells], tokens.bounds[-1])
+        held = np.where(spoken > 0, FREE, OUTSIDE)
+        if known:
+            is_known = np.array([unit.id in known for unit in corpus], bool)
+            held[is_known.repeat(np.diff(tokens.bounds))] = OUTSIDE
+            answers = [known.get(unit.id, ()) for unit in corpus]
+            held = paint(self.tagset.project(answers, range(len(corpus)), tokens), len(held), held)
+        likelihoods = None
+        if reading is not None:
+            scores = np.concatenate([reading[unit.id] for unit in corpus])
+            if scores.shape != (len(held), len(self.tagset)):
+                raise InputError("The reading must score every tag of every token, in one layer.")
+            likelihoods = to_likelihoods(np.maximum(scores, scores.max(axis=1, keepdims=True) - 50))
+        keys = self.parts.text.keys(corpus)
+        return Shard.pack(tokens.bounds, votes, cells, held, keys, likelihoods)
+
+    def pack_all(
+        self, parts: Shards, known: Known, reading: Reading | None
+    ) -> tuple["Layer", Shards]:
+        """The shards to learn from, and this layer with their vocabulary."""
+        shards = parts.keep(self._pack_evidence, known, reading)
+        vocabulary = reduce(np.union1d, shards.map(attrgetter("keys")), self.vocabulary)
+        return replace(self, vocabulary=vocabulary), shards.keep(Shard.renumber, vocabulary)
+
+    def count_plain_votes(self, shards: Shards) -> em.Counts:
+        return reduce(add, shards.map(em.count_plain_votes, self.heard))
+
+    def independent(self, smoothing: float) -> "Layer":
+        """Dawid-Skene on the same shards."""
+        plain = replace(self, parts=Parts(ConfusionMatrix(smoothing)))
+        vars(plain)["heard"] = self.heard
+        return plain
+
+    def maximise(self, counts: em.Counts, previous: em.Parameters | None = None) -> em.Parameters:
+        """The M-step. From the counts of independent tokens, the text and chain start neutral."""
+        votes = self.parts.workers.estimate(counts.votes, previous.votes if previous else None)
+        votes[~self.heard] = 0
+        prior = (counts.tags + 1e-3) / (counts.tags + 1e-3).sum()
+        chain = self.parts.chain
+        if chain is None:
+            return em.Parameters(votes, np.ones((1, len(prior))), prior)
+        if counts.pairs.ndim:
+            text = self.parts.text.estimate(counts.text, self.vocabulary)
+            transitions = chain.estimate(self.tagset, counts.pairs)
+        else:
+            text = np.ones((len(self.vocabulary) + 1, len(prior)))
+            transitions = chain.initial(self.tagset, prior)
+        return em.Parameters(votes, text, prior, transitions, chain.tag_of(self.tagset))
+
+    def _pack_evidence(self, corpus: Corpus, known: Known, reading: Reading | None) -> Shard:
+        seen = [n for n, unit in enumerate(corpus) if unit.judgments or unit.id in known]
+        corpus = corpus if len(seen) == len(corpus) else corpus.select(seen)
+        return self.pack(corpus, self.votes(corpus), known, reading if seen else None)
+
+    def adopt(self, old: "Layer", counts: em.Counts) -> em.Counts:
+        """Another layer's counts, moved to this one's workers and vocabulary."""
+        votes = counts.votes[[*(old.numbers.get(worker, -1) for worker in self.workers), -1]]
+        if not counts.text.ndim:
+            return replace(counts, votes=votes)
+        text = counts.text[[*rows_of(self.vocabulary, old.vocabulary), -1]]
+        return replace(counts, votes=votes, text=text)
+
+    def check(self, parameters: em.Parameters) -> None:
+        """Refuse loaded parameters of the wrong shape, which the kernels would read past."""
+        n_tags, chain = len(self.tagset), self.parts.chain
+        expected = [(*self.heard.shape, n_tags), (len(self.vocabulary) + 1, n_tags), (n_tags,)]
+        expected.append(chain.steps(self.tagset).shape if chain else ())
+        tag_of = chain.tag_of(self.tagset) if chain else None
+        shapes = [np.shape(table) for table in vars(parameters).values()][:4]
+        if shapes != expected or not np.array_equal(tag_of, parameters.tag_of):  # type: ignore[arg-type]
+            raise ValueError("its tables do not fit its labels and workers")

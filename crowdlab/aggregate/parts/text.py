@@ -1,0 +1,58 @@
+"""Text models: how likely each tag is to emit a token's features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdlab.aggregate.parts import dirichlet
+from crowdlab.corpus import Corpus
+from crowdlab.inference.chain import to_likelihoods
+from crowdlab.inference.features import Spelling
+
+_KIND_SHIFT = np.uint64(60)
+
+
+class NoText:
+    """The text is no evidence."""
+
+    def keys(self, corpus: Corpus) -> np.ndarray:
+        """(T, F) the features of each token."""
+        return np.empty((corpus.tokens.bounds[-1], 0), np.uint64)
+
+    def estimate(self, counts: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
+        """Likelihoods [feature, tag] from counts; the last row is for unseen features."""
+        return np.ones_like(counts)
+
+
+@dataclass(frozen=True)
+class Words(NoText):
+    """Each tag emits the cased word, and whether it starts with a capital or a digit."""
+
+    prior: float
+
+    def keys(self, corpus: Corpus) -> np.ndarray:
+        spelling = Spelling(corpus)
+        return with_kinds(spelling.word(), spelling.initial())
+
+    def estimate(self, counts: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
+        scores = np.zeros_like(counts)
+        for rows in kind_rows(vocabulary):
+            scores[rows] = dirichlet.expected_log(counts[rows] + self.prior, axis=0)
+        return to_likelihoods(scores)
+
+
+def with_kinds(*columns: np.ndarray) -> np.ndarray:
+    """Columns of keys side by side, each key's top bits naming its column."""
+    marked = [
+        keys >> np.uint64(4) | np.uint64(kind) << _KIND_SHIFT for kind, keys in enumerate(columns)
+    ]
+    return np.stack(marked, axis=1)
+
+
+def kind_rows(vocabulary: np.ndarray) -> list[slice]:
+    """The rows of each kind of feature in a sorted vocabulary."""
+    cuts = [
+        *vocabulary.searchsorted(np.arange(16, dtype=np.uint64) << _KIND_SHIFT),
+        len(vocabulary),
+    ]
+    return [slice(low, high) for low, high in zip(cuts, cuts[1:], strict=False) if low < high]

@@ -1,0 +1,53 @@
+"""Worker models. Counts and log probabilities are [worker, context, given tag, true tag]."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdlab.aggregate.parts import dirichlet
+from crowdlab.corpus import Corpus
+from crowdlab.inference.votes import Votes
+
+
+class WorkerModel(ABC):
+    def n_contexts(self, n_tags: int) -> int:
+        return 1
+
+    def contexts(self, votes: Votes, corpus: Corpus) -> np.ndarray | int:
+        """For each vote, what else the worker's chance of giving it depends on."""
+        return 0
+
+    @abstractmethod
+    def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
+        """The M-step. The last worker has no counts: it stands for anyone unseen."""
+
+
+def prior_counts(n_tags: int, smoothing: float) -> np.ndarray:
+    """[given, true]: a worker without data is right three times as often as wrong."""
+    right = 3 * max(n_tags - 1, 1) - 1
+    return smoothing * (1 + right * np.eye(n_tags))
+
+
+@dataclass(frozen=True)
+class ConfusionMatrix(WorkerModel):
+    """A probability for every pair of a true and a given tag."""
+
+    smoothing: float
+
+    def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
+        pooled = counts.sum(axis=1, keepdims=True) + prior_counts(counts.shape[-1], self.smoothing)
+        return np.broadcast_to(np.log(dirichlet.mean(pooled, axis=2)), counts.shape).copy()
+
+
+@dataclass(frozen=True)
+class ConfusionVector(WorkerModel):
+    """An accuracy for each true tag; the wrong tags share the rest evenly."""
+
+    smoothing: float
+
+    def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
+        n_tags = counts.shape[-1]
+        matrix = dirichlet.mean(counts + prior_counts(n_tags, self.smoothing), axis=2)
+        accuracy = np.einsum("wckk->wck", matrix)[:, :, None, :]
+        return np.log(np.where(np.eye(n_tags), accuracy, (1 - accuracy) / max(n_tags - 1, 1)))

@@ -1,0 +1,261 @@
+"""The base of every method that infers a tag for each token: layers, fitting and decoding."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import chain
+from operator import add
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from crowdlab.aggregate import inspection
+from crowdlab.aggregate.base import Aggregator, Progress
+from crowdlab.aggregate.calibration import Calibration
+from crowdlab.aggregate.layer import Layer, Parts, Reading
+from crowdlab.aggregate.restore import restore
+from crowdlab.aggregate.survey import Survey
+from crowdlab.consensus import Consensus
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.inference import em
+from crowdlab.inference.chain import LEAST_CONFIDENCE, Candidates, Lattice, valid_steps
+from crowdlab.inference.packing import Shard
+from crowdlab.inference.shards import InMemory, Shards
+from crowdlab.inference.votes import Votes
+from crowdlab.records import Known, Span
+from crowdlab.tags import Runs, TagSet, find_runs, paint
+
+Layers = Sequence[Sequence[str]] | None
+
+_LOSSES = {
+    "overlapping": "overlapped another of the same worker; one label merged, or the longer won",
+    "inside a token": "began or ended inside a token, and voted for the whole token",
+    "discontinuous": "were discontinuous, and voted fragment by fragment",
+    "on no token": "covered no token, and had no vote",
+    "new label": "had a label that the fitted model does not know, and had no vote",
+}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TokenModel(Aggregator):
+    """Settings of every such method.
+
+    `abstaining` names the workers whose silence is no evidence, such as rules and gazetteers.
+    `layers` groups the labels, so that spans of different groups may overlap; by default the
+    groups follow the overlaps in the judgments.
+    """
+
+    max_iter: int = 100
+    tol: float = 1e-3
+    abstaining: Collection[str] = ()
+    layers: Layers = None
+
+    @abstractmethod
+    def _parts(self) -> Parts: ...
+
+    def fit_reading(self, corpus: Corpus, reading: Reading, known: Known | None = None) -> Self:
+        """Fit with an outside model's scores for the text as further evidence."""
+        self.fit_shards(InMemory.split(corpus), known, reading=reading)
+        return self
+
+    def predict_reading(
+        self, corpus: Corpus, reading: Reading | None, threshold: float | None = None
+    ) -> Consensus:
+        parts = list(InMemory.split(corpus).map(self._decode, threshold, reading))
+        losses = sum((part[2] for part in parts), Counter[str]())
+        return Consensus(
+            corpus,
+            [spans for part in parts for spans in part[0]],
+            method=self.name,
+            tags=("O", *(name for layer in self.layers_ for name in layer.tagset.names[1:])),
+            posteriors=np.concatenate([part[1] for part in parts]),
+            notes=[f"{count:,} spans {_LOSSES[kind]}." for kind, count in losses.items()],
+        )
+
+    def fit_shards(
+        self,
+        parts: Shards,
+        known: Known | None = None,
+        *,
+        start: Aggregator | None = None,
+        progress: Progress | None = None,
+        reading: Reading | None = None,
+    ) -> None:
+        """Fit on corpora that need not be in memory, or on this machine."""
+        known = known or {}
+        if self.max_iter < 1 or self.tol < 0:
+            raise InputError("max_iter must be at least 1, and tol at least 0.")
+        survey = reduce(add, parts.map(Survey.of))
+        if unknown := set(self.abstaining).difference(survey.judgments):
+            raise InputError(f"No worker is named {min(unknown)!r}. Correct `abstaining`.")
+        self.judgments_ = dict(sorted(survey.judgments.items()))
+        labels = {*survey.spans, *(span.label for spans in known.values() for span in spans)}
+        if self.layers is not None and sorted(chain(*self.layers)) != sorted(
+            {*chain(*self.layers), *labels}
+        ):
+            raise InputError(f"`layers` must name each of these once: {', '.join(sorted(labels))}.")
+
+        self.layers_: list[Layer] = []
+        self.fits_: list[em.Fit] = []
+        for group in self.layers or survey.layers(sorted(labels)):
+            layer, shards = self._layer(group, np.empty(0, np.uint64)).pack_all(
+                parts, known, reading
+            )
+            self.fits_.append(self._fit_layer(layer, shards, self._resume(start, layer), progress))
+            self.layers_.append(layer)
+        self.calibration_ = Calibration()
+        self.n_iter_ = max(fit.iterations for fit in self.fits_)
+        self.converged_ = all(fit.converged for fit in self.fits_)
+
+    @property
+    def workers_(self) -> pd.DataFrame:
+        """`judgments`; `accuracy` on the tokens that the worker or the truth puts in a span; and
+        the confusion vector, a column for each true tag."""
+        return inspection.worker_table(self.layers_, self.fits_, self.judgments_)
+
+    def confusion(self, worker: str) -> pd.DataFrame:
+        if worker not in self.judgments_:
+            raise InputError(f"No worker is named {worker!r}. See `workers_` for the names.")
+        return inspection.confusion(self.layers_, self.fits_, worker)
+
+    def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
+        for layer, fit in zip(self.layers_, self.fits_, strict=True):
+            if span.label in layer.tagset.index:
+                span.check(len(corpus[position].text))
+                return inspection.explain(layer, fit.parameters, corpus.select([position]), span)
+        raise InputError(f"The model does not know the label {span.label!r}. Fit it again.")
+
+    def _fit(
+        self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress
+    ) -> None:
+        parts, calibration = InMemory.split(corpus), Calibration()
+        if known:  # a model that was held to these answers would look surer of them than it is
+            self.fit_shards(parts, start=start)
+            calibration = self._calibrate(corpus.select(corpus.positions[i] for i in known), known)
+        self.fit_shards(parts, known, start=start, progress=progress)
+        self.calibration_ = calibration
+
+    def _layer(self, labels: Sequence[str], vocabulary: np.ndarray) -> Layer:
+        workers, abstaining = tuple(self.judgments_), frozenset(self.abstaining)
+        return Layer(self._parts(), TagSet(labels), workers, abstaining, vocabulary)
+
+    def _fit_layer(
+        self, layer: Layer, shards: Shards, counts: em.Counts | None, progress: Progress | None
+    ) -> em.Fit:
+        parameters = layer.maximise(counts or self._first_counts(layer, shards))
+        return em.run(shards, parameters, layer.maximise, self.max_iter, self.tol, progress)
+
+    def _first_counts(self, layer: Layer, shards: Shards) -> em.Counts:
+        """The vote, and for a chain five steps of Dawid-Skene after it."""
+        counts = layer.count_plain_votes(shards)
+        if layer.parts.chain is None:
+            return counts
+        plain = layer.independent(smoothing=0.1)
+        return em.run(shards, plain.maximise(counts), plain.maximise, max_iter=5, tol=0).counts
+
+    def _resume(self, start: Aggregator | None, layer: Layer) -> em.Counts | None:
+        """An earlier fit's counts for this layer. A fit that was stopped early must not go on."""
+        if not isinstance(start, type(self)) or start is self or not start.converged_:
+            return None
+        for old, fit in zip(start.layers_, start.fits_, strict=True):
+            if old.tagset.labels == layer.tagset.labels and old.parts == layer.parts:
+                return layer.adopt(old, fit.counts)
+        return None
+
+    def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
+        return self.predict_reading(corpus, None, threshold)
+
+    def _decode(
+        self, corpus: Corpus, threshold: float | None, reading: Reading | None
+    ) -> tuple[list[tuple[Span, ...]], np.ndarray, Counter[str]]:
+        answers: list[tuple[Span, ...]] = [()] * len(corpus)
+        posteriors, losses = [], Counter[str]()
+        for layer, fit in zip(self.layers_, self.fits_, strict=True):
+            votes = layer.votes(corpus)
+            shard = layer.pack(corpus, votes, {}, reading).renumber(layer.vocabulary)
+            floor = np.inf if threshold is None else LEAST_CONFIDENCE
+            found, by_tag = self._candidates(layer, fit.parameters, shard, votes, floor)
+            found = replace(found, probability=self.calibration_(found.probability))
+            found = found if threshold is None else found.above(threshold)
+            answers = list(map(add, answers, found.spans(corpus, layer.tagset)))
+            posteriors.append(by_tag)
+            losses += votes.losses
+        new = set(corpus.labels).difference(*(layer.tagset.labels for layer in self.layers_))
+        if new:
+            judgments = (judgment for unit in corpus for judgment in unit.judgments)
+            losses["new label"] = sum(s.label in new for each in judgments for s in each.spans)
+        if losses["inside a token"] or losses["discontinuous"]:
+            answers = restore(corpus, answers)
+        if len(posteriors) == 1:
+            return answers, posteriors[0], +losses
+        outside = np.min([by_tag[:, 0] for by_tag in posteriors], axis=0)
+        merged = np.column_stack([outside, *(by_tag[:, 1:] for by_tag in posteriors)])
+        return [tuple(sorted(spans)) for spans in answers], merged, +losses
+
+    def _candidates(
+        self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
+    ) -> tuple[Candidates, np.ndarray]:
+        """The method's spans and any others that reach `floor`, and the token posteriors."""
+        if parameters.transitions is not None:
+            lattice = em.solve(shard, parameters)
+            return lattice.spans_of(lattice.best_tags(), floor), lattice.posteriors
+        posteriors = em.weigh_votes(shard, parameters.votes, parameters.prior)[0][shard.patterns]
+        lattice = Lattice(posteriors, shard.bounds, valid_steps(layer.tagset).astype(float))
+        tags = settle_tags(posteriors, shard.bounds)
+        return lattice.spans_of(tags, floor), posteriors
+
+    def _calibrate(self, corpus: Corpus, known: Known) -> Calibration:
+        found = self._predict(corpus, None)
+        marks = [
+            (s.confidence, s in known[unit.id]) for unit, answer in found for s in answer.spans
+        ]
+        return Calibration.fit(*np.array(marks, float).reshape(-1, 2).T)
+
+    def _state(self) -> dict[str, Any]:
+        layers = [
+            {
+                "labels": layer.tagset.labels,
+                "vocabulary": layer.vocabulary,
+                "parameters": vars(fit.parameters),
+                "counts": vars(fit.counts),
+            }
+            for layer, fit in zip(self.layers_, self.fits_, strict=True)
+        ]
+        judgments = list(self.judgments_.items())
+        return {"judgments": judgments, "calibration": vars(self.calibration_), "layers": layers}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.judgments_ = dict(state["judgments"])
+        self.calibration_ = Calibration(**state["calibration"])
+        self.layers_, self.fits_ = [], []
+        for saved in state["layers"]:
+            layer = self._layer(saved["labels"], saved["vocabulary"])
+            parameters = em.Parameters(**saved["parameters"])
+            layer.check(parameters)
+            self.layers_.append(layer)
+            self.fits_.append(
+                em.Fit(parameters, em.Counts(**saved["counts"]), self.n_iter_, self.converged_)
+            )
+
+
+def settle_tags(posteriors: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Valid tags from independent tokens: first each token's label, then whether it begins a span.
+
+    A tie goes to a label rather than O, then to the label that sorts first, then to the longer
+    span. An I that continues nothing is dropped, unless there is only one label: long spans with
+    ragged starts have no agreed B.
+    """
+    begin, inside = posteriors[:, 1::2], posteriors[:, 2::2]
+    n_labels = begin.shape[1]
+    label = np.column_stack([begin + inside, posteriors[:, 0]]).round(12).argmax(axis=1)
+    rows = np.flatnonzero(label < n_labels)
+    lead = (begin[rows, label[rows]] - inside[rows, label[rows]]).round(12)
+    continues = (np.roll(label, 1)[rows] == label[rows]) & ~np.isin(rows, bounds)
+    tags = np.zeros(len(label), np.int64)
+    tags[rows] = 1 + 2 * label[rows] + np.where(continues, lead <= 0, lead < 0)
+    first, stop, label = find_runs(tags, bounds, strict=n_labels > 1)
+    return paint(Runs(first, first, stop, label, Counter()), len(tags))

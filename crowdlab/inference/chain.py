@@ -1,0 +1,139 @@
+"""From scores on tokens to spans, each with the probability that exactly it is right."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdlab.consensus import Consensus
+from crowdlab.corpus import Corpus
+from crowdlab.inference import kernels
+from crowdlab.records import Span
+from crowdlab.tags import TagSet, find_runs
+
+LEAST_CONFIDENCE = 0.005
+"""A threshold finds no span that the chain holds less likely than this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Spans as the token rows first:stop, with their label numbers and probabilities."""
+
+    first: np.ndarray
+    stop: np.ndarray
+    label: np.ndarray
+    probability: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Candidates":
+        return Candidates(
+            self.first[rows], self.stop[rows], self.label[rows], self.probability[rows]
+        )
+
+    def above(self, threshold: float) -> "Candidates":
+        """Those at or above `threshold`; of two that overlap, the likelier."""
+        taken = bytearray(int(self.stop.max(initial=0)))
+        likely = np.flatnonzero(self.probability >= threshold - 1e-9)
+        kept = []
+        for row in likely[np.argsort(-self.probability[likely], kind="stable")].tolist():
+            first, stop = self.first[row], self.stop[row]
+            if not any(taken[first:stop]):
+                taken[first:stop] = b"\1" * int(stop - first)
+                kept.append(row)
+        return self[np.array(kept, np.int64)]
+
+    def spans(self, corpus: Corpus, tagset: TagSet) -> list[tuple[Span, ...]]:
+        """The spans of each unit, in reading order."""
+        ordered, ranges = self[np.argsort(self.first, kind="stable")], corpus.tokens.ranges
+        columns = ranges[ordered.first, 0], ranges[ordered.stop - 1, 1], ordered.label
+        spans = [
+            Span(start, end, tagset.labels[label], confidence=probability)
+            for start, end, label, probability in zip(
+                *(column.tolist() for column in (*columns, ordered.probability)), strict=True
+            )
+        ]
+        cuts = ordered.first.searchsorted(corpus.tokens.bounds).tolist()
+        return [tuple(spans[low:high]) for low, high in zip(cuts, cuts[1:], strict=False)]
+
+
+class Lattice:
+    """A chain over some units' tokens, solved. See `kernels` for the shapes.
+
+    A chain may have several states for one tag; `tag_of` then gives each state's tag.
+    """
+
+    def __init__(
+        self,
+        likelihoods: np.ndarray,
+        bounds: np.ndarray,
+        transitions: np.ndarray,
+        tag_of: np.ndarray | None = None,
+    ) -> None:
+        self.likelihoods, self.bounds, self.transitions = likelihoods, bounds, transitions
+        self.tag_of = np.arange(likelihoods.shape[1]) if tag_of is None else tag_of
+        self.filtered, self.log_sums = kernels.forward(likelihoods, bounds, transitions)
+        self.by_state, self.pairs = kernels.backward(self.filtered, bounds, transitions)
+
+    @classmethod
+    def of_scores(
+        cls, scores: np.ndarray, bounds: np.ndarray, tagset: TagSet, log_transitions: np.ndarray
+    ) -> "Lattice":
+        """From (T, K) log scores and (K + 1, K) log transitions; with (K, K), units start after O."""
+        if scores.shape != (bounds[-1], len(tagset)):
+            raise ValueError(f"scores of shape {scores.shape} do not fit the tokens and tags")
+        if len(log_transitions) == len(tagset):
+            log_transitions = np.vstack([log_transitions, log_transitions[0]])
+        transitions = np.exp(np.asarray(log_transitions, np.float64)) * valid_steps(tagset)
+        return cls(to_likelihoods(scores), bounds, transitions)
+
+    @property
+    def posteriors(self) -> np.ndarray:
+        """(T, K) the probability of each tag."""
+        return by_tag(self.by_state, self.tag_of)
+
+    def best_tags(self) -> np.ndarray:
+        return self.tag_of[kernels.viterbi(self.likelihoods, self.bounds, self.transitions)]
+
+    def spans_of(self, tags: np.ndarray, floor: float = np.inf) -> Candidates:
+        """The runs of `tags`, and any other span whose probability reaches `floor`."""
+        first, stop, label = find_runs(tags, self.bounds)
+        wanted = np.full((len(tags), 2), -1)
+        wanted[stop - 1] = np.stack([first, label], axis=1)
+        found = kernels.span_probabilities(
+            self.filtered, self.by_state, self.bounds, self.transitions, self.tag_of, wanted, floor
+        )
+        table = np.array(found, np.float64).reshape(-1, 4)
+        first, stop, label = table[:, :3].T.astype(np.int64)
+        return Candidates(first, stop, label, table[:, 3])
+
+
+def valid_steps(tagset: TagSet) -> np.ndarray:
+    """(K + 1, K): which tag may follow which, and in the last row which may start a unit."""
+    return np.vstack([tagset.allowed, tagset.allowed[0]])
+
+
+def to_likelihoods(scores: np.ndarray) -> np.ndarray:
+    """Rows of log scores as likelihoods with a top of 1."""
+    shifted = np.subtract(scores, scores.max(axis=1, keepdims=True), dtype=np.float64, order="C")
+    return np.exp(np.maximum(shifted, kernels.LOG_FLOOR))
+
+
+def by_tag(by_state: np.ndarray, tag_of: np.ndarray) -> np.ndarray:
+    """Sum the columns of the states that share a tag."""
+    n_tags = tag_of.max() + 1
+    return by_state if len(tag_of) == n_tags else by_state @ np.eye(n_tags)[tag_of]
+
+
+def decode(
+    corpus: Corpus,
+    tagset: TagSet,
+    log_scores: np.ndarray,
+    log_transitions: np.ndarray,
+    threshold: float | None = None,
+) -> Consensus:
+    """The likeliest valid spans, or with `threshold` those that are at least that likely."""
+    lattice = Lattice.of_scores(log_scores, corpus.tokens.bounds, tagset, log_transitions)
+    if threshold is None:
+        found = lattice.spans_of(lattice.best_tags())
+    else:
+        found = lattice.spans_of(lattice.best_tags(), LEAST_CONFIDENCE).above(threshold)
+    spans = found.spans(corpus, tagset)
+    return Consensus(corpus, spans, tags=tagset.names, posteriors=lattice.posteriors)

@@ -1,0 +1,141 @@
+"""The one EM loop. Parameters go out to the shards, and only counts come back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from crowdlab.inference import kernels
+from crowdlab.inference.chain import Lattice, by_tag
+from crowdlab.inference.packing import FREE, Shard
+from crowdlab.inference.shards import Shards
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """What the E-step needs. The last axis of each array is the true tag, or the chain's state."""
+
+    votes: np.ndarray  # [worker, context, given tag, true tag] log probability
+    text: np.ndarray  # [feature, true tag] likelihood; the last row is for unseen features
+    prior: np.ndarray  # [true tag] probability, where there is no chain
+    transitions: np.ndarray | None = None  # None: tokens are independent
+    tag_of: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Expected counts, shaped like the parameters that they estimate."""
+
+    votes: np.ndarray
+    tags: np.ndarray
+    text: np.ndarray = field(default_factory=lambda: np.zeros(()))
+    pairs: np.ndarray = field(default_factory=lambda: np.zeros(()))
+    log_likelihood: float = 0.0  # of independent tokens only
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*map(add, vars(self).values(), vars(other).values()))
+
+    def distance(self, other: "Counts") -> float:
+        """How many votes moved to another true tag, as a share of the votes for a label."""
+        marks = self.votes[:, :, 1:].sum()
+        return float(np.abs(self.votes - other.votes).sum() / 2 / max(marks, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    parameters: Parameters
+    counts: Counts
+    iterations: int
+    converged: bool
+
+
+def run(
+    shards: Shards,
+    parameters: Parameters,
+    maximise: Callable[[Counts, Parameters], Parameters],
+    max_iter: int,
+    tol: float,
+    progress: Callable[[int, int], None] | None = None,
+) -> Fit:
+    """Alternate E and M steps until the counts move less than `tol`, or for `max_iter` steps."""
+    counts, converged, iteration = None, False, 0
+    while counts is None or not (converged or iteration >= max_iter):
+        previous, counts = counts, reduce(add, shards.map(expect, parameters))
+        parameters = maximise(counts, parameters)
+        converged = tol > 0 and previous is not None and counts.distance(previous) < tol
+        iteration += 1
+        if progress:
+            progress(iteration, max_iter)
+    return Fit(parameters, counts, iteration, converged)
+
+
+def expect(shard: Shard, parameters: Parameters) -> Counts:
+    """The E-step on one shard."""
+    if parameters.transitions is None:
+        shares, log_sums = weigh_votes(shard, parameters.votes, parameters.prior)
+        votes, tags = _count_votes(shard, shares * shard.sizes[:, None], parameters.votes.shape)
+        return Counts(votes, tags, log_likelihood=float((log_sums * shard.sizes).sum()))
+    lattice = solve(shard, parameters)
+    posteriors = lattice.by_state
+    by_pattern = kernels.count_rows(shard.patterns[:, None], posteriors, len(shard.sizes))
+    by_feature = kernels.count_rows(shard.features, posteriors, len(parameters.text))
+    votes, tags = _count_votes(shard, by_tag(by_pattern, lattice.tag_of), parameters.votes.shape)
+    return Counts(votes, tags, by_tag(by_feature, lattice.tag_of), lattice.pairs)
+
+
+def count_plain_votes(shard: Shard, heard: np.ndarray) -> Counts:
+    """The counts if each token's truth were split like its votes: where EM starts."""
+    by_pattern = vote_shares(shard, heard) * shard.sizes[:, None]
+    return Counts(*_count_votes(shard, by_pattern, (*heard.shape, heard.shape[-1])))
+
+
+def vote_shares(shard: Shard, heard: np.ndarray) -> np.ndarray:
+    """(P, K) each tag's share of the votes; `heard[worker, context, tag]` says which count."""
+    n_tags = heard.shape[-1]
+    pattern = np.arange(len(shard.sizes)).repeat(np.diff(shard.cell_bounds))
+    slots = pattern * n_tags + shard.cells % n_tags
+    votes = np.bincount(slots, heard.ravel()[shard.cells], len(shard.sizes) * n_tags)
+    votes = _hold(shard, votes.astype(float).reshape(-1, n_tags))
+    return votes / votes.sum(axis=1, keepdims=True)
+
+
+def weigh_votes(
+    shard: Shard, table: np.ndarray, prior: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(P, K) P(tag | the pattern's votes), and (P,) the log probability of those votes."""
+    rows = np.ascontiguousarray(table).reshape(-1, len(prior))
+    log_prior = np.log(np.maximum(prior, 1e-300))
+    shares, log_sums = kernels.pattern_likelihoods(shard.cell_bounds, shard.cells, rows, log_prior)
+    return _hold(shard, shares), log_sums
+
+
+def solve(shard: Shard, parameters: Parameters) -> Lattice:
+    """Forward-backward on the votes and the text. The parameters must have a chain."""
+    assert parameters.transitions is not None
+    by_pattern, _ = weigh_votes(shard, parameters.votes, np.ones_like(parameters.prior))
+    likelihoods = kernels.token_likelihoods(
+        shard.patterns, by_pattern, shard.features, parameters.text
+    )
+    if shard.reading is not None:
+        likelihoods *= shard.reading
+    if parameters.tag_of is not None:
+        likelihoods = likelihoods.take(parameters.tag_of, axis=1)
+    return Lattice(likelihoods, shard.bounds, parameters.transitions, parameters.tag_of)
+
+
+def _hold(shard: Shard, by_pattern: np.ndarray) -> np.ndarray:
+    """Give the patterns with a known tag that tag alone."""
+    held = np.flatnonzero(shard.held != FREE)
+    by_pattern[held] = 0
+    by_pattern[held, shard.held[held]] = 1
+    return by_pattern
+
+
+def _count_votes(
+    shard: Shard, by_pattern: np.ndarray, shape: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    n_cells = shape[0] * shape[1] * shape[2]
+    votes = kernels.count_cells(shard.cell_bounds, shard.cells, by_pattern, n_cells)
+    return votes.reshape(shape), np.einsum("pk->k", by_pattern)

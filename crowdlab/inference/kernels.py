@@ -1,0 +1,270 @@
+"""Every compiled function, in one file so that Numba's cache cannot go stale.
+
+The kernels are serial and release the GIL: threads run them on separate shards. They check no
+bounds. Shapes use T tokens, S states, P vote patterns, F text features a token and V table rows.
+`transitions` is (S + 1, S), its last row the start of a unit; its rows need not sum to 1.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+Array = np.ndarray
+
+# No state is ever ruled out by evidence alone, so some valid path always keeps a probability.
+LOG_FLOOR = -230.0
+_TINY = 1e-300
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no cache folder is writable
+        return numba.njit(**_OPTIONS)(function)
+
+
+# Packing
+
+
+@kernel
+def hash_tokens(codes: Array, ranges: Array, fold: Array, squeeze: bool) -> Array:
+    """A 64-bit FNV-1a hash of each range of `fold[codes]`; `squeeze` skips repeated characters."""
+    hashes = np.empty(len(ranges), np.uint64)
+    for token in range(len(ranges)):
+        value, previous = np.uint64(0xCBF29CE484222325), -1
+        for position in range(ranges[token, 0], ranges[token, 1]):
+            code = fold[codes[position]]
+            if not (squeeze and code == previous):
+                value = (value ^ np.uint64(code)) * np.uint64(0x100000001B3)
+            previous = code
+        hashes[token] = value
+    return hashes
+
+
+@kernel
+def hash_votes(cells: Array, vote_bounds: Array, first_token: Array, hashes: Array) -> None:
+    """Add to each token's hash a scrambled copy of every cell that was voted on it."""
+    for judgment in range(len(first_token)):
+        shift = first_token[judgment] - vote_bounds[judgment]
+        for vote in range(vote_bounds[judgment], vote_bounds[judgment + 1]):
+            value = np.uint64(cells[vote] + 1) * np.uint64(0x9E3779B97F4A7C15)
+            value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+            value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            hashes[vote + shift] += value ^ (value >> np.uint64(31))
+
+
+# Evidence and counts
+
+
+@kernel
+def pattern_likelihoods(
+    cell_bounds: Array, cells: Array, table: Array, log_prior: Array
+) -> tuple[Array, Array]:
+    """Each pattern's (P, S) share of exp(log_prior + its rows of `table`), and the (P,) log sums."""
+    shares = np.empty((len(cell_bounds) - 1, table.shape[1]))
+    log_sums = np.empty(len(shares))
+    for pattern in range(len(shares)):
+        top, total = -np.inf, 0.0
+        for state in range(shares.shape[1]):
+            score = log_prior[state]
+            for entry in range(cell_bounds[pattern], cell_bounds[pattern + 1]):
+                score += table[cells[entry], state]
+            shares[pattern, state] = score
+            top = max(top, score)
+        for state in range(shares.shape[1]):
+            shares[pattern, state] = np.exp(max(shares[pattern, state] - top, LOG_FLOOR))
+            total += shares[pattern, state]
+        for state in range(shares.shape[1]):
+            shares[pattern, state] /= total
+        log_sums[pattern] = top + np.log(total)
+    return shares, log_sums
+
+
+@kernel
+def count_cells(cell_bounds: Array, cells: Array, pattern_counts: Array, n_cells: int) -> Array:
+    """Add each pattern's expected states to every cell in it."""
+    counts = np.zeros((n_cells, pattern_counts.shape[1]))
+    for pattern in range(len(pattern_counts)):
+        for entry in range(cell_bounds[pattern], cell_bounds[pattern + 1]):
+            for state in range(counts.shape[1]):
+                counts[cells[entry], state] += pattern_counts[pattern, state]
+    return counts
+
+
+@kernel
+def token_likelihoods(
+    patterns: Array, by_pattern: Array, features: Array, by_feature: Array
+) -> Array:
+    """(T, S): the likelihood of each token's vote pattern times those of its text features."""
+    likelihoods = np.empty((len(patterns), by_pattern.shape[1]))
+    for token in range(len(patterns)):
+        for state in range(likelihoods.shape[1]):
+            value = by_pattern[patterns[token], state]
+            for column in range(features.shape[1]):
+                value *= by_feature[features[token, column], state]
+            likelihoods[token, state] = value
+    return likelihoods
+
+
+@kernel
+def count_rows(rows: Array, posteriors: Array, n_rows: int) -> Array:
+    """Add each token's posterior to each of its (T, F) rows."""
+    counts = np.zeros((n_rows, posteriors.shape[1]))
+    for token in range(len(rows)):
+        for column in range(rows.shape[1]):
+            for state in range(counts.shape[1]):
+                counts[rows[token, column], state] += posteriors[token, state]
+    return counts
+
+
+# The chain
+
+
+@kernel
+def forward(likelihoods: Array, bounds: Array, transitions: Array) -> tuple[Array, Array]:
+    """(T, S) P(state | the unit so far), rescaled at every token, and each unit's log sum."""
+    n_states = likelihoods.shape[1]
+    filtered = np.empty_like(likelihoods)
+    log_sums = np.zeros(len(bounds) - 1)
+    for unit in range(len(log_sums)):
+        scale = 1.0
+        for token in range(bounds[unit], bounds[unit + 1]):
+            total = 0.0
+            for state in range(n_states):
+                if token == bounds[unit]:
+                    reach = transitions[n_states, state]
+                else:
+                    reach = 0.0
+                    for previous in range(n_states):
+                        reach += filtered[token - 1, previous] * transitions[previous, state]
+                filtered[token, state] = reach * likelihoods[token, state]
+                total += filtered[token, state]
+            for state in range(n_states):
+                filtered[token, state] /= total
+            scale *= total
+            if not 1e-50 < scale < 1e50:  # a logarithm for every token would double the cost
+                log_sums[unit] += np.log(scale)
+                scale = 1.0
+        log_sums[unit] += np.log(scale)
+    return filtered, log_sums
+
+
+@kernel
+def backward(filtered: Array, bounds: Array, transitions: Array) -> tuple[Array, Array]:
+    """(T, S) P(state | the whole unit), and the (S + 1, S) expected transitions.
+
+    Each step shares a state's posterior among its predecessors, so nothing can leave [0, 1].
+    """
+    n_states = filtered.shape[1]
+    posteriors = np.zeros_like(filtered)
+    pairs = np.zeros_like(transitions)
+    for unit in range(len(bounds) - 1):
+        first, last = bounds[unit], bounds[unit + 1] - 1
+        if last < first:
+            continue
+        for state in range(n_states):
+            posteriors[last, state] = filtered[last, state]
+        for token in range(last, first, -1):
+            for state in range(n_states):
+                reach = _TINY
+                for previous in range(n_states):
+                    reach += filtered[token - 1, previous] * transitions[previous, state]
+                ratio = posteriors[token, state] / reach
+                for previous in range(n_states):
+                    pair = filtered[token - 1, previous] * transitions[previous, state] * ratio
+                    pairs[previous, state] += pair
+                    posteriors[token - 1, previous] += pair
+        for state in range(n_states):
+            pairs[n_states, state] += posteriors[first, state]
+    return posteriors, pairs
+
+
+@kernel
+def viterbi(likelihoods: Array, bounds: Array, transitions: Array) -> Array:
+    """(T,) the likeliest states of each unit. A transition of 0 is never taken."""
+    n_states = likelihoods.shape[1]
+    path = np.zeros(len(likelihoods), np.int64)
+    came_from = np.zeros(likelihoods.shape, np.int32)
+    best, before = np.empty(n_states), np.empty(n_states)
+    for unit in range(len(bounds) - 1):
+        first, last = bounds[unit], bounds[unit + 1] - 1
+        for token in range(first, last + 1):
+            top = 0.0
+            for state in range(n_states):
+                reach = transitions[n_states, state] if token == first else 0.0
+                for previous in range(0 if token == first else n_states):
+                    if before[previous] * transitions[previous, state] > reach:
+                        reach = before[previous] * transitions[previous, state]
+                        came_from[token, state] = previous
+                best[state] = reach * likelihoods[token, state]
+                if best[state] > top:
+                    top, path[token] = best[state], state
+            for state in range(n_states):
+                before[state] = best[state] / top
+        for token in range(last, first, -1):
+            path[token - 1] = came_from[token, path[token]]
+    return path
+
+
+@kernel
+def span_probabilities(
+    filtered: Array,
+    posteriors: Array,
+    bounds: Array,
+    transitions: Array,
+    tag_of: Array,
+    wanted: Array,
+    floor: float,
+) -> list[tuple[int, int, int, float]]:
+    """(first, stop, label, probability) of every span at or above `floor`, and of those wanted.
+
+    The probability is that of B, then I to the end, then anything but that I. `tag_of` gives each
+    state's tag; `wanted[last token]` is a span's (first, label), or (-1, -1).
+    """
+    n_states = len(tag_of)
+    found = []
+    mass, earlier = np.zeros(n_states), np.zeros(n_states)
+    for unit in range(len(bounds) - 1):
+        for last in range(bounds[unit], bounds[unit + 1]):
+            for label in range(tag_of.max() // 2):
+                begin, inside = 1 + 2 * label, 2 + 2 * label
+                until = wanted[last, 0] if wanted[last, 1] == label else last + 1
+                ends_unit = last + 1 == bounds[unit + 1]
+                total = 0.0
+                for state in range(n_states):
+                    total += posteriors[last, state] * (begin <= tag_of[state] <= inside)
+                    mass[state] = 0 if ends_unit else posteriors[last + 1, state]
+                    mass[state] *= tag_of[state] != inside
+                token = last
+                while token >= bounds[unit] and (total >= floor or token >= until):
+                    if ends_unit and token == last:
+                        earlier[:] = posteriors[last]
+                    else:
+                        _step_back(filtered[token], transitions, mass, earlier)
+                    opened, total = 0.0, 0.0
+                    for state in range(n_states):
+                        opened += earlier[state] * (tag_of[state] == begin)
+                        mass[state] = earlier[state] * (tag_of[state] == inside)
+                        total += mass[state]
+                    if opened >= floor or token == until:
+                        found.append((token, last + 1, label, min(opened, 1.0)))
+                    token -= 1
+    return found
+
+
+@kernel
+def _step_back(filtered: Array, transitions: Array, mass: Array, earlier: Array) -> None:
+    """Share the posterior `mass` of the next token's states among this token's."""
+    earlier[:] = 0
+    for state in range(len(mass)):
+        if mass[state] > 0:
+            reach = _TINY
+            for previous in range(len(mass)):
+                reach += filtered[previous] * transitions[previous, state]
+            for previous in range(len(mass)):
+                earlier[previous] += (
+                    filtered[previous] * transitions[previous, state] / reach * mass[state]
+                )
