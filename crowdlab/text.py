@@ -9,11 +9,11 @@ import numpy as np
 import regex
 
 # Scripts written without spaces get a token a character, so that a span can end anywhere.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 _TOKEN = regex.compile(
     rf"""
       \d+(?:[.,]\d+)*(?!\p{{M}})                 # 2.5 and 1,200; "5mg" is two tokens
-    | [\p{{L}}--[{_UNSPACED}]] [[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d\xad]--[{_UNSPACED}]]*
+    | [\p{{L}}--[{UNSPACED}]] [[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d\xad]--[{UNSPACED}]]*
     | (?=\S)\X                                   # any other character as a reader sees it
     """,
     regex.VERBOSE | regex.VERSION1,

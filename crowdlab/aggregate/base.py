@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from crowdlab.aggregate import storage
+from crowdlab.aggregate.links import LinkModel
 from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
@@ -29,6 +30,7 @@ class Aggregator(ABC):
     """The settings that `tune` tries."""
     n_iter_: int
     converged_: bool
+    links_ = LinkModel()
 
     def fit(
         self,
@@ -47,6 +49,7 @@ class Aggregator(ABC):
             raise InputError(f"{corpus.name} has no judgments. Give units with `annotations`.")
         corpus.check_known(known or {})
         self._fit(corpus, known or {}, start, progress or (lambda done, total: None))
+        self.links_ = LinkModel().fit(corpus)
         return self
 
     def predict(
@@ -93,6 +96,7 @@ class Aggregator(ABC):
         """Write the fitted model as one safetensors file."""
         self._check_fitted()
         fitted = {"n_iter": self.n_iter_, "converged": self.converged_, "state": self._state()}
+        fitted["links"] = self.links_.state()
         storage.write({"method": self.name, "settings": self.get_params(), **fitted}, path)
 
     @staticmethod
@@ -102,6 +106,7 @@ class Aggregator(ABC):
         try:
             model = aggregator(record["method"], **record["settings"])
             model.n_iter_, model.converged_ = record["n_iter"], record["converged"]
+            model.links_ = LinkModel.restore(record["links"])
             model._restore(record["state"])
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged ({error}). Fit and save it again.") from None
@@ -140,4 +145,4 @@ class Aggregator(ABC):
 
     def _link(self, consensus: Consensus, threshold: float | None) -> Consensus:
         """Add the links whose ends survive."""
-        return consensus
+        return self.links_.attach(consensus)

@@ -5,7 +5,6 @@ kind of match shares one set of scores and bootstraps. No match depends on the o
 """
 
 from collections.abc import Collection, Sequence
-from itertools import chain
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -13,15 +12,14 @@ import regex
 
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
-from crowdlab.records import Span
-from crowdlab.text import _UNSPACED, Tokens
+from crowdlab.metrics.table import Answers, SpanTable, spread
+from crowdlab.text import UNSPACED, Tokens
 
 Match = Literal["exact", "overlap", "relaxed"]
 MATCHES: tuple[Match, ...] = get_args(Match)
-Answers = Sequence[Sequence[Span]]
 
 # Nguyen et al. split at white space, commas and question marks, and split off a final full stop.
-_LETTER = rf"[^\s,?.{_UNSPACED}]"
+_LETTER = rf"[^\s,?.{UNSPACED}]"
 _WORD = regex.compile(rf"(?:{_LETTER}+|\.(?![\s,?]|$))+|[^\s,?]")
 _LONG_SPAN_TOKENS = 4
 
@@ -32,9 +30,6 @@ class Credits(NamedTuple):
     answer: np.ndarray
     label: np.ndarray
     credit: np.ndarray
-
-    def where(self, keep: np.ndarray) -> "Credits":
-        return Credits(self.answer[keep], self.label[keep], self.credit[keep])
 
     def totals(self, group_of_answer: np.ndarray, n_groups: int) -> np.ndarray:
         """[group, (credit, spans)]"""
@@ -50,9 +45,9 @@ def match_spans(
     if match == "exact":
         return match_exactly(predicted, gold)
     if match == "overlap":
-        return _overlapping(predicted, gold), _overlapping(gold, predicted)
+        return _overlapping(SpanTable(predicted), SpanTable(gold))
     if match == "relaxed":
-        return _shared_words(texts, predicted, gold)
+        return _shared_words(texts, SpanTable(predicted), SpanTable(gold))
     raise InputError(f"There is no match {match!r}. Choose one of: {', '.join(MATCHES)}.")
 
 
@@ -86,21 +81,18 @@ def _credits(answers: Sequence[Collection[Any]], credit: Sequence[bool]) -> Cred
     return Credits(answer, labels, np.array(credit, float))
 
 
-def _overlapping(ours: Answers, theirs: Answers) -> Credits:
-    distinct = [dict.fromkeys(spans) for spans in ours]
-    credit = [
-        any(
-            o.start < s.end and s.start < o.end and o.label == s.label and s.overlaps(o)
-            for o in others
-        )
-        for spans, others in zip(distinct, theirs, strict=True)
-        for s in spans
-    ]
-    return _credits(distinct, credit)
+def _overlapping(predicted: SpanTable, gold: SpanTable) -> tuple[Credits, Credits]:
+    ours, theirs = predicted.overlaps(gold)
+    alike = predicted.label[ours] == gold.label[theirs]
+
+    def credits(table: SpanTable, rows: np.ndarray) -> Credits:
+        return Credits(table.answer, table.label, np.isin(range(len(table)), rows).astype(float))
+
+    return credits(predicted, ours[alike]), credits(gold, theirs[alike])
 
 
 def _shared_words(
-    texts: Sequence[str], predicted: Answers, gold: Answers
+    texts: Sequence[str], predicted: SpanTable, gold: SpanTable
 ) -> tuple[Credits, Credits]:
     """The paper's relaxed credit: the share of a run's words that the other side marked too.
 
@@ -109,23 +101,15 @@ def _shared_words(
     numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
     text_of_answer = np.array([numbers[text] for text in texts], np.int64)
     words, is_last = _split_words(list(numbers))
-    labels = sorted({span.label for spans in chain(predicted, gold) for span in spans})
-    codes = {label: code for code, label in enumerate(labels)}
+    labels = np.array(sorted({*predicted.label, *gold.label}), object)
     shape = (len(texts), len(labels), len(is_last))
 
-    def marked(answers: Answers) -> np.ndarray:
+    def marked(table: SpanTable) -> np.ndarray:
         """Each marked (answer, label, word) as one sorted number."""
-        rows = [
-            (index, codes[span.label], start, end)
-            for index, spans in enumerate(answers)
-            for span in spans
-            for start, end in span.ranges
-        ]
-        answer, label, start, end = np.array(rows, np.int64).reshape(-1, 4).T
-        first, stop = words.touched(text_of_answer[answer], start, end)
-        length = stop - first
-        base = (answer * shape[1] + label) * shape[2] + first - (length.cumsum() - length)
-        keys = np.sort(base.repeat(length) + np.arange(length.sum()))
+        row, start, end = table.ranges()
+        answer, label = table.answer[row], labels.searchsorted(table.label)[row]
+        index, word = spread(*words.touched(text_of_answer[answer], start, end))
+        keys = np.sort((answer * shape[1] + label)[index] * shape[2] + word)
         return keys[np.diff(keys, prepend=-1) > 0]
 
     def credits(ours: np.ndarray, theirs: np.ndarray) -> Credits:
@@ -133,7 +117,7 @@ def _shared_words(
         opens = (np.diff(ours, prepend=-2) > 1) | is_last[word - 1]
         run = opens.cumsum() - 1
         shared = np.bincount(run, np.isin(ours, theirs, assume_unique=True)) / np.bincount(run)
-        return Credits(answer[opens], np.array(labels, object)[label[opens]], shared)
+        return Credits(answer[opens], labels[label[opens]], shared)
 
     ours, theirs = marked(predicted), marked(gold)
     return credits(ours, theirs), credits(theirs, ours)
