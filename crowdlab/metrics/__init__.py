@@ -1,17 +1,23 @@
 """Scores against gold, their uncertainty, agreement between workers, and kinds of error."""
 
+from crowdlab.metrics.agreement import Agreement
 from crowdlab.metrics.bootstrap import Difference, intervals, paired_bootstrap, span_bootstrap
+from crowdlab.metrics.error_kinds import KINDS, changes, find_errors
 from crowdlab.metrics.matching import MATCHES, Match, usual_match
 from crowdlab.metrics.scores import Scores, evaluate, evaluate_links, evaluate_tags
 
 __all__ = [
+    "KINDS",
     "MATCHES",
+    "Agreement",
     "Difference",
     "Match",
     "Scores",
+    "changes",
     "evaluate",
     "evaluate_links",
     "evaluate_tags",
+    "find_errors",
     "intervals",
     "paired_bootstrap",
     "span_bootstrap",

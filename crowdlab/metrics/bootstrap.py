@@ -76,3 +76,11 @@ def bounds(draws: np.ndarray) -> np.ndarray:
     """The 95% percentile interval along the first axis, leaving out undefined draws."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         return np.nanquantile(draws, [0.025, 0.975], axis=0)
+
+
+def wilson(successes: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The 95% Wilson interval of a share: 0 to 1 where there were no trials."""
+    z = 1.96
+    spread = z * np.sqrt(successes * (trials - successes) / np.maximum(trials, 1) + z**2 / 4)
+    middle = successes + z**2 / 2
+    return (middle - spread) / (trials + z**2), (middle + spread) / (trials + z**2)

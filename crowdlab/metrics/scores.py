@@ -16,6 +16,7 @@ from crowdlab.records import Judgment, Known, Span
 from crowdlab.tags import TagSet, find_runs
 
 MEASURES = ("precision", "recall", "f1")
+_FEWEST_DOCUMENTS = 5
 
 
 def measures(totals: np.ndarray) -> np.ndarray:
@@ -38,7 +39,7 @@ class Scores:
     gold: Credits
     match: str
     units: tuple[str, ...]  # the id of each scored unit
-    documents: np.ndarray  # the document of each, numbered from 0
+    documents: np.ndarray  # each one's `resampling_groups`
 
     @cached_property
     def by_document(self) -> np.ndarray:
@@ -153,6 +154,12 @@ def document_numbers(corpus: Corpus) -> np.ndarray:
     return numbers
 
 
+def resampling_groups(documents: np.ndarray) -> np.ndarray:
+    """Units' documents renumbered from 0, or each unit alone if there are too few to resample."""
+    distinct, groups = np.unique(documents, return_inverse=True)
+    return groups if len(distinct) >= _FEWEST_DOCUMENTS else np.arange(len(documents))
+
+
 class _Linked(NamedTuple):
     label: str
     head: Span
@@ -166,5 +173,5 @@ def _links(judgment: Judgment) -> list[_Linked]:
 def _scores(
     corpus: Corpus, positions: list[int], credits: tuple[Credits, Credits], match: str
 ) -> Scores:
-    _, documents = np.unique(document_numbers(corpus)[positions], return_inverse=True)
-    return Scores(*credits, match, tuple(corpus.units[p].id for p in positions), documents)
+    units = tuple(corpus.units[position].id for position in positions)
+    return Scores(*credits, match, units, resampling_groups(document_numbers(corpus)[positions]))

@@ -1,0 +1,117 @@
+"""How far workers agree with each other on the units that they share."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.metrics.pairs import Pairs, Tally
+from crowdlab.metrics.scores import document_numbers
+from crowdlab.metrics.table import ones_at
+
+COLUMNS = ("span_f1", "overlap_f1", "alpha", "kappa", "units", "reason")
+
+
+class Agreement:
+    """Every table has the `COLUMNS`; `reason` says why a figure is undefined (NaN).
+
+    `span_f1` and `overlap_f1` pool all pairs of judgments of a unit. Krippendorff's `alpha` and
+    Cohen's `kappa` compare each token's label, or its lack of one. For more than two workers kappa
+    is pooled: one minus the pairs' summed disagreement over their summed chance disagreement.
+    """
+
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus = corpus
+        self._pairs = Pairs(corpus)
+
+    def overall(self) -> pd.Series:
+        return self._whole(self._tally).rename("agreement")
+
+    def by_label(self) -> pd.DataFrame:
+        """Each label against everything else, so spans of other labels never hide it."""
+        rows = [self._whole(self._pairs.tally([label])) for label in self.corpus.labels]
+        return pd.DataFrame(rows, pd.Index(self.corpus.labels, name="label"), COLUMNS)
+
+    def by_document(self) -> pd.DataFrame:
+        firsts = (self.corpus.units[positions[0]] for positions in self.corpus.documents())
+        names = pd.Index([unit.id if unit.doc is None else unit.doc for unit in firsts], name="doc")
+        group = document_numbers(self.corpus)[self._pairs.unit]
+        return self._summarise(self._tally, names, group, weight=self._pairs.weight)
+
+    def by_worker(self) -> pd.DataFrame:
+        """Each worker against the others: all the pairs that include them."""
+        group = self._pairs.worker[np.concatenate([self._pairs.first, self._pairs.second])]
+        return self._summarise(self._tally, pd.Index(self.corpus.workers, name="worker"), group)
+
+    def by_pair(self) -> pd.DataFrame:
+        """A row for each two workers, `first` and `second`, who share a unit."""
+        couples, group = np.unique(self._pairs.couple, return_inverse=True)
+        names = np.array(self.corpus.workers, object)
+        both = [names[numbers] for numbers in np.divmod(couples, max(1, len(names)))]
+        index = pd.MultiIndex.from_arrays(both, names=["first", "second"])
+        return self._summarise(self._tally, index, group).reset_index()
+
+    def pair(self, first: str, second: str) -> pd.Series:
+        """Any two workers, whether or not they share a unit."""
+        if first == second or not {first, second} <= set(self.corpus.workers):
+            raise InputError(f"Name two of the workers, not {first!r} and {second!r}.")
+        others = set(self.corpus.workers) - {first, second}
+        return Agreement(self.corpus.without_workers(others)).overall()
+
+    @cached_property
+    def _tally(self) -> Tally:
+        return self._pairs.tally(self.corpus.labels)
+
+    def _whole(self, tally: Tally) -> pd.Series:
+        group = np.zeros(len(self._pairs), np.int64)
+        return self._summarise(tally, pd.RangeIndex(1), group, weight=self._pairs.weight).iloc[0]
+
+    def _summarise(
+        self, tally: Tally, index: pd.Index, group: np.ndarray, weight: np.ndarray | None = None
+    ) -> pd.DataFrame:
+        """`group` runs through the pairs of judgments once, or twice if each is in two groups."""
+        pair = np.resize(np.arange(len(self._pairs)), len(group))
+        members = ones_at(group, pair, (len(index), len(self._pairs)))
+        weighted = members if weight is None else members.multiply(weight).tocsr()
+        spans = members @ tally.spans
+        table = pd.DataFrame(index=index)
+        table["span_f1"] = _share(members @ tally.matched, spans)
+        table["overlap_f1"] = _share(members @ tally.overlapped, spans)
+        table["alpha"] = _alpha(tally, weighted)
+        table["kappa"] = _kappa(tally, members, self._pairs.couple)
+        shared_units = ones_at(group, self._pairs.unit[pair], (len(index), len(self.corpus)))
+        table["units"] = np.diff(shared_units.indptr)
+        reasons = {
+            "no data: 0 shared documents": table["units"] == 0,
+            "no data: no span was marked in the shared units": table["span_f1"].isna(),
+            "every token has the same label, so chance agreement is total": table["kappa"].isna(),
+        }
+        table["reason"] = np.select(list(reasons.values()), list(reasons), "")
+        return table
+
+
+def _alpha(tally: Tally, weights: sparse.csr_array) -> np.ndarray:
+    values = weights @ (tally.first_labels + tally.second_labels)
+    total = values.sum(axis=1)
+    chance = (total**2 - values.multiply(values).sum(axis=1)) / np.maximum(total - 1, 1)
+    return 1 - _share(2 * weights @ tally.disputed, chance)
+
+
+def _kappa(tally: Tally, members: sparse.csr_array, couple: np.ndarray) -> np.ndarray:
+    """Chance comes from each couple's own label counts within the group."""
+    group, pair = members.nonzero()
+    n_couples = couple.max(initial=0) + 1
+    cells, cell = np.unique(group.astype(np.int64) * n_couples + couple[pair], return_inverse=True)
+    in_cell = ones_at(cell, pair, (len(cells), len(couple)))
+    first, second = in_cell @ tally.first_labels, in_cell @ tally.second_labels
+    tokens = first.sum(axis=1)
+    chance = tokens - first.multiply(second).sum(axis=1) / np.maximum(tokens, 1)
+    pooled = np.bincount(cells // n_couples, chance, members.shape[0])
+    return 1 - _share(members @ tally.disputed, pooled)
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.where(whole > 1e-9, whole, np.nan)

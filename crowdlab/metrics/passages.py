@@ -1,0 +1,39 @@
+"""The pieces in which a corpus is read: short units whole, and long ones by sentence."""
+
+import numpy as np
+
+from crowdlab.corpus import Corpus
+from crowdlab.metrics.table import spread
+from crowdlab.text import Tokens, split_sentences
+
+LONGEST_WHOLE = 500  # characters
+
+
+class Passages:
+    """Passage i is `start[i]:end[i]` of the unit at `position[i]`. They cover each text."""
+
+    def __init__(self, corpus: Corpus, longest_whole: int = LONGEST_WHOLE) -> None:
+        self._index = Tokens.join([_ranges(unit.text, longest_whole) for unit in corpus])
+        self.position = np.repeat(np.arange(len(corpus)), np.diff(self._index.bounds))
+        self.start, self.end = self._index.ranges.T
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    def touched(
+        self, position: np.ndarray, start: np.ndarray, end: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For ranges in the units `position`, the pairs of a range's index and a passage in it."""
+        return spread(
+            *self._index.touched(np.asarray(position), np.asarray(start), np.asarray(end))
+        )
+
+    def holding(self, position: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        """The passage in which each offset lies."""
+        return self._index.touched(np.asarray(position), np.asarray(offset), np.asarray(offset))[0]
+
+
+def _ranges(text: str, longest_whole: int) -> np.ndarray:
+    sentences = split_sentences(text) if len(text) > longest_whole else []
+    cuts = [start for start, _ in sentences[1:]]
+    return np.array([[0, *cuts], [*cuts, len(text)]], np.int32).T
