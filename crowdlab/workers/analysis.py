@@ -1,0 +1,152 @@
+"""Each worker's scores, errors and flags."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from crowdlab.aggregate.base import Aggregator, Progress
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.metrics import KINDS, Match, find_errors, usual_match
+from crowdlab.metrics.bootstrap import RESAMPLES, bounds, resample, wilson
+from crowdlab.metrics.scores import MEASURES, document_numbers, measures, resampling_groups
+from crowdlab.records import Known
+from crowdlab.workers.flags import find_flags
+from crowdlab.workers.references import References, find_references
+
+NO_SPAN = "(none)"
+
+
+class WorkerAnalysis:
+    """Scores each judgment against the right answer where that is known, and elsewhere against
+    the consensus that the fitted `model` makes without that judgment.
+
+    The right answers are the corpus's gold, unless `use_gold` is off, and the `known` ones.
+
+    - `table`: a row for each worker, with scores, 95% intervals and flags
+    - `by_label`: their scores for each label
+    - `errors`: a row for each error; `error_counts` has each worker's number of each kind
+    - `flags`: a row for each flag, with its reason
+    """
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        model: Aggregator,
+        *,
+        use_gold: bool = True,
+        known: Known | None = None,
+        match: Match | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        right = {**(corpus.gold if use_gold else {}), **(known or {})}
+        corpus.check_known(right)
+        self.corpus = corpus
+        self.match = match or usual_match(corpus)
+        self.against = _describe(corpus, model, right)
+        self.references = find_references(corpus, model, right, progress or (lambda *_: None))
+        self._index = pd.Index(corpus.workers, name="worker")
+
+        self.errors = _errors(self.references)
+        counts = self.errors.groupby(["worker", "kind"]).size().unstack(fill_value=0)
+        self.error_counts = counts.reindex(self._index, columns=list(KINDS), fill_value=0)
+        self._labelled = _label_counts(self.references, self.errors)
+        self.flags = find_flags(self.references, self._labelled)
+        self.by_label = _label_scores(self.references, self.match)
+        self.table = self._table(model)
+
+    def __repr__(self) -> str:
+        flagged = self.flags["worker"].nunique()
+        return f"<WorkerAnalysis: {len(self.table)} workers, {flagged} flagged. {self.against}>"
+
+    def confusion(self, worker: str) -> pd.DataFrame:
+        """How often a span with each right label (rows) got each label (columns) or none."""
+        if worker not in self._index:
+            raise InputError(f"{self.corpus.name} has no worker {worker!r}. Check the spelling.")
+        labels = [*sorted({*self.corpus.labels, *self._labelled["label"].dropna()}), NO_SPAN]
+        own = self._labelled[self._labelled["worker"] == worker].fillna(NO_SPAN)
+        counts = own.pivot_table("count", "label", "given", "sum", fill_value=0)
+        return counts.reindex(index=labels, columns=labels, fill_value=0).astype(int)
+
+    def _table(self, model: Aggregator) -> pd.DataFrame:
+        units, spans = Counter[str](), Counter[str]()
+        for unit in self.corpus:
+            for judgment in unit.judgments:
+                units[judgment.worker] += 1
+                spans[judgment.worker] += len(judgment.spans)
+        table = pd.DataFrame(index=self._index)
+        table["units"] = [units[worker] for worker in self._index]
+        table["spans"] = [spans[worker] for worker in self._index]
+        table["scored_units"] = self.references.by_worker(np.arange(len(self.references.worker)))
+        columns = [name + edge for name in MEASURES for edge in ("", "_low", "_high")]
+        table[columns] = _scores(self.references, self.match).reshape(-1, len(columns))
+        table["accuracy"] = model.workers_["accuracy"]
+        flags = self.flags.groupby("worker")
+        table["flags"] = flags["flag"].agg(lambda names: ", ".join(names.unique()))
+        table["reasons"] = flags["reason"].agg(" ".join)
+        return table.fillna({"flags": "", "reasons": ""})
+
+
+def _describe(corpus: Corpus, model: Aggregator, right: Known) -> str:
+    consensus = f"the {model.name} consensus of the other workers"
+    if not right:
+        return f"Scored against {consensus}."
+    if all(unit.id in right for unit in corpus if unit.judgments):
+        return "Scored against the right answers."
+    return (
+        f"Scored against the right answer in {len(right):,} units, elsewhere against {consensus}."
+    )
+
+
+def _errors(references: References) -> pd.DataFrame:
+    errors = find_errors(references.given, references.reference)
+    rows = errors.pop("answer").to_numpy()
+    errors.insert(0, "position", references.position[rows])
+    errors.insert(0, "worker", references.names(rows))
+    return errors
+
+
+def _label_counts(references: References, errors: pd.DataFrame) -> pd.DataFrame:
+    """The `count` of each `worker`, right `label` and `given` label; NaN stands for no span."""
+    spans, _ = references.credits("exact")
+    hit = spans.credit == 1
+    worker, label = references.names(spans.answer[hit]), spans.label[hit]
+    hits = pd.DataFrame({"worker": worker, "label": label, "given": label})
+    return pd.concat([hits, errors[hits.columns]]).value_counts(dropna=False).reset_index()
+
+
+def _label_scores(references: References, match: Match) -> pd.DataFrame:
+    sides = [
+        pd.DataFrame(
+            {"worker": references.names(side.answer), "label": side.label, "x": side.credit}
+        )
+        .groupby(["worker", "label"])["x"]
+        .agg(["sum", "size"])
+        for side in references.credits(match)
+    ]
+    totals = pd.concat(sides, axis=1).fillna(0).sort_index()
+    scores = pd.DataFrame(measures(totals.to_numpy(float)), totals.index, MEASURES)
+    return scores.assign(spans=totals.iloc[:, 3].astype(int)).reset_index()
+
+
+def _scores(references: References, match: Match) -> np.ndarray:
+    """[worker, measure, (value, low, high)]
+
+    A bootstrap of few documents, or of flawless ones, is far too narrow, so an interval is never
+    narrower than Wilson's for that many spans.
+    """
+    rows = np.arange(len(references.worker))
+    totals = np.hstack([side.totals(rows, len(rows)) for side in references.credits(match)])
+    documents = document_numbers(references.corpus)[references.position]
+    scores = np.full((len(references.corpus.workers), len(MEASURES), 3), np.nan)
+    for worker in np.unique(references.worker):
+        own = references.worker == worker
+        groups = resampling_groups(documents[own])
+        by_group = np.stack([np.bincount(groups, column) for column in totals[own].T], axis=1)
+        _, given, _, right = whole = by_group.sum(axis=0)
+        value, trials = measures(whole), np.array([given, right, (given + right) / 2])
+        low, high = bounds(measures(resample(by_group, RESAMPLES, seed=0)))
+        least, most = wilson(value * trials, trials)
+        scores[worker] = np.stack([value, np.fmin(low, least), np.fmax(high, most)], axis=1)
+    return scores.clip(0, 1)

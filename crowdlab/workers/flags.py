@@ -1,0 +1,131 @@
+"""Workers who need a look, each with the reason.
+
+A rule compares a worker with the typical one, so that a hard task flags nobody, and it uses the
+cautious end of a 95% interval, so that a few unlucky spans flag nobody either.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from crowdlab.metrics.bootstrap import wilson
+from crowdlab.metrics.passages import Passages
+from crowdlab.metrics.table import SpanTable
+from crowdlab.workers.copying import find_copies
+from crowdlab.workers.references import References
+
+FLAGS = ("spammer", "skips text", "confuses two labels", "copies another worker", "too little data")
+
+ENOUGH_SPANS = 10
+_SPAM_SKILL = 0.5  # of the typical worker's precision beyond chance
+_SKIP_MARGIN = 0.15  # above the typical worker's share of blank sentences
+_CONFUSION_FLOOR, _CONFUSION_FACTOR, _CONFUSION_COUNT = 0.1, 2, 5
+
+Reasons = Iterator[tuple[str, str]]
+"""Workers, each with a sentence that says why."""
+
+
+def find_flags(references: References, label_counts: pd.DataFrame) -> pd.DataFrame:
+    """A row for each flag: `worker`, `flag` and `reason`."""
+    given, right = SpanTable(references.given), SpanTable(references.reference)
+    scarce = dict(_scarce(references, given, right))
+    spammers = {w: why for w, why in _spammers(references, given, right) if w not in scarce}
+    explained = scarce.keys() | spammers.keys()
+    found = (
+        spammers.items(),
+        [each for each in _skippers(references, given, right) if each[0] not in explained],
+        [each for each in _confused(label_counts) if each[0] not in explained],
+        find_copies(references.corpus.without_workers(spammers)),
+        scarce.items(),
+    )
+    rows = [(w, flag, why) for flag, each in zip(FLAGS, found, strict=True) for w, why in each]
+    flags = pd.DataFrame(rows, columns=["worker", "flag", "reason"], dtype=str)
+    return flags.sort_values("worker", kind="stable", ignore_index=True)
+
+
+def _scarce(references: References, given: SpanTable, right: SpanTable) -> Reasons:
+    active = {judgment.worker for unit in references.corpus for judgment in unit.judgments}
+    spans = np.maximum(references.by_worker(given.answer), references.by_worker(right.answer))
+    scored = set(references.worker.tolist())
+    for number, worker in enumerate(references.corpus.workers):
+        if worker not in active:
+            yield worker, "No data: they judged no unit."
+        elif number not in scored:
+            yield worker, "No data: nobody else judged their units, and these have no gold."
+        elif spans[number] < ENOUGH_SPANS:
+            yield (
+                worker,
+                f"Too few spans to judge by: {spans[number]} of the {ENOUGH_SPANS} needed.",
+            )
+
+
+def _spammers(references: References, given: SpanTable, right: SpanTable) -> Reasons:
+    """Those who mark nothing, or whose marks are right little more often than random ones."""
+    marks, _ = references.credits("relaxed")
+    n_marks, hits = (references.by_worker(marks.answer, each) for each in (None, marks.credit))
+    lengths = np.array([len(references.corpus.units[p].text) for p in references.position])
+    seen = references.by_worker(np.arange(len(lengths)), lengths)
+    lucky = np.zeros(len(seen))
+    for label in set(marks.label):
+        own = right.label == label
+        covered = references.by_worker(right.answer[own], (right.end - right.start)[own])
+        lucky += references.by_worker(marks.answer[marks.label == label]) * covered / seen.clip(1)
+
+    precision, chance = hits / n_marks.clip(1), lucky / n_marks.clip(1)
+    typical = _typical(precision - chance, n_marks)
+    at_best = wilson(hits, n_marks)[1] - chance
+    n_given, n_right = references.by_worker(given.answer), references.by_worker(right.answer)
+    for i, worker in enumerate(references.corpus.workers):
+        if n_given[i] == 0:
+            yield worker, f"Marked nothing where there are {n_right[i]:,} spans."
+        elif at_best[i] < _SPAM_SKILL * typical:
+            yield (
+                worker,
+                f"{precision[i]:.0%} of what they mark is right; random marks would get "
+                f"{chance[i]:.0%}, and the typical worker gets {_typical(precision, n_marks):.0%}.",
+            )
+
+
+def _skippers(references: References, given: SpanTable, right: SpanTable) -> Reasons:
+    """Those who leave blank many of the sentences that hold a span."""
+    sentences = Passages(references.corpus, longest_whole=0)
+
+    def places(table: SpanTable) -> np.ndarray:
+        row, sentence = sentences.touched(references.position[table.answer], table.start, table.end)
+        return np.unique(table.answer[row] * len(sentences) + sentence)
+
+    due = places(right)
+    n_due = references.by_worker(due // len(sentences))
+    blank = references.by_worker(np.setdiff1d(due, places(given)) // len(sentences))
+    typical = _typical(blank / n_due.clip(1), n_due)
+    for i in np.flatnonzero(wilson(blank, n_due)[0] > typical + _SKIP_MARGIN):
+        yield (
+            references.corpus.workers[i],
+            f"Marked nothing in {blank[i]:,} of {n_due[i]:,} sentences that hold a span "
+            f"({blank[i] / n_due[i]:.0%}; the typical worker {typical:.0%}).",
+        )
+
+
+def _confused(label_counts: pd.DataFrame) -> Reasons:
+    """Those who often give one label for another, among the spans that they find."""
+    found = label_counts.dropna()
+    for label, rows in found.groupby("label"):
+        counts = rows.pivot_table("count", "worker", "given", "sum", fill_value=0)
+        totals = counts.sum(axis=1).to_numpy()
+        for other in counts.columns.drop(label, errors="ignore"):
+            wrong = counts[other].to_numpy()
+            typical = _typical(wrong / totals, totals)
+            bar = max(_CONFUSION_FLOOR, _CONFUSION_FACTOR * typical)
+            for i in np.flatnonzero((wilson(wrong, totals)[0] > bar) & (wrong >= _CONFUSION_COUNT)):
+                yield (
+                    counts.index[i],
+                    f"Labelled {wrong[i]:,} of {totals[i]:,} {label} spans as {other} "
+                    f"({wrong[i] / totals[i]:.0%}; the typical worker {typical:.0%}).",
+                )
+
+
+def _typical(shares: np.ndarray, trials: np.ndarray) -> float:
+    """The median among the workers with enough data; NaN, which flags nobody, if there are none."""
+    enough = shares[trials >= ENOUGH_SPANS]
+    return float(np.median(enough)) if len(enough) else np.nan
