@@ -1,0 +1,233 @@
+"""Gold, methods and workers side by side: an index to filter and page through."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from crowdlab.consensus import Consensus
+from crowdlab.errors import InputError
+from crowdlab.metrics import KINDS, Match, find_errors
+from crowdlab.metrics.passages import Passages
+from crowdlab.metrics.table import SpanTable
+from crowdlab.records import GOLD, Span
+from crowdlab.review.passage import Passage, Row
+from crowdlab.review.scoreboard import scoreboard
+from crowdlab.workers import WorkerAnalysis
+
+_Answer = tuple[int, str, tuple[Span, ...]]  # a unit's position, who answered, and the spans
+
+
+class Comparison:
+    """Some methods' answers for one corpus, by name. All the slow work is done here, once.
+
+    A worker's errors are those of `workers` if it is given, so that its counts lead to their
+    sentences; otherwise they are against gold, or the first method where there is none.
+    """
+
+    def __init__(
+        self, consensuses: Mapping[str, Consensus], workers: WorkerAnalysis | None = None
+    ) -> None:
+        corpora = [each.corpus for each in (*consensuses.values(), workers) if each is not None]
+        if not corpora:
+            raise InputError("There is nothing to compare. Give at least one method's consensus.")
+        if any(other.positions != corpora[0].positions for other in corpora[1:]):
+            raise InputError("The answers are for different units. Predict all on one corpus.")
+        self.corpus, self.consensuses, self.workers = corpora[0], dict(consensuses), workers
+        self.passages = passages = Passages(self.corpus)
+        places = zip(passages.position, passages.start, passages.end, strict=True)
+        self._texts = [self.corpus.units[p].text[start:end].lower() for p, start, end in places]
+
+        units = list(enumerate(self.corpus))
+        judged = [(p, each.worker, each.spans) for p, unit in units for each in unit.judgments]
+        answered = [(p, n, s) for n, c in consensuses.items() for p, s in enumerate(c.spans)]
+        gold = {p: unit.gold.spans for p, unit in units if unit.gold is not None}
+        self._judged = _sources(judged)
+        self._worker_spans = self._place(_spans(judged))
+        self._method_spans = self._place(_spans(answered))
+        self._gold_spans = self._place(_spans([(p, GOLD, s) for p, s in gold.items()]))
+        self._method_errors = self._place(_errors([a for a in answered if a[0] in gold], gold))
+        if workers is None:
+            first = dict(enumerate(next(iter(consensuses.values())).spans))
+            self._worker_errors = self._place(_errors(judged, first | gold))
+        else:
+            self._worker_errors = self._place(workers.errors.rename(columns={"worker": "source"}))
+        self._scores_methods = bool(gold and consensuses)
+        self._disputed = self._not_unanimous()
+
+    def __repr__(self) -> str:
+        names = ", ".join(self.consensuses) or "workers"
+        return f"<Comparison of {names}: {len(self.passages):,} passages>"
+
+    def select(
+        self,
+        *,
+        disagree: bool = False,
+        kind: str | None = None,
+        label: str | None = None,
+        worker: str | None = None,
+        method: str | None = None,
+        below: float | None = None,
+        text: str | None = None,
+    ) -> "Selection":
+        """The passages that pass every filter given, in reading order.
+
+        - `disagree`: the methods differ, or with fewer than two of them the workers do
+        - `kind`: an error of `worker`; else of a method against gold; without gold, of any worker
+        - `below`: a method's span has less confidence than this
+        - `label`: the error or span has this label
+        - `worker`: they judged the unit; `method`: look at this method's spans and errors alone
+        - `text`: the passage holds this, in any case
+        """
+        self._check(kind, worker, method)
+        found = [self._disputed] if disagree else []
+        if kind and worker is None and self._scores_methods:
+            found.append(_where(self._method_errors, kind=kind, source=method))
+        elif kind:
+            found.append(_where(self._worker_errors, kind=kind, source=worker))
+        if below is not None:
+            spans = _where(self._method_spans, source=method)
+            found.append(spans[spans["confidence"] < below])
+        if label:
+            found = [_with_label(each, label) for each in found or [self._spans_of(worker, method)]]
+
+        keep = np.ones(len(self.passages), bool)
+        for marks in found:
+            keep &= np.bincount(marks["passage"], minlength=len(keep)) > 0
+        if worker is not None:
+            keep &= np.isin(self.passages.position, _where(self._judged, source=worker)["position"])
+        if text:
+            wanted = text.lower()
+            keep &= np.array([wanted in each for each in self._texts], bool)
+        return Selection(self, np.flatnonzero(keep), found, worker, text)
+
+    def posteriors(self, passage: Passage, method: str) -> pd.DataFrame | None:
+        """Each token's `start`, `end`, `word` and chance of each tag, if the method has them."""
+        self._check(None, None, method)
+        consensus = self.consensuses[method]
+        if consensus.posteriors is None:
+            return None
+        table = consensus.token_posteriors(passage.position).rename_axis("word").reset_index()
+        start, end = consensus.corpus.tokens[passage.position].T
+        table = pd.concat([pd.DataFrame({"start": start, "end": end}), table], axis=1)
+        return table[(start < passage.end) & (passage.start < end)].reset_index(drop=True)
+
+    def scoreboard(self, match: Match | None = None, split: str | None = None) -> pd.DataFrame:
+        return scoreboard(self.consensuses, match=match, split=split)
+
+    def _check(self, kind: str | None, worker: str | None, method: str | None) -> None:
+        choices = {
+            "kind of error": KINDS,
+            "worker": self.corpus.workers,
+            "method": self.consensuses,
+        }
+        for (what, names), name in zip(choices.items(), (kind, worker, method), strict=True):
+            if name is not None and name not in names:
+                raise InputError(f"There is no {what} {name!r} here. Check the spelling.")
+
+    def _spans_of(self, worker: str | None, method: str | None) -> pd.DataFrame:
+        if worker is not None:
+            return _where(self._worker_spans, source=worker)
+        if method is not None:
+            return _where(self._method_spans, source=method)
+        return pd.concat([self._gold_spans, self._method_spans, self._worker_spans])
+
+    def _not_unanimous(self) -> pd.DataFrame:
+        spans = self._method_spans if len(self.consensuses) > 1 else self._worker_spans
+        voters = np.array([len(unit.judgments) for unit in self.corpus])[spans["position"]]
+        votes = spans.groupby(["passage", "span"])["span"].transform("size")
+        return spans[votes < (len(self.consensuses) if len(self.consensuses) > 1 else voters)]
+
+    def _place(self, marks: pd.DataFrame) -> pd.DataFrame:
+        """A row for each passage that a span or error touches, with names that compare quickly."""
+        row, passage = self.passages.touched(marks["position"], marks["start"], marks["end"])
+        names = marks.columns.intersection(["source", "kind", "label", "given"])
+        return (
+            marks.astype(dict.fromkeys(names, "category"))
+            .iloc[row]
+            .reset_index(drop=True)
+            .assign(passage=passage)
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection:
+    """The passages that a filter found. Only the page that is asked for gets built."""
+
+    comparison: Comparison
+    passages: np.ndarray
+    marks: Sequence[pd.DataFrame]
+    worker: str | None
+    text: str | None
+
+    def __len__(self) -> int:
+        return len(self.passages)
+
+    def __repr__(self) -> str:
+        return f"<Selection of {len(self):,} passages>"
+
+    def pages(self, size: int = 10) -> int:
+        return -(-len(self) // size)
+
+    def page(self, number: int, size: int = 10) -> list[Passage]:
+        """Pages count from 0, and one that does not exist is empty."""
+        shown = self.passages[number * size : (number + 1) * size] if number >= 0 else []
+        marks = [each[each["passage"].isin(shown)] for each in self.marks]
+        rows = [
+            row for each in marks for row in each[["passage", "start", "end"]].to_numpy().tolist()
+        ]
+        return [self._build(i, [(a, b) for at, a, b in rows if at == i]) for i in shown]
+
+    def _build(self, index: int, marks: list[tuple[int, int]]) -> Passage:
+        owner, cuts = self.comparison, self.comparison.passages
+        position, start, end = (int(each[index]) for each in (cuts.position, cuts.start, cuts.end))
+        unit = owner.corpus.units[position]
+        rows = [] if unit.gold is None else [Row(GOLD, "gold", unit.gold.spans)]
+        if owner.workers is not None and self.worker is not None:
+            reference = owner.workers.references.lookup(self.worker, position)
+            if reference is not None and (unit.gold is None or reference != unit.gold.spans):
+                rows.append(Row("scored against", "reference", reference))
+        rows += [Row(name, "method", c.spans[position]) for name, c in owner.consensuses.items()]
+        if self.text:
+            pattern = re.compile(re.escape(self.text), re.IGNORECASE)
+            marks += [hit.span() for hit in pattern.finditer(unit.text, start, end)]
+        return Passage.cut(position, unit, (start, end), rows, marks)
+
+
+def _sources(answers: Sequence[_Answer]) -> pd.DataFrame:
+    sources = pd.DataFrame([each[:2] for each in answers], columns=["position", "source"])
+    return sources.astype({"position": int, "source": "category"})
+
+
+def _spans(answers: Sequence[_Answer]) -> pd.DataFrame:
+    """`span` is a number that equal spans share."""
+    table = SpanTable([spans for _, _, spans in answers])
+    numbers: dict[Span, int] = {}
+    return (
+        _sources(answers)
+        .iloc[table.answer]
+        .assign(
+            start=table.start,
+            end=table.end,
+            label=table.label,
+            span=[numbers.setdefault(span, len(numbers)) for span in table.spans],
+            confidence=np.array([span.confidence for span in table.spans], float),
+        )
+    )
+
+
+def _errors(answers: Sequence[_Answer], right: Mapping[int, tuple[Span, ...]]) -> pd.DataFrame:
+    errors = find_errors([spans for _, _, spans in answers], [right[p] for p, _, _ in answers])
+    return errors.join(_sources(answers), on="answer")
+
+
+def _where(marks: pd.DataFrame, **values: str | None) -> pd.DataFrame:
+    for column, value in values.items():
+        marks = marks if value is None else marks[marks[column] == value]
+    return marks
+
+
+def _with_label(marks: pd.DataFrame, label: str) -> pd.DataFrame:
+    return marks[(marks.filter(["label", "given"]) == label).any(axis=1)]

@@ -1,0 +1,51 @@
+"""A piece of a unit with several answers, ready to show."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from crowdlab.records import Range, Span, Unit
+
+
+class Row(NamedTuple):
+    name: str
+    role: Literal["gold", "reference", "method", "answer", "worker"]
+    spans: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Passage:
+    """`unit.text[start:end]`. Offsets count from the unit's start, and a span may run past an edge.
+
+    `marks` are the ranges that a filter found.
+    """
+
+    position: int
+    unit: Unit
+    start: int
+    end: int
+    rows: tuple[Row, ...]
+    marks: tuple[Range, ...] = ()
+
+    @classmethod
+    def cut(
+        cls,
+        position: int,
+        unit: Unit,
+        place: Range,
+        rows: Iterable[Row],
+        marks: Iterable[Range] = (),
+    ) -> "Passage":
+        """From rows for the whole unit, to which the workers' are added."""
+        rows = (*rows, *(Row(each.worker, "worker", each.spans) for each in unit.judgments))
+        cut = tuple(row._replace(spans=reaching(row.spans, place)) for row in rows)
+        return cls(position, unit, *place, cut, tuple(sorted(set(marks))))
+
+    @property
+    def text(self) -> str:
+        return self.unit.text[self.start : self.end]
+
+
+def reaching(spans: Iterable[Span], place: Range) -> tuple[Span, ...]:
+    """The spans whose hull reaches into the range."""
+    return tuple(span for span in spans if span.start < place[1] and place[0] < span.end)

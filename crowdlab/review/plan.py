@@ -1,0 +1,141 @@
+"""How many judgments a unit is worth, and who should give the next ones."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from crowdlab.aggregate.base import Aggregator, Progress
+from crowdlab.consensus import Consensus
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.metrics import Match, evaluate, usual_match
+from crowdlab.metrics.scores import document_numbers
+from crowdlab.records import Known
+from crowdlab.review.doubt import find_doubts
+from crowdlab.workers import WorkerAnalysis
+from crowdlab.workers.exclusion import unfitted
+
+_STEPS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100)
+_PRIOR_SPANS = 20  # a label's own F1 and the worker's overall one weigh alike at this many spans
+_UNFIT = ("spammer", "copies another worker")
+
+
+def quality_curve(
+    corpus: Corpus,
+    model: Aggregator,
+    *,
+    repeats: int = 3,
+    use_gold: bool = True,
+    match: Match | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """The scores of `model`'s method when each unit keeps at most so many random `judgments`.
+
+    `low` and `high` are the worst and best F1 of the repeats, and the last row keeps everything.
+    Without gold the scores are against the fitted model's own answer, so they end at 1 by
+    construction: they show when the answer stops changing, not how right it is.
+    """
+    if repeats < 1:
+        raise InputError(f"repeats is {repeats}. Give 1 or more.")
+    has_gold, full = use_gold and bool(corpus.gold), model.predict(corpus)
+    right = corpus.gold if has_gold else {unit.id: answer.spans for unit, answer in full}
+    match = match or usual_match(corpus)
+    sizes = np.array([len(unit.judgments) for unit in corpus if unit.judgments])
+    # A limit that few units reach would only repeat the last row.
+    limits = [limit for limit in _STEPS if (sizes > limit).mean() > 0.1]
+    trials = [(limit, repeat) for limit in limits for repeat in range(repeats)]
+
+    def score(limit: int, consensus: Consensus) -> dict[str, float]:
+        spent = {"judgments": limit, "mean_judgments": np.minimum(sizes, limit).mean()}
+        return spent | evaluate(consensus, right, match=match).to_dict()
+
+    rows = [score(sizes.max(), full)]
+    for done, (limit, repeat) in enumerate(trials, 1):
+        rows.append(score(limit, unfitted(model).fit_predict(thin(corpus, limit, seed + repeat))))
+        if progress:
+            progress(done, len(trials))
+    groups = pd.DataFrame(rows).groupby("judgments")
+    curve = groups.mean().assign(low=groups["f1"].min(), high=groups["f1"].max()).reset_index()
+    curve.attrs = {"against": "gold" if has_gold else "the full consensus", "match": match}
+    return curve
+
+
+def thin(corpus: Corpus, limit: int, seed: int = 0) -> Corpus:
+    """At most `limit` judgments a unit. Workers are drawn by document, as they are hired."""
+    random = np.random.default_rng(seed)
+    lots: dict[tuple[int, str], float] = {}
+    units = []
+    for unit, document in zip(corpus, document_numbers(corpus).tolist(), strict=True):
+        draws = [lots.setdefault((document, j.worker), random.random()) for j in unit.judgments]
+        kept = tuple(unit.judgments[i] for i in sorted(np.argsort(draws)[:limit]))
+        units.append(replace(unit, judgments=kept))
+    thinned = Corpus(units, labels=corpus.labels, workers=corpus.workers, name=corpus.name)
+    thinned.tokens = corpus.tokens
+    return thinned
+
+
+def next_judgments(
+    consensus: Consensus,
+    workers: WorkerAnalysis,
+    *,
+    available: Collection[str] | None = None,
+    limit: int = 50,
+    per_worker: int | None = None,
+    known: Known | None = None,
+) -> pd.DataFrame:
+    """The units that most need another judgment, each with the best worker who has not seen it.
+
+    Units that nobody judged come first, then those with the most doubt for each judgment that
+    they have; `known` ones need none. `expected_f1` is a cautious estimate of the worker's F1 on
+    the labels in doubt. Flagged spammers and copiers are passed over. `per_worker` caps the load.
+    """
+    corpus, doubts = consensus.corpus, find_doubts(consensus)
+    skill = _skill_by_label(workers, available).reindex(columns=list(corpus.labels))
+    sizes = np.array([len(unit.judgments) for unit in corpus])
+    doubt = np.bincount(doubts["position"], doubts["doubt"], len(corpus))
+    need = np.where(sizes > 0, doubt / sizes.clip(1), np.inf)
+    order = np.argsort(-need, kind="stable").tolist()
+    wanted = [p for p in order if need[p] > 0 and corpus[p].id not in (known or {})][:limit]
+
+    load, rows = Counter[str](), []
+    for position in wanted:
+        unit = corpus.units[position]
+        weights = doubts[doubts["position"] == position].groupby("label")["doubt"].sum()
+        weights = weights.reindex(skill.columns, fill_value=0) + 1e-9
+        busy = [name for name, count in load.items() if count == per_worker]
+        free = skill.drop([*busy, *(each.worker for each in unit.judgments)], errors="ignore")
+        expected = free.fillna(0) @ (weights / weights.sum())
+        reason = (
+            f"Most doubt is about {weights.idxmax()}." if sizes[position] else "Not judged yet."
+        )
+        if expected.empty:
+            best = (None, np.nan, f"{reason} No available worker is left for it.")
+        else:
+            best = (expected.idxmax(), expected.max(), reason)
+            load[expected.idxmax()] += 1
+        rows.append((unit.id, sizes[position], doubt[position], *best))
+    return pd.DataFrame(
+        rows, columns=["id", "judgments", "doubt", "worker", "expected_f1", "reason"]
+    )
+
+
+def _skill_by_label(workers: WorkerAnalysis, available: Collection[str] | None) -> pd.DataFrame:
+    """[worker, label]: F1, drawn towards the low end of the worker's overall interval."""
+    names = workers.table.index
+    if available is not None:
+        if unknown := set(available).difference(names):
+            raise InputError(f"There is no worker {min(unknown)!r}. Check the spelling.")
+        names = names[names.isin(list(available))]
+    names = names.difference(workers.flags.loc[workers.flags["flag"].isin(_UNFIT), "worker"])
+    f1, spans = (
+        workers.by_label.pivot(index="worker", columns="label", values=column)
+        .reindex(index=names, columns=list(workers.corpus.labels))
+        .fillna(0)
+        for column in ("f1", "spans")
+    )
+    overall = workers.table.loc[names, "f1_low"].fillna(0)
+    return (f1 * spans).add(_PRIOR_SPANS * overall, axis=0) / (spans + _PRIOR_SPANS)
