@@ -1,14 +1,11 @@
 """What every tagger shares: its training data, progress, tagging raw text, saving and loading."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, ClassVar, Self
-
-import numpy as np
 
 from crowdlab import registry
 from crowdlab.consensus import Consensus
@@ -17,14 +14,14 @@ from crowdlab.errors import InputError
 from crowdlab.files import PathLike
 from crowdlab.records import Known, Span, Unit
 from crowdlab.taggers import store
+from crowdlab.taggers.epochs import Arrays
 from crowdlab.taggers.lesson import Lesson, Step, answers, validation_answers
+from crowdlab.taggers.settings import settings_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from crowdlab.aggregate.base import Aggregator
-
-Arrays = dict[str, np.ndarray]
 
 
 class Tagger(ABC):
@@ -53,13 +50,17 @@ class Tagger(ABC):
         decides when to stop. Training resumes from the file `checkpoint` if that exists. Once
         `stop` is set, `fit` returns the best model so far, with `stopped_` true.
         """
+        for name, setting in settings_of(type(self)).items():
+            setting.check(getattr(self, name))
         training = answers(corpus, consensus, known or {})
-        if not training.labels:
+        if not any(
+            s.covered(u.text).strip() for u in training for j in u.judgments for s in j.spans
+        ):
             raise InputError(f"{corpus.name} has no spans to learn from. Give some marked units.")
         steps: list[Step] = []
 
         def report(step: Step) -> None:
-            if step.epoch == int(step.epoch) > 0:
+            if step.ends_epoch:
                 steps.append(step)
             if progress:
                 progress(step)
@@ -129,10 +130,10 @@ class Tagger(ABC):
 
     def get_params(self) -> dict[str, Any]:
         """The constructor's settings."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        return {name: getattr(self, name) for name in settings_of(type(self))}
 
     def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
+        defaults = settings_of(type(self))
         changed = [f"{k}={v!r}" for k, v in self.get_params().items() if v != defaults[k].default]
         return f"{type(self).__name__}({', '.join(changed)})"
 

@@ -3,12 +3,13 @@
 import hashlib
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any, Protocol
 
 import numpy as np
 
+from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
 from crowdlab.taggers import store
 from crowdlab.taggers.lesson import Lesson, Step
@@ -16,6 +17,8 @@ from crowdlab.taggers.lesson import Lesson, Step
 log = logging.getLogger(__name__)
 
 Arrays = dict[str, np.ndarray]
+
+_MAY_CHANGE = ("epochs", "patience", "device")  # when a run resumes
 
 
 class Learner(Protocol):
@@ -45,18 +48,20 @@ def run_epochs(
     """
     steps: list[Step] = []
     best: Arrays = {}
-    run = fingerprint(lesson, settings) if lesson.checkpoint else ""
+    run = digest(_identity(lesson, settings)) if lesson.checkpoint else ""
     if lesson.checkpoint and lesson.checkpoint.exists():
         steps, best = _resume(learner, lesson, run)
     on_gold = lesson.validation is not None
     while len(steps) < epochs and len(steps) - best_epoch(steps, on_gold) < patience:
+        if lesson.stop.is_set():
+            return best or learner.weights()
         epoch, loss = len(steps), math.nan
         for share, loss in learner.train(epoch):
             if not math.isfinite(loss):
                 raise InputError(f"Training diverged in epoch {epoch + 1}. Lower `learning_rate`.")
-            if lesson.stop.is_set():
-                return best or learner.weights()
             if share < 1:
+                if lesson.stop.is_set():
+                    return best or learner.weights()
                 lesson.report(Step(epoch + share, epochs, loss))
         steps.append(Step(epoch + 1, epochs, loss, *(learner.validate() or ())))
         if best_epoch(steps, on_gold) == len(steps):
@@ -82,22 +87,32 @@ def best_epoch(steps: list[Step], on_gold: bool) -> int:
     return int(max(steps, key=merit).epoch) if steps else 0
 
 
-def fingerprint(lesson: Lesson, settings: dict[str, Any]) -> str:
-    digest = hashlib.sha256(ascii(sorted(settings.items())).encode())
-    for corpus in filter(None, (lesson.corpus, lesson.validation)):
-        digest.update(corpus.tokens.ranges.tobytes())
-        for unit in corpus:
-            marks = [
-                (judgment.worker, [(span.ranges, span.label) for span in judgment.spans])
-                for judgment in unit.judgments
-            ]
-            digest.update(ascii((unit.text, unit.doc, marks)).encode())
-    return digest.hexdigest()
+def digest(values: Iterable[object]) -> str:
+    """A name for some plain values that is the same in every process."""
+    hashed = hashlib.sha256()
+    for value in values:
+        hashed.update(ascii(value).encode())
+    return hashed.hexdigest()
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:
     """The arrays whose names start with `prefix`, without it."""
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+def content(corpus: Corpus) -> Iterator[object]:
+    """All that a tagger can learn from the judgments, as values for `digest`."""
+    yield hashlib.sha256(corpus.tokens.ranges.tobytes()).hexdigest()
+    for unit in corpus:
+        yield unit.text, unit.doc
+        for judgment in unit.judgments:
+            yield judgment.worker, [(span.ranges, span.label) for span in judgment.spans]
+
+
+def _identity(lesson: Lesson, settings: dict[str, Any]) -> Iterator[object]:
+    yield sorted((name, value) for name, value in settings.items() if name not in _MAY_CHANGE)
+    for corpus in filter(None, (lesson.corpus, lesson.validation)):
+        yield from content(corpus)
 
 
 def _prefixed(prefix: str, arrays: Arrays) -> Arrays:

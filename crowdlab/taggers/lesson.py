@@ -34,6 +34,19 @@ class Step:
     validation_loss: float | None = None
     validation_f1: float | None = None  # from 0 to 1
 
+    @property
+    def ends_epoch(self) -> bool:
+        return self.epoch == int(self.epoch) > 0
+
+    def __str__(self) -> str:
+        figures = [
+            ("loss", self.loss, ".4f"),
+            ("validation loss", self.validation_loss, ".4f"),
+            ("validation F1", self.validation_f1, ".1%"),
+        ]
+        shown = (f"{name} {value:{style}}" for name, value, style in figures if value is not None)
+        return f"Epoch {self.epoch:g}: {', '.join(shown)}"
+
 
 @dataclass(frozen=True)
 class Lesson:
@@ -70,9 +83,7 @@ def answers(
     given = _judgments(corpus, consensus, known)
     given.update({unit: (Judgment(GOLD, tuple(spans)),) for unit, spans in known.items()})
     units = [
-        replace(unit, judgments=given[unit.id], gold=None)
-        for unit in corpus
-        if given.get(unit.id)
+        replace(unit, judgments=given[unit.id], gold=None) for unit in corpus if given.get(unit.id)
     ]
     if not units:
         raise InputError(

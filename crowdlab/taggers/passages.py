@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdlab.corpus import Corpus
 from crowdlab.records import Unit
-from crowdlab.tags import TagSet, expand
+from crowdlab.tags import TagSet, expand, find_runs
 from crowdlab.text import offsets, split_sentences
 
 log = logging.getLogger(__name__)
@@ -124,6 +124,24 @@ class Answers:
         tags = self.tags[ragged(self.bounds[kept], lengths)]
         rows = ragged(starts[passage], lengths)
         return Answers(passage, self.worker[kept], offsets(lengths), tags, rows)
+
+    def matches(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The two sides of each answer's exact-span F1 against a tag for each token.
+
+        They are twice the spans in common, and the spans of both together.
+        """
+        ours, theirs = (find_runs(tags, self.bounds) for tags in (self.tags, predicted[self.rows]))
+        _, here, there = np.intersect1d(ours[0], theirs[0], assume_unique=True, return_indices=True)
+        same = (ours[1][here] == theirs[1][there]) & (ours[2][here] == theirs[2][there])
+
+        def count(starts: np.ndarray) -> np.ndarray:
+            return np.diff(starts.searchsorted(self.bounds))
+
+        return 2 * count(ours[0][here][same]), count(ours[0]) + count(theirs[0])
+
+    def f1(self, predicted: np.ndarray) -> float:
+        common, total = self.matches(predicted)
+        return float(common.sum() / max(total.sum(), 1))
 
 
 def _passage_lengths(unit: Unit, tokens: np.ndarray) -> list[int]:

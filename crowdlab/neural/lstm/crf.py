@@ -1,0 +1,41 @@
+"""The CRF layer's loss as one autograd step.
+
+Forward-backward gives the gradient along with the loss, far sooner than torch could by
+differentiating a loop over tokens. It runs on the CPU; only the tag scores leave the device.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from crowdlab.taggers.likelihood import Chains, count_pairs, path_scores
+from crowdlab.taggers.passages import Answers
+from crowdlab.tags import TagSet
+
+
+def crf_loss(
+    scores: torch.Tensor, transitions: torch.Tensor, answers: Answers, tagset: TagSet
+) -> torch.Tensor:
+    """The summed negative log-likelihood of `answers`; `scores` has a row for each of its tags."""
+    return _Loss.apply(scores.cpu(), transitions.cpu(), answers, tagset).to(scores.device)
+
+
+class _Loss(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, scores: torch.Tensor, transitions: torch.Tensor, answers: Answers, tagset: TagSet
+    ) -> torch.Tensor:
+        by_tag, by_pair = scores.detach().numpy(), transitions.detach().numpy()
+        chains = Chains(by_tag, answers.bounds, tagset, by_pair)
+        given = np.arange(len(by_tag)), answers.tags
+        loss = chains.log_partitions - path_scores(by_tag[given], by_pair, answers)
+        chains.expected_tags[given] -= 1
+        chains.expected_pairs -= count_pairs(answers, len(tagset))
+        slopes = chains.expected_tags, chains.expected_pairs
+        ctx.save_for_backward(*(torch.as_tensor(each, dtype=scores.dtype) for each in slopes))
+        return scores.new_tensor(loss.sum())
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        return *(upstream[0] * slope for slope in ctx.saved_tensors), None, None

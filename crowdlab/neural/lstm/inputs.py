@@ -1,0 +1,96 @@
+"""Words as the numbers that the network reads."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import regex
+
+from crowdlab.neural.vectors import Vectors
+from crowdlab.taggers.passages import Passages, ragged
+from crowdlab.text import offsets
+
+UNKNOWN = 0
+WORD_ENDS = 6
+"""A long word is spelled by this many characters from each end."""
+
+_DIGIT = regex.compile(r"\d")
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """A list of numbers for each word."""
+
+    values: np.ndarray
+    bounds: np.ndarray
+
+    @classmethod
+    def of(cls, lists: list[list[int]]) -> "Ragged":
+        values = np.array([value for each in lists for value in each], np.int64)
+        return cls(values, offsets([len(each) for each in lists]))
+
+    def select(self, chosen: np.ndarray) -> "Ragged":
+        lengths = self.bounds[chosen + 1] - self.bounds[chosen]
+        return Ragged(self.values[ragged(self.bounds[chosen], lengths)], offsets(lengths))
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Passages, and for each of their distinct words its characters, entry and pretrained rows."""
+
+    word: np.ndarray
+    bounds: np.ndarray
+    characters: Ragged
+    entries: np.ndarray
+    pieces: Ragged
+
+    def select(self, chosen: np.ndarray) -> "Inputs":
+        """A batch of passages, in which each distinct word is again listed once."""
+        tokens = Ragged(self.word, self.bounds).select(chosen)
+        words, word = np.unique(tokens.values, return_inverse=True)
+        characters, pieces = self.characters.select(words), self.pieces.select(words)
+        return Inputs(word, tokens.bounds, characters, self.entries[words], pieces)
+
+
+@dataclass(frozen=True, eq=False)
+class Lexicon:
+    """The characters and words that have a vector of their own, and any pretrained vectors."""
+
+    characters: list[str]
+    words: list[str]
+    vectors: Vectors | None
+
+    @classmethod
+    def of(cls, passages: Passages, vectors: Vectors | None) -> "Lexicon":
+        """What occurs only once stays unknown, which is how the unknown vector gets trained."""
+        characters: Counter[str] = Counter()
+        words: Counter[str] = Counter()
+        for word, count in zip(passages.words, np.bincount(passages.word).tolist(), strict=True):
+            characters.update(_spelling(word))
+            words[_entry(word)] += count
+        return cls(_repeated(characters), _repeated(words), vectors)
+
+    def encode(self, passages: Passages) -> Inputs:
+        characters = {character: n for n, character in enumerate(self.characters, 1)}
+        entries = {word: n for n, word in enumerate(self.words, 1)}
+        words = passages.words
+        return Inputs(
+            passages.word,
+            passages.bounds,
+            Ragged.of([[characters.get(c, UNKNOWN) for c in _spelling(word)] for word in words]),
+            np.array([entries.get(_entry(word), UNKNOWN) for word in words], np.int64),
+            Ragged.of(self.vectors.rows(words) if self.vectors else [[] for _ in words]),
+        )
+
+
+def _repeated(counts: Counter[str]) -> list[str]:
+    return sorted(each for each, count in counts.items() if count > 1)
+
+
+def _entry(word: str) -> str:
+    return _DIGIT.sub("0", word.lower())
+
+
+def _spelling(word: str) -> str:
+    word = _DIGIT.sub("0", word)
+    return word if len(word) <= 2 * WORD_ENDS else word[:WORD_ENDS] + word[-WORD_ENDS:]

@@ -1,0 +1,124 @@
+"""CRF-MA as an aggregation method: a vote in which each judgment counts as it is believed."""
+
+from collections import Counter
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdlab.aggregate.base import Aggregator, Progress
+from crowdlab.aggregate.restore import restore
+from crowdlab.consensus import Consensus
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.inference.chain import Candidates
+from crowdlab.records import Known
+from crowdlab.taggers.crf_ma.mixture import Mixture, Weighing, expected_tags
+from crowdlab.taggers.epochs import run_epochs
+from crowdlab.taggers.features import Features
+from crowdlab.taggers.lesson import Lesson, Step, answers
+from crowdlab.taggers.linear import LinearChain
+from crowdlab.taggers.passages import Answers, Passages
+from crowdlab.tags import OUTSIDE, TagSet
+from crowdlab.text import offsets
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CRFMA(Aggregator):
+    """A span's confidence is the chance that the right judgment of its passage holds it.
+
+    Fitting ends once a round changes the likelihood by less than the share `tol`.
+    """
+
+    name = "crf-ma"
+
+    max_iter: int = 6
+    tol: float = 0.02
+    l2: float = 0.3
+
+    @property
+    def workers_(self) -> pd.DataFrame:
+        """`accuracy` is the worker's reliability: their span F1 against the CRF."""
+        self._check_fitted()
+        frame = pd.DataFrame(
+            {"judgments": self._judgments.values(), "accuracy": self._reliability[:-1]},
+            pd.Index(self._judgments, name="worker"),
+        )
+        return frame[frame["judgments"] > 0]
+
+    def _fit(
+        self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress
+    ) -> None:
+        if self.max_iter < 1 or self.l2 < 0:
+            raise InputError("Give a `max_iter` of at least 1 and an `l2` of at least 0.")
+        training, settled = answers(corpus, None, known), Event()
+        self._tagset = TagSet(training.labels)
+        mixture = Mixture(training, self._tagset, self.l2)
+        losses: list[Any] = []
+
+        def report(step: Step) -> None:
+            if losses and abs(step.loss - losses[-1]) < self.tol * losses[-1]:
+                settled.set()
+            losses.append(step.loss)
+            progress(len(losses), self.max_iter)
+
+        run_epochs(
+            mixture, Lesson(training, None, False, None, report, settled), self.max_iter, 1, {}
+        )
+        counts = Counter(judgment.worker for unit in corpus for judgment in unit.judgments)
+        reliability = dict(zip(mixture.workers, mixture.reliability, strict=False))
+        prior = mixture.reliability[-1]
+        self._judgments = dict(sorted(counts.items()))
+        self._reliability = np.array([*(reliability.get(w, prior) for w in self._judgments), prior])
+        self._chain = mixture.chain
+        self.n_iter_, self.converged_ = len(losses), settled.is_set()
+
+    def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
+        tagset, passages = self._tagset, Passages.of(corpus)
+        given = Answers.of(corpus, passages, tagset, tuple(self._judgments))
+        scores, transitions = self._chain.scores(passages), self._chain.transitions
+        shares = Weighing.of(scores, transitions, self._reliability, passages, given, tagset).shares
+        posteriors = expected_tags(given, shares, scores.shape)
+        posteriors[posteriors.sum(axis=1) == 0, OUTSIDE] = 1  # nobody looked
+        found = _weighted_spans(corpus, tagset, passages, given, shares)
+        spans = found.above(0.5 if threshold is None else threshold).spans(corpus, tagset)
+        notes = [
+            f"The fitted model does not know the label {label!r}, whose spans had no vote."
+            for label in sorted({*corpus.labels} - {*tagset.labels})
+        ]
+        return Consensus(
+            corpus, restore(corpus, spans), tags=tagset.names, posteriors=posteriors, notes=notes
+        )
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            **vars(self._chain),
+            "features": self._chain.features.values,
+            "labels": self._tagset.labels,
+            "judgments": list(self._judgments.items()),
+            "reliability": self._reliability,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._chain = LinearChain(
+            Features(state["features"]), state["weights"], state["transitions"]
+        )
+        self._tagset, self._judgments = TagSet(state["labels"]), dict(state["judgments"])
+        self._reliability = state["reliability"]
+
+
+def _weighted_spans(
+    corpus: Corpus, tagset: TagSet, passages: Passages, given: Answers, shares: np.ndarray
+) -> Candidates:
+    """Every marked span, with its judgments' shares in the passage where it starts."""
+    counts = [len(unit.judgments) for unit in corpus]
+    unit = np.repeat(np.arange(len(corpus)), counts)
+    runs = tagset.project([j.spans for each in corpus for j in each.judgments], unit, corpus.tokens)
+    passage = passages.bounds.searchsorted(runs.first, "right") - 1
+    answer = given.passage.searchsorted(passage) + runs.owner - offsets(counts)[unit[runs.owner]]
+    table = np.stack([runs.first, runs.stop, runs.label], axis=1)
+    distinct, place = np.unique(table, axis=0, return_inverse=True)
+    first, stop, label = distinct.T
+    return Candidates(first, stop, label, np.bincount(place.ravel(), shares[answer]).clip(max=1))
