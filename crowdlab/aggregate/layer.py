@@ -7,9 +7,10 @@ from operator import add, attrgetter
 
 import numpy as np
 
+from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.text import NoText
-from crowdlab.aggregate.parts.workers import ConfusionMatrix, WorkerModel
+from crowdlab.aggregate.parts.workers import WorkerModel
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
 from crowdlab.inference import em
@@ -31,6 +32,7 @@ class Parts:
     workers: WorkerModel
     text: NoText = NoText()  # noqa: RUF009
     chain: MarkovChain | None = None
+    even_tags: bool = False  # whether every tag is equally likely, not as often as it occurs
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +105,9 @@ class Layer:
     def count_plain_votes(self, shards: Shards) -> em.Counts:
         return reduce(add, shards.map(em.count_plain_votes, self.heard))
 
-    def independent(self, smoothing: float) -> "Layer":
-        """Dawid-Skene on the same shards."""
-        plain = replace(self, parts=Parts(ConfusionMatrix(smoothing)))
+    def simpler(self, parts: Parts) -> "Layer":
+        """A model without contexts or text, to run on the same shards."""
+        plain = replace(self, parts=parts)
         vars(plain)["heard"] = self.heard
         return plain
 
@@ -113,7 +115,7 @@ class Layer:
         """The M-step. From the counts of independent tokens, the text and chain start neutral."""
         votes = self.parts.workers.estimate(counts.votes, previous.votes if previous else None)
         votes[~self.heard] = 0
-        prior = (counts.tags + 1e-3) / (counts.tags + 1e-3).sum()
+        prior = dirichlet.mean(counts.tags * (not self.parts.even_tags) + 1e-3, axis=0)
         chain = self.parts.chain
         if chain is None:
             return em.Parameters(votes, np.ones((1, len(prior))), prior)

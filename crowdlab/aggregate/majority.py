@@ -38,7 +38,7 @@ class Majority(TokenModel):
         self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
     ) -> tuple[Candidates, np.ndarray]:
         shares = em.vote_shares(shard, layer.heard)[shard.patterns]
-        voted = np.column_stack(find_runs(settle_tags(shares, shard.bounds), shard.bounds))
+        voted = np.column_stack(find_runs(settle_tags(shares, shard.bounds, np.add), shard.bounds))
         marked = np.column_stack([votes.runs.first, votes.runs.stop, votes.runs.label])
         spans, which = np.unique(np.concatenate([voted, marked]), axis=0, return_inverse=True)
         winners, marks = np.split(which.ravel(), [len(voted)])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
 from operator import add
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ from crowdlab.aggregate import inspection
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.aggregate.calibration import Calibration
 from crowdlab.aggregate.layer import Layer, Parts, Reading
+from crowdlab.aggregate.parts.chains import MarkovChain
+from crowdlab.aggregate.parts.workers import ConfusionMatrix, ConfusionVector
 from crowdlab.aggregate.restore import restore
 from crowdlab.aggregate.survey import Survey
 from crowdlab.consensus import Consensus
@@ -30,6 +32,9 @@ from crowdlab.records import Known, Span
 from crowdlab.tags import Runs, TagSet, find_runs, paint
 
 Layers = Sequence[Sequence[str]] | None
+
+DAWID_SKENE_START = Parts(ConfusionMatrix(0.1)), 5
+CHAIN_START = Parts(ConfusionVector(0.1), chain=MarkovChain(0.1)), 1
 
 _LOSSES = {
     "overlapping": "overlapped another of the same worker; one label merged, or the longer won",
@@ -48,6 +53,8 @@ class TokenModel(Aggregator):
     `layers` groups the labels, so that spans of different groups may overlap; by default the
     groups follow the overlaps in the judgments.
     """
+
+    warm_up: ClassVar[Sequence[tuple[Parts, int]]] = (DAWID_SKENE_START,)
 
     max_iter: int = 100
     tol: float = 1e-3
@@ -150,12 +157,12 @@ class TokenModel(Aggregator):
         return em.run(shards, parameters, layer.maximise, self.max_iter, self.tol, progress)
 
     def _first_counts(self, layer: Layer, shards: Shards) -> em.Counts:
-        """The vote, and for a chain five steps of Dawid-Skene after it."""
+        """EM starts from the vote, by way of simpler models that go astray less easily."""
         counts = layer.count_plain_votes(shards)
-        if layer.parts.chain is None:
-            return counts
-        plain = layer.independent(smoothing=0.1)
-        return em.run(shards, plain.maximise(counts), plain.maximise, max_iter=5, tol=0).counts
+        for parts, steps in self.warm_up if layer.parts.chain else ():
+            plain = layer.simpler(parts)
+            counts = em.run(shards, plain.maximise(counts), plain.maximise, steps, tol=0).counts
+        return counts
 
     def _resume(self, start: Aggregator | None, layer: Layer) -> em.Counts | None:
         """An earlier fit's counts for this layer. A fit that was stopped early must not go on."""
@@ -242,16 +249,18 @@ class TokenModel(Aggregator):
             )
 
 
-def settle_tags(posteriors: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+def settle_tags(
+    posteriors: np.ndarray, bounds: np.ndarray, merge: np.ufunc = np.maximum
+) -> np.ndarray:
     """Valid tags from independent tokens: first each token's label, then whether it begins a span.
 
-    A tie goes to a label rather than O, then to the label that sorts first, then to the longer
+    `merge` makes a label's score of its B and I. A tie goes to a label rather than O, then to the label that sorts first, then to the longer
     span. An I that continues nothing is dropped, unless there is only one label: long spans with
     ragged starts have no agreed B.
     """
     begin, inside = posteriors[:, 1::2], posteriors[:, 2::2]
     n_labels = begin.shape[1]
-    label = np.column_stack([begin + inside, posteriors[:, 0]]).round(12).argmax(axis=1)
+    label = np.column_stack([merge(begin, inside), posteriors[:, 0]]).round(12).argmax(axis=1)
     rows = np.flatnonzero(label < n_labels)
     lead = (begin[rows, label[rows]] - inside[rows, label[rows]]).round(12)
     continues = (np.roll(label, 1)[rows] == label[rows]) & ~np.isin(rows, bounds)

@@ -10,7 +10,7 @@ from importlib import import_module
 from crowdlab import __version__
 from crowdlab.errors import CrowdlabError
 
-COMMANDS = ("lab", "aggregate", "convert", "report", "train", "tag", "collect")
+COMMANDS = ("lab", "aggregate", "convert", "shard", "report", "train", "tag", "collect")
 
 
 def build_parser() -> argparse.ArgumentParser:

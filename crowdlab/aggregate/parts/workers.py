@@ -48,6 +48,7 @@ class ConfusionVector(WorkerModel):
 
     def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
         n_tags = counts.shape[-1]
-        matrix = dirichlet.mean(counts + prior_counts(n_tags, self.smoothing), axis=2)
-        accuracy = np.einsum("wckk->wck", matrix)[:, :, None, :]
-        return np.log(np.where(np.eye(n_tags), accuracy, (1 - accuracy) / max(n_tags - 1, 1)))
+        pooled = counts.sum(axis=1, keepdims=True) + prior_counts(n_tags, self.smoothing)
+        accuracy = np.einsum("wckk->wck", dirichlet.mean(pooled, axis=2))[:, :, None, :]
+        table = np.where(np.eye(n_tags), accuracy, (1 - accuracy) / max(n_tags - 1, 1))
+        return np.broadcast_to(np.log(table), counts.shape).copy()

@@ -1,0 +1,60 @@
+"""BSC-seq (Simpson and Gurevych 2019)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdlab.aggregate.layer import Parts
+from crowdlab.aggregate.parts import dirichlet
+from crowdlab.aggregate.parts.chains import MarkovChain
+from crowdlab.aggregate.parts.text import Words
+from crowdlab.aggregate.parts.workers import WorkerModel
+from crowdlab.aggregate.token_model import CHAIN_START, DAWID_SKENE_START, TokenModel
+from crowdlab.corpus import Corpus
+from crowdlab.inference.votes import Votes
+from crowdlab.tags import TagSet
+
+
+@dataclass(frozen=True)
+class Sequential(WorkerModel):
+    """A confusion matrix for each tag that the worker gave the token before."""
+
+    smoothing: float
+    accuracy_prior: float
+
+    def n_contexts(self, n_tags: int) -> int:
+        return n_tags
+
+    def contexts(self, votes: Votes, corpus: Corpus) -> np.ndarray:
+        return votes.previous_tags()
+
+    def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
+        n_tags = counts.shape[-1]
+        possible = TagSet(map(str, range(n_tags // 2))).allowed[:, :, None]
+        prior = np.where(possible, self.smoothing + self.accuracy_prior * np.eye(n_tags), 1e-6)
+        return dirichlet.expected_log(counts + prior, axis=2)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BSCSeq(TokenModel):
+    """HMM-Crowd in which a vote also depends on the same worker's previous vote.
+
+        p(tags t, words v, votes y) = Π_i τ[t_(i-1), t_i] × Ω[t_i, v_i] × Π_j C_j[t_i, y_(i-1)j, y_ij]
+
+    Every table takes the variational update. It stops early by default: workers miss the same
+    things, which further iterations come to treat as the truth.
+    """
+
+    name = "bsc-seq"
+    warm_up = (DAWID_SKENE_START, CHAIN_START)
+    grid = {"smoothing": (0.3, 1.0, 3.0), "max_iter": (3, 10)}
+
+    max_iter: int = 3
+    smoothing: float = 1.0
+    accuracy_prior: float = 10.0
+    transition_prior: float = 0.1
+    emission_prior: float = 0.3
+
+    def _parts(self) -> Parts:
+        workers = Sequential(self.smoothing, self.accuracy_prior)
+        return Parts(workers, Words(self.emission_prior), MarkovChain(self.transition_prior))

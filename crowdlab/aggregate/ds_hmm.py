@@ -1,0 +1,39 @@
+"""Dawid-Skene, then an HMM: a baseline of Nguyen et al. (2017)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crowdlab.aggregate.base import Progress
+from crowdlab.aggregate.layer import Layer, Parts
+from crowdlab.aggregate.parts.chains import MarkovChain
+from crowdlab.aggregate.parts.text import Words
+from crowdlab.aggregate.parts.workers import ConfusionMatrix
+from crowdlab.aggregate.token_model import TokenModel
+from crowdlab.inference import em
+from crowdlab.inference.shards import Shards
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DSHMM(TokenModel):
+    """An HMM learns the words from Dawid-Skene's posteriors, then tags the text without the votes."""
+
+    name = "ds-hmm"
+    grid = {"emission_prior": (0.01, 0.03, 0.1, 0.3)}
+
+    smoothing: float = 0.1
+    transition_prior: float = 0.1
+    emission_prior: float = 0.1
+
+    def _parts(self) -> Parts:
+        chain = MarkovChain(self.transition_prior)
+        return Parts(ConfusionMatrix(self.smoothing), Words(self.emission_prior), chain)
+
+    def _fit_layer(
+        self, layer: Layer, shards: Shards, counts: em.Counts | None, progress: Progress | None
+    ) -> em.Fit:
+        dawid_skene = layer.simpler(Parts(layer.parts.workers))
+        votes = super()._fit_layer(dawid_skene, shards, None, progress)
+        words = em.run(shards, layer.maximise(votes.counts), layer.maximise, max_iter=1, tol=0)
+        deaf = replace(words.parameters, votes=np.zeros_like(words.parameters.votes))
+        return replace(votes, parameters=deaf)

@@ -1,0 +1,74 @@
+"""The interval-dependent HMM of Huang et al. (2015), reconstructed from its description."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdlab.aggregate.layer import Parts
+from crowdlab.aggregate.parts import dirichlet
+from crowdlab.aggregate.parts.chains import MarkovChain
+from crowdlab.aggregate.parts.workers import WorkerModel, prior_counts
+from crowdlab.aggregate.token_model import TokenModel
+from crowdlab.errors import InputError
+from crowdlab.tags import TagSet
+
+
+@dataclass(frozen=True)
+class InOrOut(WorkerModel):
+    """A 2 × 2 matrix a worker. One table for the whole crowd tells B from I, so that adjacent
+    spans can stay apart."""
+
+    smoothing: float
+
+    def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
+        inside = np.arange(counts.shape[-1]).clip(max=1)
+        merge = np.eye(2)[inside]
+        binary = dirichlet.mean(merge.T @ counts @ merge + prior_counts(2, self.smoothing), axis=2)
+        table = binary[:, :, inside][:, :, :, inside]
+        crowd = counts.sum(axis=(0, 1)) + prior_counts(len(inside), self.smoothing)
+        table[:, :, 1:] *= dirichlet.mean(crowd[1:], axis=0)
+        return np.log(table)
+
+
+@dataclass(frozen=True)
+class Intervals(MarkovChain):
+    """A state for each number of tokens since the last switch, outside a span and then inside."""
+
+    horizon: int
+
+    def tag_of(self, tagset: TagSet) -> np.ndarray | None:
+        if len(tagset.labels) > 1:
+            raise InputError(
+                f"id-hmm handles one label, and this corpus has {len(tagset.labels)}: "
+                f"{', '.join(tagset.labels)}. Choose hmm-crowd or auto, or keep one label."
+            )
+        return np.repeat([0, 1, 2], [self.horizon, 1, self.horizon - 1]) if tagset.labels else None
+
+    def steps(self, tagset: TagSet) -> np.ndarray:
+        if not tagset.labels:
+            return super().steps(tagset)
+        n = self.horizon
+        steps = np.zeros((2 * n + 1, 2 * n), bool)
+        older = np.minimum(np.arange(n) + 1, n - 1)
+        steps[np.arange(2 * n), np.concatenate([older, n + older])] = True
+        steps[:, n] = True  # a span may begin anywhere
+        steps[n:, 0] = True
+        return steps
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class IDHMM(TokenModel):
+    """One label, and a chain whose chance of switching depends on the time since the last switch,
+    up to `horizon` tokens. It does not read the text."""
+
+    name = "id-hmm"
+    grid = {"smoothing": (0.1, 1.0, 10.0)}
+
+    max_iter: int = 20
+    smoothing: float = 0.1
+    transition_prior: float = 0.1
+    horizon: int = 8
+
+    def _parts(self) -> Parts:
+        chain = Intervals(self.transition_prior, max(self.horizon, 2))
+        return Parts(InOrOut(self.smoothing), chain=chain)

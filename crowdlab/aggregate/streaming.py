@@ -1,0 +1,57 @@
+"""Aggregate a corpus shard by shard: from disk, on a Dask cluster, or both."""
+
+from collections import Counter
+from typing import Any
+
+from crowdlab.aggregate.base import Aggregator, Progress
+from crowdlab.aggregate.token_model import TokenModel
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.files import PathLike, staged
+from crowdlab.inference.cluster import OnCluster
+from crowdlab.inference.shards import InMemory, Shards
+from crowdlab.inference.spill import OnDisk
+from crowdlab.io.lines import answer_line
+from crowdlab.io.shards import ShardedCorpus, read_shard
+
+
+def aggregate_shards(
+    model: Aggregator,
+    source: Corpus | ShardedCorpus,
+    output: PathLike,
+    *,
+    threshold: float | None = None,
+    client: Any = None,
+    refit: bool = True,
+    progress: Progress | None = None,
+) -> list[str]:
+    """Fit `model` and write its consensus as JSON Lines; return the consensus's notes.
+
+    With a Dask `client`, the shards stay on its workers. Links are weighed within each shard.
+    """
+    if not isinstance(model, TokenModel):
+        raise InputError(f"{model.name} does not run on shards. Choose auto or hmm-crowd.")
+    parts = shards_of(source, client)
+    if refit:
+        model.fit_shards(parts, progress=progress)
+    notes = Counter[str]()
+    with staged(output) as place, place.open("wb") as out:
+        for lines, found in parts.map(_answer, model, threshold):
+            out.write(lines)
+            for count, _, what in (note.partition(" ") for note in found):
+                notes[what] += int(count.replace(",", ""))
+    return [f"{count:,} {what}" for what, count in notes.items()]
+
+
+def shards_of(source: Corpus | ShardedCorpus, client: Any = None) -> Shards:
+    if isinstance(source, ShardedCorpus):
+        if client is None:
+            return OnDisk(source.paths, read_shard)
+        return OnCluster.of(client, source.paths, read_shard)
+    parts = InMemory.split(source)
+    return parts if client is None else OnCluster.of(client, parts.parts, None)
+
+
+def _answer(corpus: Corpus, model: Aggregator, threshold: float | None) -> tuple[bytes, list[str]]:
+    consensus = model.predict(corpus, threshold=threshold)
+    return b"".join(answer_line(*pair) for pair in consensus), consensus.notes

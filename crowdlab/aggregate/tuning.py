@@ -1,0 +1,63 @@
+"""Choose a method's settings by cross-validation on the gold that the user offers."""
+
+import copy
+from itertools import product
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from crowdlab.aggregate.base import Aggregator, Progress
+from crowdlab.consensus import Consensus
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.metrics import Match, evaluate, usual_match
+from crowdlab.records import Known, Span
+
+Method = TypeVar("Method", bound=Aggregator)
+
+
+def tune(
+    model: Method,
+    corpus: Corpus,
+    known: Known,
+    *,
+    folds: int = 3,
+    match: Match | None = None,
+    progress: Progress | None = None,
+) -> tuple[Method, pd.DataFrame]:
+    """An unfitted copy of `model` with the best settings of its `grid`, and every setting's F1.
+
+    Each fold of `known` is scored by a fit that was given only the other folds. A document stays
+    in one fold if there are enough documents. A tie keeps the settings that `model` has.
+    """
+    corpus.check_known(known)
+    if not model.grid:
+        raise InputError(f"{model.name} has no settings to tune. Fit it as it is.")
+    if not 2 <= folds <= len(known):
+        raise InputError(f"Tuning needs at least 2 folds, and a gold unit for each of {folds}.")
+    scored = corpus.select(sorted(corpus.positions[unit_id] for unit_id in known))
+    groups = scored.documents()
+    groups = groups if len(groups) >= folds else [[position] for position in range(len(scored))]
+    parts = [[p for group in groups[fold::folds] for p in group] for fold in range(folds)]
+
+    own = tuple(getattr(model, name) for name in model.grid)
+    choices = list(dict.fromkeys([own, *product(*model.grid.values())]))
+    candidates = [_with_settings(model, values) for values in choices]
+    scores = []
+    for done, candidate in enumerate(candidates, 1):
+        answers: dict[str, tuple[Span, ...]] = {}
+        for part in map(scored.select, parts):
+            rest = {key: spans for key, spans in known.items() if key not in part.positions}
+            found = copy.copy(candidate).fit(corpus, known=rest).predict(part)
+            answers.update(zip(part.positions, found.spans, strict=True))
+        held_out = Consensus(scored, [answers[unit.id] for unit in scored])
+        scores.append(evaluate(held_out, known, match=match or usual_match(corpus)).f1)
+        if progress:
+            progress(done, len(candidates))
+    table = pd.DataFrame(choices, columns=list(model.grid)).assign(f1=scores)
+    return candidates[int(np.nan_to_num(scores, nan=1).argmax())], table
+
+
+def _with_settings(model: Method, values: tuple[object, ...]) -> Method:
+    return type(model)(**model.get_params() | dict(zip(model.grid, values, strict=True)))
