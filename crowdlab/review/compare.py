@@ -9,15 +9,13 @@ import pandas as pd
 
 from crowdlab.consensus import Consensus
 from crowdlab.errors import InputError
-from crowdlab.metrics import KINDS, Match, find_errors
+from crowdlab.metrics import KINDS, Match
 from crowdlab.metrics.passages import Passages
-from crowdlab.metrics.table import SpanTable
-from crowdlab.records import GOLD, Span
+from crowdlab.records import GOLD
+from crowdlab.review.marks import list_errors, list_sources, list_spans, place, where, with_label
 from crowdlab.review.passage import Passage, Row
 from crowdlab.review.scoreboard import scoreboard
 from crowdlab.workers import WorkerAnalysis
-
-_Answer = tuple[int, str, tuple[Span, ...]]  # a unit's position, who answered, and the spans
 
 
 class Comparison:
@@ -44,16 +42,21 @@ class Comparison:
         judged = [(p, each.worker, each.spans) for p, unit in units for each in unit.judgments]
         answered = [(p, n, s) for n, c in consensuses.items() for p, s in enumerate(c.spans)]
         gold = {p: unit.gold.spans for p, unit in units if unit.gold is not None}
-        self._judged = _sources(judged)
-        self._worker_spans = self._place(_spans(judged))
-        self._method_spans = self._place(_spans(answered))
-        self._gold_spans = self._place(_spans([(p, GOLD, s) for p, s in gold.items()]))
-        self._method_errors = self._place(_errors([a for a in answered if a[0] in gold], gold))
+        self._judged = list_sources(judged)
+        self._worker_spans = place(passages, list_spans(judged))
+        self._method_spans = place(passages, list_spans(answered))
+        self._gold_spans = place(passages, list_spans([(p, GOLD, s) for p, s in gold.items()]))
+        self._method_errors = place(
+            passages, list_errors([a for a in answered if a[0] in gold], gold)
+        )
         if workers is None:
             first = dict(enumerate(next(iter(consensuses.values())).spans))
-            self._worker_errors = self._place(_errors(judged, first | gold))
+            self._worker_errors = place(passages, list_errors(judged, first | gold))
         else:
-            self._worker_errors = self._place(workers.errors.rename(columns={"worker": "source"}))
+            self._worker_errors = place(
+                passages, workers.errors.rename(columns={"worker": "source"})
+            )
+        self._documents = np.array([unit.doc or unit.id for unit in self.corpus], object)
         self._scores_methods = bool(gold and consensuses)
         self._disputed = self._not_unanimous()
 
@@ -71,6 +74,8 @@ class Comparison:
         method: str | None = None,
         below: float | None = None,
         text: str | None = None,
+        document: str | None = None,
+        pair: tuple[str, str] | None = None,
     ) -> "Selection":
         """The passages that pass every filter given, in reading order.
 
@@ -80,24 +85,30 @@ class Comparison:
         - `label`: the error or span has this label
         - `worker`: they judged the unit; `method`: look at this method's spans and errors alone
         - `text`: the passage holds this, in any case
+        - `document`: its `doc`, or the id of a unit without one
+        - `pair`: these two workers both judged the unit, and differ here
         """
         self._check(kind, worker, method)
         found = [self._disputed] if disagree else []
         if kind and worker is None and self._scores_methods:
-            found.append(_where(self._method_errors, kind=kind, source=method))
+            found.append(where(self._method_errors, kind=kind, source=method))
         elif kind:
-            found.append(_where(self._worker_errors, kind=kind, source=worker))
+            found.append(where(self._worker_errors, kind=kind, source=worker))
         if below is not None:
-            spans = _where(self._method_spans, source=method)
+            spans = where(self._method_spans, source=method)
             found.append(spans[spans["confidence"] < below])
+        if pair is not None:
+            found.append(self._differences(*pair))
         if label:
-            found = [_with_label(each, label) for each in found or [self._spans_of(worker, method)]]
+            found = [with_label(each, label) for each in found or [self._spans_of(worker, method)]]
 
         keep = np.ones(len(self.passages), bool)
         for marks in found:
             keep &= np.bincount(marks["passage"], minlength=len(keep)) > 0
         if worker is not None:
-            keep &= np.isin(self.passages.position, _where(self._judged, source=worker)["position"])
+            keep &= np.isin(self.passages.position, where(self._judged, source=worker)["position"])
+        if document is not None:
+            keep &= (self._documents == document)[self.passages.position]
         if text:
             wanted = text.lower()
             keep &= np.array([wanted in each for each in self._texts], bool)
@@ -129,27 +140,23 @@ class Comparison:
 
     def _spans_of(self, worker: str | None, method: str | None) -> pd.DataFrame:
         if worker is not None:
-            return _where(self._worker_spans, source=worker)
+            return where(self._worker_spans, source=worker)
         if method is not None:
-            return _where(self._method_spans, source=method)
+            return where(self._method_spans, source=method)
         return pd.concat([self._gold_spans, self._method_spans, self._worker_spans])
+
+    def _differences(self, first: str, second: str) -> pd.DataFrame:
+        spans = self._worker_spans[self._worker_spans["source"].isin([first, second])]
+        for worker in (first, second):
+            self._check(None, worker, None)
+            spans = spans[spans["position"].isin(where(self._judged, source=worker)["position"])]
+        return spans.drop_duplicates(["passage", "span"], keep=False)
 
     def _not_unanimous(self) -> pd.DataFrame:
         spans = self._method_spans if len(self.consensuses) > 1 else self._worker_spans
         voters = np.array([len(unit.judgments) for unit in self.corpus])[spans["position"]]
         votes = spans.groupby(["passage", "span"])["span"].transform("size")
         return spans[votes < (len(self.consensuses) if len(self.consensuses) > 1 else voters)]
-
-    def _place(self, marks: pd.DataFrame) -> pd.DataFrame:
-        """A row for each passage that a span or error touches, with names that compare quickly."""
-        row, passage = self.passages.touched(marks["position"], marks["start"], marks["end"])
-        names = marks.columns.intersection(["source", "kind", "label", "given"])
-        return (
-            marks.astype(dict.fromkeys(names, "category"))
-            .iloc[row]
-            .reset_index(drop=True)
-            .assign(passage=passage)
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -173,7 +180,7 @@ class Selection:
 
     def page(self, number: int, size: int = 10) -> list[Passage]:
         """Pages count from 0, and one that does not exist is empty."""
-        shown = self.passages[number * size : (number + 1) * size] if number >= 0 else []
+        shown = self.passages[number * size : (number + 1) * size if number >= 0 else 0]
         marks = [each[each["passage"].isin(shown)] for each in self.marks]
         rows = [
             row for each in marks for row in each[["passage", "start", "end"]].to_numpy().tolist()
@@ -184,50 +191,14 @@ class Selection:
         owner, cuts = self.comparison, self.comparison.passages
         position, start, end = (int(each[index]) for each in (cuts.position, cuts.start, cuts.end))
         unit = owner.corpus.units[position]
-        rows = [] if unit.gold is None else [Row(GOLD, "gold", unit.gold.spans)]
+        rows = [] if unit.gold is None else [Row(GOLD, "gold", unit.gold.spans, unit.gold.links)]
         if owner.workers is not None and self.worker is not None:
             reference = owner.workers.references.lookup(self.worker, position)
             if reference is not None and (unit.gold is None or reference != unit.gold.spans):
                 rows.append(Row("scored against", "reference", reference))
-        rows += [Row(name, "method", c.spans[position]) for name, c in owner.consensuses.items()]
+        for name, consensus in owner.consensuses.items():
+            rows.append(Row(name, "method", consensus.spans[position], consensus.links[position]))
         if self.text:
             pattern = re.compile(re.escape(self.text), re.IGNORECASE)
             marks += [hit.span() for hit in pattern.finditer(unit.text, start, end)]
         return Passage.cut(position, unit, (start, end), rows, marks)
-
-
-def _sources(answers: Sequence[_Answer]) -> pd.DataFrame:
-    sources = pd.DataFrame([each[:2] for each in answers], columns=["position", "source"])
-    return sources.astype({"position": int, "source": "category"})
-
-
-def _spans(answers: Sequence[_Answer]) -> pd.DataFrame:
-    """`span` is a number that equal spans share."""
-    table = SpanTable([spans for _, _, spans in answers])
-    numbers: dict[Span, int] = {}
-    return (
-        _sources(answers)
-        .iloc[table.answer]
-        .assign(
-            start=table.start,
-            end=table.end,
-            label=table.label,
-            span=[numbers.setdefault(span, len(numbers)) for span in table.spans],
-            confidence=np.array([span.confidence for span in table.spans], float),
-        )
-    )
-
-
-def _errors(answers: Sequence[_Answer], right: Mapping[int, tuple[Span, ...]]) -> pd.DataFrame:
-    errors = find_errors([spans for _, _, spans in answers], [right[p] for p, _, _ in answers])
-    return errors.join(_sources(answers), on="answer")
-
-
-def _where(marks: pd.DataFrame, **values: str | None) -> pd.DataFrame:
-    for column, value in values.items():
-        marks = marks if value is None else marks[marks[column] == value]
-    return marks
-
-
-def _with_label(marks: pd.DataFrame, label: str) -> pd.DataFrame:
-    return marks[(marks.filter(["label", "given"]) == label).any(axis=1)]

@@ -1,16 +1,27 @@
 """A piece of a unit with several answers, ready to show."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from crowdlab.records import Range, Span, Unit
+from crowdlab.records import Link, Range, Span, Unit
 
 
 class Row(NamedTuple):
     name: str
     role: Literal["gold", "reference", "method", "answer", "worker"]
     spans: tuple[Span, ...]
+    links: tuple[Link, ...] = ()  # these index `spans`
+
+    def keeping(self, spans: tuple[Span, ...]) -> "Row":
+        """With these spans instead, and the links whose ends are both among them."""
+        ends = ((link, self.spans[link.head], self.spans[link.tail]) for link in self.links)
+        links = tuple(
+            replace(link, head=spans.index(head), tail=spans.index(tail))
+            for link, head, tail in ends
+            if head in spans and tail in spans
+        )
+        return self._replace(spans=spans, links=links)
 
 
 @dataclass(frozen=True)
@@ -37,8 +48,11 @@ class Passage:
         marks: Iterable[Range] = (),
     ) -> "Passage":
         """From rows for the whole unit, to which the workers' are added."""
-        rows = (*rows, *(Row(each.worker, "worker", each.spans) for each in unit.judgments))
-        cut = tuple(row._replace(spans=reaching(row.spans, place)) for row in rows)
+        rows = (
+            *rows,
+            *(Row(each.worker, "worker", each.spans, each.links) for each in unit.judgments),
+        )
+        cut = tuple(row.keeping(reaching(row.spans, place)) for row in rows)
         return cls(position, unit, *place, cut, tuple(sorted(set(marks))))
 
     @property

@@ -54,10 +54,11 @@ class Review:
             raise InputError(f"The queue has {len(self.queue):,} disputes, and no rank {rank}.")
         position, start, end = (int(self.queue.at[rank, c]) for c in ("position", "start", "end"))
         unit = self.corpus.units[position]
-        answer = Row("answer", "answer", self._answer(position))
+        modelled = self._consensus.spans[position], self._consensus.links[position]
+        answer = Row("answer", "answer", *modelled).keeping(self._answer(position))
         passage = Passage.cut(position, replace(unit, gold=None), (start, end), [answer])
         decisions = self._ledger.by_unit.get(unit.id, [])
-        candidates = list_candidates(passage, self._consensus.spans[position], decisions)
+        candidates = list_candidates(passage, modelled[0], decisions)
         return Dispute(int(rank), passage, candidates, bool(self.queue.at[rank, "done"]))
 
     def accept(self, dispute: Dispute, span: Span) -> None:

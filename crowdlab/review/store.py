@@ -101,4 +101,7 @@ class DecisionStore:
 
 
 def _parse(spans: str) -> tuple[Span, ...]:
-    return parse_judgment({"spans": orjson.loads(spans)}, "reviewer").spans
+    try:
+        return parse_judgment({"spans": orjson.loads(spans)}, "reviewer").spans
+    except ValueError:
+        raise InputError(f"a decision's spans are damaged: {spans:.60}. Mend that row.") from None

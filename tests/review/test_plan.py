@@ -1,0 +1,69 @@
+import pytest
+from tiny import unit
+
+from crowdlab import Corpus, InputError, aggregator, datasets
+from crowdlab.metrics import evaluate
+from crowdlab.review import next_judgments, quality_curve
+from crowdlab.review.plan import thin
+from crowdlab.workers import WorkerAnalysis
+
+TEXT, PERSON, PLACE = "Mirel in Tarnby", (0, 5, "PER"), (9, 15, "LOC")
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return datasets.load("sample")
+
+
+@pytest.fixture(scope="module")
+def plan():
+    """One worker finds only people and one only places; two others dispute one of each."""
+    tests = [
+        unit(f"g{i}", TEXT, [PERSON, PLACE], people=[PERSON], places=[PLACE], spam=[])
+        for i in range(30)
+    ]
+    corpus = Corpus(
+        [
+            *tests,
+            unit("calm", TEXT, x=[PERSON], y=[PERSON]),
+            unit("person", TEXT, x=[PERSON], y=[]),
+            unit("place", TEXT, x=[PLACE], y=[]),
+            unit("new", TEXT),
+        ]
+    )
+    model = aggregator("majority").fit(corpus)
+    consensus, analysis = model.predict(corpus), WorkerAnalysis(corpus, model)
+    return lambda **options: next_judgments(consensus, analysis, known=corpus.gold, **options)
+
+
+def test_quality_rises_with_judgments_and_ends_at_the_full_score(sample):
+    model = aggregator("dawid-skene").fit(sample)
+    curve = quality_curve(sample, model, repeats=2)
+    assert curve["judgments"].tolist() == [1, 2, 3, 4, 5, 6]
+    assert curve["f1"].iloc[-1] == evaluate(model.predict(sample)).f1 > curve["high"].iloc[0] + 0.1
+    assert curve["low"].iloc[0] < curve["f1"].iloc[0] < curve["high"].iloc[0]
+    blind = quality_curve(sample, model, repeats=1, use_gold=False)
+    assert blind.attrs["against"] == "the full consensus" and blind["f1"].iloc[-1] == 1
+
+
+def test_thinning_keeps_the_same_workers_through_a_document():
+    corpus = Corpus(unit(str(i), TEXT, doc=str(i // 3), a=[], b=[], c=[]) for i in range(30))
+    kept = [tuple(each.worker for each in own.judgments) for own in thin(corpus, 2)]
+    assert kept[::3] == kept[1::3] == kept[2::3]
+    assert set(kept) == {("a", "b"), ("a", "c"), ("b", "c")}
+
+
+def test_each_doubtful_unit_goes_to_the_worker_who_is_good_at_its_label(plan):
+    table = plan().set_index("id")
+    assert table.index.tolist() == ["new", "person", "place"]
+    assert table.loc[["person", "place"], "worker"].tolist() == ["people", "places"]
+    assert len(plan(limit=1)) == 1
+
+
+def test_nobody_is_given_their_own_unit_or_too_many_and_spammers_get_none(plan):
+    assert plan(available=["x", "spam"])["worker"].fillna("").tolist() == ["x", "", ""]
+    table = plan(available=["people"], per_worker=2)
+    assert table["worker"].fillna("").tolist() == ["people", "people", ""]
+    assert "No available worker" in table["reason"].iloc[-1]
+    with pytest.raises(InputError, match="no worker 'zed'"):
+        plan(available=["zed"])

@@ -1,0 +1,278 @@
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import orjson
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny import any_span, spans, unit
+
+from crowdlab import Consensus, Corpus, InputError, Span, aggregator, datasets, io
+from crowdlab.metrics import evaluate
+from crowdlab.review import Review, known_answers
+from crowdlab.review.queue import rank_passages
+
+TEXT = "Mirel met Ossin in Tarnby"
+MIREL, OSSIN, TARNBY = spans((0, 5, "PER"), (10, 15, "PER"), (19, 25, "LOC"))
+ANSWERS = {
+    "a": [(0, 5, "PER"), (10, 15, "PER")],
+    "b": [(0, 5, "PER"), (10, 15, "PER")],
+    "c": [(0, 5, "PER"), (10, 18, "LOC"), (19, 25, "LOC")],
+}
+CORPUS = Corpus([unit("u", TEXT, [(0, 5, "PER")], **ANSWERS)])
+
+
+def start(corpus=CORPUS, path=None, method="majority"):
+    return Review(corpus, aggregator(method).fit(corpus), path)
+
+
+def final(review):
+    return [(s.covered(TEXT), s.label, s.meta["provenance"]) for s in review.final().spans[0]]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "new folder" / "decisions.sqlite"
+
+
+def test_a_dispute_lists_every_proposal_with_its_support_and_hides_gold():
+    dispute = start().dispute(0)
+    assert [(c.span.covered(TEXT), c.workers, c.chosen) for c in dispute.candidates] == [
+        ("Mirel", ("a", "b", "c"), True),
+        ("Ossin", ("a", "b"), True),
+        ("Ossin in", ("c",), False),
+        ("Tarnby", ("c",), False),
+    ]
+    assert dispute.passage.unit.gold is None
+    assert [row.name for row in dispute.passage.rows] == ["answer", "a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("action", "arguments", "expected"),
+    [
+        ("accept", [TARNBY], [("Ossin", "PER", "majority"), ("Tarnby", "LOC", "accepted")]),
+        ("accept", [Span(10, 18, "LOC")], [("Ossin in", "LOC", "accepted")]),
+        ("reject", [OSSIN], []),
+        ("reject", [Span(10, 18, "LOC")], [("Ossin", "PER", "majority")]),
+        ("relabel", [OSSIN, "NEW"], [("Ossin", "NEW", "relabelled")]),
+        ("redraw", [OSSIN, 5, 16], [("met Ossin", "PER", "redrawn")]),
+        ("redraw", [None, 6, 9, "ACT"], [("met", "ACT", "drawn"), ("Ossin", "PER", "majority")]),
+    ],
+)
+def test_an_action_changes_one_span_is_saved_and_is_undone(path, action, arguments, expected):
+    review = start(path=path)
+    before = final(review)
+    assert not path.exists()
+    getattr(review, action)(review.dispute(0), *arguments)
+    assert final(review) == final(start(path=path)) == [before[0], *expected]
+    review.refit()
+    assert final(review) == [before[0], *expected]
+    assert start(path=path).undo() == 0
+    assert final(start(path=path)) == before
+
+
+def test_taking_or_confirming_closes_a_dispute_and_undo_reopens_it():
+    review = start()
+    review.take(review.dispute(0), "c")
+    assert [each[::2] for each in final(review)] == [
+        ("Mirel", "taken"),
+        ("Ossin in", "taken"),
+        ("Tarnby", "taken"),
+    ]
+    assert review.dispute(0).done and review.next_open() is None
+    assert review.undo() == review.next_open() == 0 and review.undo() is None
+    dispute = review.dispute(0)
+    review.relabel(dispute, OSSIN, "LOC")
+    assert [c.decided for c in review.dispute(0).candidates] == [False, True, True, True, False]
+    review.confirm(dispute)
+    assert final(review) == [("Mirel", "PER", "confirmed"), ("Ossin", "LOC", "relabelled")]
+    assert review.history()["action"].tolist() == ["relabel", "confirm"]
+
+
+def test_a_span_displaces_what_it_overlaps_unless_a_worker_nested_them():
+    review = start()
+    review.redraw(review.dispute(0), MIREL, 0, 15)
+    assert final(review) == [("Mirel met Ossin", "PER", "redrawn")]
+
+    outer, inner = (10, 25, "ORG"), (19, 25, "LOC")
+    review = start(Corpus([unit("u", TEXT, a=[outer, inner], b=[outer], c=[outer])]))
+    review.accept(review.dispute(0), Span(*inner))
+    review.relabel(review.dispute(0), Span(*inner), "PER")
+    assert review.final().spans[0] == spans(outer, (19, 25, "PER"))
+
+
+@given(st.lists(st.tuples(st.sampled_from(["accept", "reject"]), any_span()), max_size=6))
+def test_the_latest_action_holds_and_undo_retraces_every_step(actions):
+    review = start()
+    states = []
+    for action, span in actions:
+        states.append(final(review))
+        getattr(review, action)(review.dispute(0), span)
+        answer = review.final().spans[0]
+        assert answer.count(span) == (action == "accept")
+        assert not any(a.overlaps(b) for a in answer for b in answer if a != b)
+    for state in reversed(states):
+        review.undo()
+        assert final(review) == state
+
+
+@pytest.mark.parametrize(
+    ("action", "arguments"),
+    [
+        ("redraw", [OSSIN, 20, 99]),
+        ("redraw", [OSSIN, 5, 6]),
+        ("redraw", [None, 0, 5]),
+        ("relabel", [OSSIN, ""]),
+        ("take", ["nobody"]),
+    ],
+)
+def test_a_bad_action_is_refused_and_not_stored(path, action, arguments):
+    review = start(path=path)
+    with pytest.raises(InputError):
+        getattr(review, action)(review.dispute(0), *arguments)
+    assert not path.exists() and review.history().empty
+
+
+def test_in_a_long_unit_a_decision_settles_only_its_sentence():
+    text = "Mirel ran. " + "Rain fell. " * 50 + "Ossin sat."
+    both = [(0, 5, "PER"), (561, 566, "PER")]
+    review = start(Corpus([unit("u", text, a=both, b=both, c=[])]))
+    assert review.queue["start"].tolist() == [0, 561]
+    review.take(review.dispute(0), "c")
+    review.refit()
+    assert review.queue[["start", "done"]].to_numpy().tolist() == [[561, False], [0, True]]
+    ((span,),) = review.final().spans
+    assert (span.start, span.meta["provenance"]) == (561, "majority") and span.confidence < 1
+
+
+def test_a_span_that_no_worker_marked_is_queued():
+    corpus = Corpus(
+        [unit("calm", TEXT, a=[(0, 5, "PER")], b=[(0, 5, "PER")]), unit("u", TEXT, a=[], b=[])]
+    )
+    sure = (replace(MIREL, confidence=1.0),)
+    assert rank_passages(Consensus(corpus, [sure, sure]))["id"].tolist() == ["u"]
+
+
+def test_decisions_correct_the_workers_and_so_other_units():
+    corpus = Corpus(unit(str(i), TEXT, a=[(0, 5, "PER")], b=[(0, 5, "LOC")]) for i in range(12))
+    for worker, label in {"a": "PER", "b": "LOC"}.items():
+        review = start(corpus, method="dawid-skene")
+        for rank in range(8):
+            review.take(review.dispute(rank), worker)
+        review.refit()
+        assert review.final().spans == [spans((0, 5, label))] * 12
+        assert review.model.workers_["accuracy"].idxmax() == worker
+
+
+def test_the_top_of_the_queue_holds_more_errors_than_the_bottom():
+    corpus = datasets.load("sample")
+
+    def gain(ranks):
+        review = start(corpus, method="hmm-crowd")
+        before = evaluate(review.final()).f1
+        for rank in review.queue.index[ranks]:
+            dispute = review.dispute(rank)
+            review.confirm(dispute, corpus.gold[dispute.passage.unit.id])
+        return evaluate(review.final()).f1 - before
+
+    assert gain(slice(30)) > 2.5 * gain(slice(-30, None))
+
+
+def test_final_labels_are_exported_with_provenance_and_surviving_links(tmp_path):
+    review = start(datasets.load("sample"))
+    dispute = next(d for d in map(review.dispute, review.queue.index) if d.passage.rows[0].links)
+    answer = dispute.passage.rows[0]
+    gone = answer.spans[answer.links[0].tail]
+    review.reject(dispute, gone)
+    review.confirm(dispute)
+    io.write(review.final(), tmp_path / "final.jsonl")
+    lines = (tmp_path / "final.jsonl").read_bytes().splitlines()
+    record = orjson.loads(lines[dispute.passage.position])
+    assert {span["provenance"] for span in record["spans"]} == {"confirmed"}
+    assert any(span["marked_by"] for span in record["spans"])
+    assert len(record["spans"]) == len(answer.spans) - 1
+    assert all(max(link["head"], link["tail"]) < len(record["spans"]) for link in record["links"])
+
+
+def test_decisions_are_set_aside_while_their_text_differs(path, caplog):
+    review = start(path=path)
+    review.accept(review.dispute(0), TARNBY)
+    for changed in (unit("u", TEXT.upper(), **ANSWERS), unit("other", TEXT, **ANSWERS)):
+        other = start(Corpus([changed]), path)
+        assert (other.stale, other.known(), other.undo()) == (1, {}, None)
+    assert "set aside" in caplog.text
+    consensus = aggregator("majority").fit_predict(CORPUS)
+    assert known_answers(consensus, path) == {"u": (MIREL, OSSIN, TARNBY)}
+
+
+def test_two_open_reviews_on_any_threads_lose_nothing(path):
+    first, second = start(path=path), start(path=path)
+    with ThreadPoolExecutor(2) as pool:
+        jobs = [
+            pool.submit(first.accept, first.dispute(0), TARNBY),
+            pool.submit(second.reject, second.dispute(0), OSSIN),
+        ]
+    assert [job.exception() for job in jobs] == [None, None]
+    assert start(path=path).final().spans[0] == (MIREL, TARNBY)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_decisions_survive_a_kill(path, tmp_path):
+    io.write(CORPUS, tmp_path / "in.jsonl")
+    script = """
+import os, signal, sys, crowdlab
+from crowdlab.review import Review
+corpus = crowdlab.read(sys.argv[1])
+review = Review(corpus, crowdlab.aggregator("simple-vote").fit(corpus), sys.argv[2])
+review.take(review.dispute(0), "c")
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+    killed = subprocess.run([sys.executable, "-c", script, tmp_path / "in.jsonl", path])
+    assert killed.returncode == -signal.SIGKILL
+    assert start(path=path).dispute(0).done
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("PRAGMA user_version = 2", "Upgrade crowdlab"),
+        ("PRAGMA application_id = 0", "something else"),
+        ("UPDATE decisions SET spans = '[{'", "damaged"),
+        (None, "cannot be read"),
+    ],
+)
+def test_a_file_that_is_not_ours_to_read_is_refused_and_left_alone(path, statement, message):
+    review = start(path=path)
+    review.confirm(review.dispute(0))
+    if statement:
+        with closing(sqlite3.connect(path, isolation_level=None)) as database:
+            database.execute(statement)
+    else:
+        path.write_text("some notes\n" * 100)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match=message):
+        start(path=path)
+    assert path.read_bytes() == before
+
+
+def test_a_decision_that_cannot_be_saved_is_not_shown_as_made(path):
+    review = start(path=path)
+    path.mkdir(parents=True)
+    with pytest.raises(InputError, match="cannot be written"):
+        review.reject(review.dispute(0), OSSIN)
+    assert OSSIN in review.final().spans[0]
+
+
+def test_the_first_stored_format_still_opens(tmp_path):
+    stored = shutil.copy(Path(__file__).parents[1] / "stored" / "decisions-1.sqlite", tmp_path)
+    assert final(start(path=stored)) == [
+        ("Mirel", "PER", "confirmed"),
+        ("Tarnby", "LOC", "accepted"),
+    ]
