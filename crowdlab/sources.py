@@ -1,20 +1,53 @@
-"""`crowdlab.read`: files, DataFrames and dataset names, as one corpus."""
+"""`crowdlab.read`: exports, DataFrames and dataset names, as one corpus."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from crowdlab import datasets
 from crowdlab.corpus import Corpus
-from crowdlab.io import LoadReport, iter_units
+from crowdlab.errors import InputError
+from crowdlab.io import LoadReport, ReadOptions
+from crowdlab.io.reading import describe, read_corpus
 
 
 def read(*sources: Any, **options: Any) -> Corpus:
-    (source,) = sources
-    if isinstance(source, Corpus):
-        return source
-    if isinstance(source, str) and source in getattr(datasets, "NAMES", ()):
-        corpus = datasets.load(source)
-    else:
-        corpus = Corpus(iter_units(source), name=Path(source).name)
-    corpus.report = corpus.report or LoadReport(corpus.name, counts=corpus.counts())
+    """Read files, folders, archives, uploads, DataFrames or a dataset's name into one corpus.
+
+    Formats are detected from the content. `corpus.report` lists every guess, repair and omission,
+    and `options`, the fields of `crowdlab.io.ReadOptions`, override each guess.
+    """
+    settings = ReadOptions.of(options)
+    inputs = _resolved(sources)
+    if not inputs:
+        raise InputError("There is nothing to read. Give a file, a folder or a dataset's name.")
+    settings = replace(settings, gold=_resolved([settings.gold]) or None)
+    if len(inputs) > 1 or not isinstance(inputs[0], Corpus) or settings != ReadOptions():
+        return read_corpus(inputs, settings)
+    (corpus,) = inputs
+    if corpus.report is None or not corpus.report.counts:
+        corpus.report = corpus.report or LoadReport(corpus.name)
+        describe(corpus, corpus.report)
+    return corpus
+
+
+def _resolved(sources: Iterable[Any]) -> list[Any]:
+    """A flat list, with datasets loaded. A file that has a dataset's name is ./NAME or a Path."""
+    found = []
+    for source in sources:
+        if isinstance(source, str) and source in datasets.NAMES:
+            found.append(_dataset(source))
+        elif isinstance(source, list | tuple | set) or hasattr(source, "__next__"):
+            found += _resolved(source)
+        elif source is not None:
+            found.append(source)
+    return found
+
+
+def _dataset(name: str) -> Corpus:
+    corpus = datasets.load(name)
+    if Path(name).exists():
+        corpus.report = corpus.report or LoadReport(corpus.name)
+        corpus.report.note("check", f"the dataset was read; for your own {name}, write ./{name}")
     return corpus

@@ -1,28 +1,114 @@
 """The arguments that every command shares: what to read, how, and where to write."""
 
-from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
+import logging
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crowdlab.errors import InputError
 
 if TYPE_CHECKING:
     from crowdlab.corpus import Corpus
 
+log = logging.getLogger(__name__)
+
+
+def _names(given: str) -> list[str]:
+    return [name.strip() for name in given.split(",")]
+
+
+def _pairs(given: str) -> list[tuple[str, str]]:
+    pairs = [pair.partition("=") for pair in _names(given)]
+    if not all(old and equals for old, equals, _ in pairs):
+        raise ArgumentTypeError(f"write {given!r} as A=B, or as A=B,C=D")
+    return [(old.strip(), new.strip()) for old, _, new in pairs]
+
+
+_REPEATED = {"action": "append"}
+_PAIRS = {"action": "extend", "type": _pairs}
+
+# Each flag with its keyword of `crowdlab.read`, which checks the values.
+_OPTIONS: list[tuple[str, str, str, dict[str, Any], str]] = [
+    ("--format", "format", "NAME", {}, "jsonl, label-studio, doccano, prodigy, brat, inception, "
+     "webanno, uima, argilla, mturk, sagemaker, conll, huggingface, table or text"),
+    ("--gold", "gold", "PATH", _REPEATED, "add a gold layer from a file in any of these formats"),
+    ("--gold-worker", "gold_worker", "NAME", {}, "read this annotator as gold, not as a vote"),
+    ("--offsets", "offsets", "HOW", {}, "how offsets are counted: code-points, utf-16, lf, crlf, "
+     "utf-16-lf, utf-8, inclusive, from-1 or from-1-inclusive"),
+    ("--workers-from", "workers_from", "WHAT", {}, "what names a person: ids, file or folder"),
+    ("--match-by", "match_by", "WHAT", {}, "what makes two records one unit: id or text"),
+    ("--keep", "keep", "KINDS", {"action": "extend", "type": _names}, "read as votes: draft, "
+     "skipped, rejected, unfinished, idle, gold; leave in spans: whitespace, unlabelled"),
+    ("--drop-worker", "drop_workers", "NAME", _REPEATED, "leave this worker out"),
+    ("--empty", "empty", "MEANING", {}, "an empty answer is: nothing (marked; default) or unread"),
+    ("--missing", "missing", "MEANING", {}, "no answer is: unread (default) or nothing (marked)"),
+    ("--columns", "columns", "ROLE=NAME,…", _PAIRS, "as in text=Passage,worker=Coder"),
+    ("--layer", "layers", "NAME[:FEATURE]", _REPEATED, "read only this layer, control or question"),
+    ("--label-names", "label_names", "OLD=NEW,…", _PAIRS, "rename or join labels"),
+    ("--worker-names", "worker_names", "OLD=NEW,…", _PAIRS, "rename or join workers"),
+    ("--tags", "tags", "SCHEME", {}, "how token tags make spans: bio, io or plain"),
+    ("--texts", "texts", "FOLDER", {}, "the texts, where the export holds only their names"),
+    ("--encoding", "encoding", "NAME", {}, "the files' encoding, such as cp1251"),
+]  # fmt: skip
+
 
 def add_input_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("inputs", nargs="+", metavar="INPUT")
-    parser.add_argument("--gold")
+    parser.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="a file, folder or zip; or sample, ner or pico"
+    )
+    group = parser.add_argument_group("reading (the load report names each guess that was made)")
+    for flag, keyword, metavar, kind, meaning in _OPTIONS:
+        group.add_argument(flag, dest=keyword, metavar=metavar, help=meaning, **kind)
+    group.add_argument(
+        "--skip-invalid", action="store_true", help="leave out spans that do not fit their text"
+    )
 
 
 def add_output_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", required=True, metavar="OUT")
-    parser.add_argument("--to", metavar="FORMAT")
+    parser.add_argument("-o", "--output", required=True, metavar="OUT", help="where to write")
+    parser.add_argument(
+        "--to",
+        metavar="FORMAT",
+        help="jsonl, conll, brat, label-studio, doccano, prodigy, spacy, huggingface, csv, tsv, "
+        "xlsx or parquet (default: as OUT's suffix says, or else jsonl)",
+    )
 
 
-def read_options(args: Namespace) -> dict[str, object]:
-    """The keyword arguments for `crowdlab.read` that the user gave."""
-    return {"gold": args.gold} if args.gold else {}
+def read_options(args: Namespace) -> dict[str, Any]:
+    """The keywords for `crowdlab.read` that the user gave, as plain JSON values."""
+    given = {
+        keyword: dict(value) if kind is _PAIRS else value
+        for _, keyword, _, kind, _ in _OPTIONS
+        if (value := getattr(args, keyword))
+    }
+    return given | {"skip_invalid": True} if args.skip_invalid else given
 
 
 def read_inputs(args: Namespace, annotations: bool = True) -> "Corpus":
+    """The corpus, with its load report logged. With `annotations`, it must have some."""
     from crowdlab.sources import read
 
-    return read(*args.inputs, **read_options(args))
+    _check_output(args)
+    corpus = read(*args.inputs, **read_options(args))
+    assert corpus.report
+    if annotations and not corpus.report.counts["judgments"]:
+        reasons = [str(note) for note in corpus.report.notes if note.kind == "left out"]
+        if corpus.gold:
+            reasons.append("its answers are gold (--keep gold reads them as votes)")
+        why = "; ".join(reasons) or 'give an export, or JSON Lines with "annotations" on each line'
+        raise InputError(f"{', '.join(args.inputs)}: there are no workers' annotations: {why}.")
+    log.info("%s", corpus.report)
+    return corpus
+
+
+def _check_output(args: Namespace) -> None:
+    """Refuse now what would otherwise fail, or do harm, after a long fit."""
+    from crowdlab.io.writing import writer_for
+
+    if not (output := getattr(args, "output", None)):
+        return
+    writer_for(output, getattr(args, "to", None))
+    target = Path(output).expanduser()
+    for source in map(Path, (*args.inputs, *(args.gold or ()))):
+        if target.is_file() and source.is_file() and target.samefile(source):
+            raise InputError(f"{output} is an input too, and would be lost. Choose another name.")

@@ -1,19 +1,25 @@
-"""Reading annotation tools' exports, and writing a corpus or a consensus back."""
+"""Reading annotation tools' exports, and writing a corpus or a consensus back.
 
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.files import PathLike, staged
+A read passes through `intake` (bytes to text and rows), `formats` (what each tool's file claims)
+and `assemble` (people, offsets, matching). `crowdlab.read` is its door.
+"""
+
+from crowdlab.io.formats import READERS, WRITERS
+from crowdlab.io.intake.walk import Upload
 from crowdlab.io.lines import answer_line, iter_units, unit_line
+from crowdlab.io.options import ReadOptions
 from crowdlab.io.report import LoadReport
+from crowdlab.io.writing import write, write_table
 
-__all__ = ["WRITERS", "LoadReport", "answer_line", "iter_units", "unit_line", "write"]
-
-WRITERS = ("jsonl",)
-
-
-def write(result: Consensus | Corpus, path: PathLike, to: str | None = None) -> None:
-    with staged(path) as place, place.open("wb") as out:
-        if isinstance(result, Corpus):
-            out.writelines(map(unit_line, result))
-        else:
-            out.writelines(answer_line(*pair) for pair in result)
+__all__ = [
+    "READERS",
+    "WRITERS",
+    "LoadReport",
+    "ReadOptions",
+    "Upload",
+    "answer_line",
+    "iter_units",
+    "unit_line",
+    "write",
+    "write_table",
+]

@@ -1,5 +1,6 @@
 """Records to and from the lines of crowdlab JSON Lines, exactly: nothing here repairs anything."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,9 @@ import orjson
 
 from crowdlab.errors import InputError, located
 from crowdlab.files import PathLike, check_version
+from crowdlab.io import limits
+from crowdlab.io.intake.json_text import loads
+from crowdlab.io.values import Json, expect, listed
 from crowdlab.records import GOLD, Judgment, Link, Span, Unit
 
 VERSION = 1
@@ -17,8 +21,6 @@ VERSION = 1
 
 SUPERSEDED = "superseded"
 """The key of `Judgment.meta` that lists the same worker's earlier answers, as JSON objects."""
-
-Json = dict[str, Any]
 
 _UNIT_KEYS = frozenset({"id", "doc", "text", "tokens", "annotations", "gold", "crowdlab_version"})
 _JUDGMENT_KEYS = frozenset({"worker", "spans", "links", "trust", "seconds", SUPERSEDED})
@@ -33,13 +35,7 @@ def iter_units(path: PathLike) -> Iterator[Unit]:
         for number, line in enumerate(lines, 1):
             if line.strip():
                 with located(f"{path}, line {number}"):
-                    try:
-                        record = orjson.loads(line.removeprefix(b"\xef\xbb\xbf"))
-                    except orjson.JSONDecodeError as error:
-                        raise InputError(
-                            f"this is not valid JSON ({error.msg}). Is the file cut short?"
-                        ) from None
-                    unit = parse_unit(record)
+                    unit = parse_unit(loads(line.removeprefix(BOM_UTF8)))
                     unit.check()
                 yield unit
 
@@ -79,7 +75,7 @@ def supersede(old: Judgment, new: Judgment) -> Judgment:
 
 
 def to_json(judgment: Judgment) -> Json:
-    record = {"worker": judgment.worker, "spans": [*map(span_json, judgment.spans)]}
+    record: Json = {"worker": judgment.worker, "spans": [*map(span_json, judgment.spans)]}
     links = [*map(link_json, judgment.links)] or None
     record |= _present(links=links, trust=judgment.trust, seconds=judgment.seconds)
     return _with_meta(record, judgment.meta, _JUDGMENT_KEYS)
@@ -95,20 +91,21 @@ def span_json(span: Span) -> Json:
 
 
 def link_json(link: Link) -> Json:
-    record = {"label": link.label, "head": link.head, "tail": link.tail}
+    record: Json = {"label": link.label, "head": link.head, "tail": link.tail}
     return _with_meta(record | _present(confidence=link.confidence), link.meta, _LINK_KEYS)
 
 
 def parse_unit(record: Any) -> Unit:
     """The unit on one parsed line. Of a worker's several answers, the last counts."""
-    _expect(record, dict, "each line", 'an object with "id", "text" and "annotations"')
+    expect(record, dict, "each line", 'an object with "id", "text" and "annotations"')
     check_version(record.get("crowdlab_version", VERSION), VERSION, "the line")
     unit_id, doc = _name(record, "id"), record.get("doc")
     judgments: dict[str, Judgment] = {}
     with located(f"unit {unit_id!r}"):
-        text = _expect(record.get("text"), str, '"text"', "a string")
-        for each in _list(record, "annotations"):
-            _expect(each, dict, "each annotation", 'an object with "worker" and "spans"')
+        text = expect(record.get("text"), str, '"text"')
+        limits.check_length(len(text))
+        for each in listed(record, "annotations"):
+            expect(each, dict, "each annotation", 'an object with "worker" and "spans"')
             new = parse_judgment(each, _name(each, "worker"))
             old = judgments.pop(new.worker, None)
             if old is not None:
@@ -116,7 +113,7 @@ def parse_unit(record: Any) -> Unit:
             judgments[new.worker] = new if old is None else supersede(old, new)
         gold = record.get("gold")
         if gold is not None:
-            gold = parse_judgment(_expect(gold, dict, '"gold"', 'an object with "spans"'), GOLD)
+            gold = parse_judgment(expect(gold, dict, '"gold"', 'an object with "spans"'), GOLD)
         return Unit(
             unit_id,
             text,
@@ -130,11 +127,11 @@ def parse_unit(record: Any) -> Unit:
 
 def parse_judgment(record: Json, worker: str) -> Judgment:
     try:
-        spans = _expect(record.get("spans"), list, '"spans"', "a list ([] for marked nothing)")
+        spans = expect(record.get("spans"), list, '"spans"', "a list ([] for marked nothing)")
         return Judgment(
             worker,
             tuple(map(_span, spans)),
-            tuple(map(_link, _list(record, "links"))),
+            tuple(map(_link, listed(record, "links"))),
             _number(record, "trust"),
             _number(record, "seconds"),
             _unknown(record, _JUDGMENT_KEYS),
@@ -148,12 +145,12 @@ def _span(record: Any) -> Span:
         start, end, label = record.get("start"), record.get("end"), record.get("label")
         if type(start) is int and type(end) is int and type(label) is str:
             return Span(start, end, label)
-    _expect(record, dict, "each span", 'an object with "start", "end" and "label"')
+    expect(record, dict, "each span", 'an object with "start", "end" and "label"')
     return Span(
         _whole(record.get("start"), 'a span\'s "start"'),
         _whole(record.get("end"), 'a span\'s "end"'),
         _name(record, "label"),
-        tuple(map(_fragment, _list(record, "fragments"))),
+        tuple(map(_fragment, listed(record, "fragments"))),
         _number(record, "confidence"),
         _unknown(record, _SPAN_KEYS),
     )
@@ -166,7 +163,7 @@ def _fragment(pair: Any) -> tuple[int, int]:
 
 
 def _link(record: Any) -> Link:
-    _expect(record, dict, "each link", 'an object with "label", "head" and "tail"')
+    expect(record, dict, "each link", 'an object with "label", "head" and "tail"')
     return Link(
         _name(record, "label"),
         _whole(record.get("head"), 'a link\'s "head"'),
@@ -193,42 +190,32 @@ def _tokens(pairs: Any) -> np.ndarray | None:
     )
 
 
-def _expect(value: Any, kind: type, what: str, wanted: str) -> Any:
-    if type(value) is not kind:
-        found = "but is missing" if value is None else f"not {value!r:.40}"
-        raise InputError(f"{what} must be {wanted}, {found}.")
-    return value
-
-
-def _list(record: Json, key: str) -> list[Any]:
-    value = record.get(key)
-    return [] if value is None else _expect(value, list, f'"{key}"', "a list")
-
-
 def _name(record: Json, key: str) -> str:
     value = record.get(key)
-    if type(value) is int:
-        return str(value)
-    return _expect(value or None, str, f'"{key}"', "a non-empty string")
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        return str(int(value))
+    return expect(value or None, str, f'"{key}"', "a non-empty string")
 
 
 def _whole(value: Any, what: str) -> int:
     if type(value) is float and value.is_integer():
         return int(value)
-    return _expect(value, int, what, "a whole number")
+    return expect(value, int, what, "a whole number")
 
 
 def _number(record: Json, key: str) -> float | None:
     value = record.get(key)
     if value is None or type(value) is int:
         return value
-    return _expect(value, float, f'"{key}"', "a number")
+    return expect(value, float, f'"{key}"', "a number")
 
 
 def _unknown(record: Json, known: frozenset[str]) -> Json | None:
     if known.issuperset(record):
         return None
-    return {key: value for key, value in record.items() if key not in known}
+    unknown = {key: value for key, value in record.items() if key not in known}
+    limits.check_depth(unknown)
+    return unknown
 
 
 def _present(**values: Any) -> Json:

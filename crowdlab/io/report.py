@@ -1,5 +1,7 @@
 """The load report: what was read, and each repair or omission with its count and an example."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass, field
 from html import escape
 from typing import TYPE_CHECKING, Literal
@@ -9,6 +11,8 @@ if TYPE_CHECKING:
 
 Kind = Literal["left out", "repaired", "check", "assumed"]
 KINDS: tuple[Kind, ...] = ("left out", "repaired", "check", "assumed")
+_NAMED_PEOPLE = 6
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # which a terminal would obey
 
 
 @dataclass
@@ -29,12 +33,12 @@ class Note:
 
 @dataclass(repr=False)
 class LoadReport:
-    """`found` counts what the files held, `counts` what the corpus holds; `notes` say why they
-    differ. `formats` counts the files read, by format."""
+    """`found` counts what the files held for each person, drafts aside, and `counts` what the
+    corpus holds; `notes` say why they differ. `formats` counts the files read, by format."""
 
     name: str = "input"
     formats: dict[str, int] = field(default_factory=dict)
-    found: dict[str, int] = field(default_factory=dict)
+    found: dict[str, Counter[str]] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     _notes: dict[tuple[Kind, str], Note] = field(default_factory=dict)
 
@@ -55,6 +59,11 @@ class LoadReport:
         """How many events have these words in their description."""
         return sum(note.count for note in self.notes if words in note.what)
 
+    def totals(self) -> dict[str, int]:
+        """The judgments, spans and links that the files held, gold included."""
+        kinds = ("judgments", "spans", "links")
+        return {kind: sum(each[kind] for each in self.found.values()) for kind in kinds}
+
     def headline(self) -> str:
         formats = f" as {', '.join(self.formats)}" if self.formats else ""
         return f"Read {self.name}{formats}: {_listed(self.counts)}."
@@ -67,16 +76,28 @@ class LoadReport:
         return pd.DataFrame([vars(note) for note in self.notes], columns=columns)
 
     def _summary(self) -> list[str]:
-        changed = any(count != self.counts.get(what) for what, count in self.found.items())
-        return [self.headline(), *([f"The input held {_listed(self.found)}."] if changed else [])]
+        if not self.found:
+            return [self.headline()]
+        held = f"The input held {_listed(self.totals())}"
+        if 1 < len(self.found) <= _NAMED_PEOPLE:
+            held += ", from " + "; ".join(f"{who} ({_listed(n)})" for who, n in self.found.items())
+        return [self.headline(), f"{held}."]
 
     def __repr__(self) -> str:
-        return "\n  ".join([*self._summary(), *map(str, self.notes)])
+        lines = [*self._summary(), *map(str, self.notes)]
+        return "\n  ".join(_CONTROL.sub("\ufffd", line) for line in lines)
 
     def _repr_html_(self) -> str:
-        table = self.to_frame().to_html(index=False, border=0) if self._notes else ""
+        rows = [(n.kind, n.what, f"{n.count:,}", n.spans or "", n.example) for n in self.notes]
+        heading = [("", "what", "count", "spans lost", "example")] if rows else []
+        table = "".join(_row("th", row) for row in heading) + "".join(_row("td", r) for r in rows)
         summary = escape(" ".join(self._summary()))
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{summary}</p>{table}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{summary}</p><table>{table}</table></div>'
+
+
+def _row(tag: str, cells: tuple[object, ...]) -> str:
+    inside = (f'<{tag} style="text-align:left">{escape(str(cell))}</{tag}>' for cell in cells)
+    return f"<tr>{''.join(inside)}</tr>"
 
 
 def counted(count: int, plural: str) -> str:

@@ -1,0 +1,23 @@
+"""From what the files claim to one corpus. The hard parts are solved here, once for all formats."""
+
+from collections.abc import Sequence
+
+from crowdlab.io.assemble import layers, people, selection, sentences, spans, units
+from crowdlab.io.job import Job
+from crowdlab.io.options import ReadOptions
+from crowdlab.io.raw import Export
+from crowdlab.io.report import LoadReport
+from crowdlab.records import Unit
+
+
+def assemble(exports: Sequence[Export], options: ReadOptions, report: LoadReport) -> list[Unit]:
+    job = Job(options, report, [])
+    people.name_workers(exports, job)
+    selection.count_found(exports, job)
+    selection.find_gold(exports, job)
+    selection.leave_out(exports, job)
+    layers.choose_labels(exports, job)
+    sentences.agree_on_breaks(exports, job)
+    for export in exports:
+        spans.repair(export, job)
+    return units.build(exports, job)

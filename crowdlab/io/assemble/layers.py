@@ -1,0 +1,86 @@
+"""Which layers to read, and which of a layer's features is its label.
+
+The choice is made over all files at once, so that every worker is read the same way.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from crowdlab.errors import InputError
+from crowdlab.io.job import Job
+from crowdlab.io.raw import Export, Mark, Relation
+
+# Tools fill these in for every token, so they are the task only where there is nothing else.
+_LAST_RESORT = ({"POS"}, {"Lemma", "Stem", "MorphologicalFeatures", "SurfaceForm"})
+_USUAL_FEATURES = ("value", "label", "labels", "posvalue", "coarsevalue", "chunkvalue", "type")
+
+
+def choose_labels(exports: Sequence[Export], job: Job) -> None:
+    found = [(export, *pair) for export in exports for pair in export.answers()]
+    layers = Counter(mark.layer for *_, answer in found for mark in answer.marks if mark.layer)
+    asked = dict(_asked(each, layers) for each in job.options.layers)
+    chosen = set(asked) or _default(layers)
+    if len(chosen) > 1 and not asked:
+        job.report.note(
+            "assumed",
+            "layers read together (--layer picks one)",
+            ", ".join(sorted(chosen)),
+            count=len(chosen),
+        )
+    for export, record, answer in found:
+        for mark in answer.marks:
+            if mark.layer and mark.layer not in chosen:
+                what = f"spans of the layer {mark.layer!r} (--layer)"
+                job.report.note("left out", what, export.where(record), spans=1)
+        answer.marks = [mark for mark in answer.marks if not mark.layer or mark.layer in chosen]
+    _label((mark for *_, answer in found for mark in answer.marks), asked, job)
+    _label((each for *_, answer in found for each in answer.relations), {}, job)
+
+
+def _asked(given: str, layers: Counter[str]) -> tuple[str, str | None]:
+    """LAYER, or LAYER:FEATURE."""
+    layer, _, feature = (given, "", "") if given in layers else given.partition(":")
+    for known in layers:
+        if known.casefold() == layer.casefold():
+            return known, feature or None
+    choices = f"Choose from: {', '.join(layers)}." if layers else "This input has no layers."
+    raise InputError(f"--layer: no span is in a layer {layer!r}. {choices}")
+
+
+def _default(layers: Counter[str]) -> set[str]:
+    first = set(layers).difference(*_LAST_RESORT)
+    return first or next((found for each in _LAST_RESORT if (found := each & set(layers))), set())
+
+
+def _label(annotations: Iterable[Mark | Relation], asked: dict[str, str | None], job: Job) -> None:
+    by_layer: dict[str, list[Mark | Relation]] = defaultdict(list)
+    for each in annotations:
+        if each.features is not None and each.layer:
+            by_layer[each.layer].append(each)
+    for layer, members in by_layer.items():
+        filled: Counter[str] = Counter()
+        for each in members:
+            filled.update(
+                {name: value is not None for name, value in (each.features or {}).items()}
+            )
+        feature = asked.get(layer) or _label_feature(filled)
+        if asked.get(layer) and feature not in filled:
+            raise InputError(
+                f"--layer: {layer} has no feature {feature!r}. Choose from: {', '.join(filled)}."
+            )
+        if len(+filled) > 1 and not asked.get(layer):
+            what = "layers with several features, of which one is the label (--layer LAYER:FEATURE)"
+            job.report.note("assumed", what, f"{layer}:{feature}")
+        for each in members:
+            each.label = (each.features or {}).get(feature) if feature else layer
+
+
+def _label_feature(filled: Counter[str]) -> str | None:
+    """The most used feature, or one with a usual name that is used at least half as often."""
+    ranked = sorted(filled, key=lambda name: -filled[name])
+    usual = (
+        name
+        for name in ranked
+        if name.casefold() in _USUAL_FEATURES and filled[name] * 2 >= filled[ranked[0]]
+    )
+    return next(usual, ranked[0] if ranked else None)

@@ -1,0 +1,115 @@
+"""Which records are the same unit.
+
+Records of one text are one unit if they share an id. Otherwise they are one unit unless a worker
+answered both or one file lists both, so a text that occurs twice stays two units in every file.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from crowdlab.errors import InputError
+from crowdlab.io.assemble.texts import fingerprint
+from crowdlab.io.job import Job
+from crowdlab.io.raw import Export, Record
+
+
+@dataclass(eq=False)
+class Match:
+    text: str  # the fingerprint
+    entries: list[tuple[Export, Record]] = field(default_factory=list)
+
+    def claims(self) -> frozenset[object]:
+        """What two matches must not share if they are to be one."""
+        workers = (
+            a.worker
+            for _, record in self.entries
+            for a in record.answers
+            if not (a.copy or a.left_out)
+        )
+        files = (export for export, _ in self.entries if not export.format.copies_tasks)
+        return frozenset((*workers, *files))
+
+
+def match(exports: Sequence[Export], job: Job) -> list[Match]:
+    by = job.options.match_by
+    matches: dict[object, Match] = {}
+    texts: dict[object, tuple[str, str]] = {}
+    for export in (each for each in exports if not each.reference):
+        for record in export.records:
+            text = fingerprint(record.text)
+            if record.id and by != "text" and (by == "id" or export.format.strict):
+                _check_id(
+                    texts.setdefault((by or export, record.id), (text, export.where(record))),
+                    text,
+                    export,
+                    record,
+                )
+            key = text if by == "text" else (text, record.item, record.id or record)
+            matches.setdefault(key, Match(text)).entries.append((export, record))
+    found = list(matches.values()) if by else _join_by_text(list(matches.values()), job)
+    _attach_gold(found, [each for each in exports if each.reference], job)
+    return found
+
+
+def _check_id(earlier: tuple[str, str], text: str, export: Export, record: Record) -> None:
+    if earlier[0] != text:
+        raise InputError(
+            f"{export.where(record)}: the id {record.id!r} is a duplicate of that of another text "
+            f"({earlier[1]}). Give each text its own id, or use --match-by text."
+        )
+
+
+def _join_by_text(matches: list[Match], job: Job) -> list[Match]:
+    kept: list[Match] = []
+    same_text: dict[object, list[Match]] = defaultdict(list)
+    passed: dict[object, int] = defaultdict(int)  # claims only grow, so no search need look back
+    for new in matches:
+        export, record = new.entries[0]
+        others = same_text[new.text, record.item]
+        if others:
+            search = (new.text, record.item, claims := new.claims())
+            while passed[search] < len(others) and claims & others[passed[search]].claims():
+                passed[search] += 1
+            if passed[search] < len(others):
+                others[passed[search]].entries += new.entries
+                if record.id:
+                    what = "records with different ids, matched by their text (--match-by id)"
+                    job.report.note("assumed", what, export.where(record))
+                continue
+            if not export.format.strict:
+                what = "units that repeat another's text, kept apart (--match-by text)"
+                job.report.note("assumed", what, export.where(record))
+        others.append(new)
+        kept.append(new)
+    return kept
+
+
+def _attach_gold(matches: list[Match], reference: list[Export], job: Job) -> None:
+    """Each gold record joins the unit of its text that has its id, or else the next such unit."""
+    waiting: dict[str, list[Match]] = defaultdict(list)
+    for each in reversed(matches):
+        waiting[each.text].append(each)
+    by_id = {
+        (each.text, record.id): each for each in matches for _, record in each.entries if record.id
+    }
+    last: dict[str, Match] = {}
+    for export in reference:
+        for record in export.records:
+            text = fingerprint(record.text)
+            unit = by_id.get((text, record.id or "")) or (
+                waiting[text].pop() if waiting[text] else last.get(text)
+            )
+            if unit is None:
+                spans = sum(answer.size for answer in record.answers if not answer.left_out)
+                job.report.note(
+                    "left out", "gold texts that the input lacks", export.where(record), spans=spans
+                )
+            else:
+                last[text] = unit
+                unit.entries.append((export, record))
+    if reference and not last:
+        raise InputError(
+            f"{reference[0].file.name}: none of the gold's texts is among the input's. Texts may "
+            "differ only in white space. Check that the gold belongs to this input."
+        )

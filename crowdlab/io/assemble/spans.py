@@ -1,0 +1,144 @@
+"""Marks to clean spans, and answers to judgments."""
+
+from dataclasses import dataclass, replace
+
+from crowdlab.errors import InputError, located
+from crowdlab.io import limits
+from crowdlab.io.assemble.offsets import to_code_points
+from crowdlab.io.evidence import fits, in_range
+from crowdlab.io.job import Job
+from crowdlab.io.raw import ANY_LABEL, Answer, Export, Mark, Record
+from crowdlab.io.report import Kind
+from crowdlab.records import Judgment, Link, Range, Span
+from crowdlab.text import trim
+
+ANY_LINK = "related"
+"""The label of a relation that has none."""
+_TOLERATED = 0.01
+"""The share of spans outside their text that is a tool's slip, and not a misread file."""
+
+
+def repair(export: Export, job: Job) -> None:
+    """Give each answer its judgment. An exact source's judgments change only by renaming."""
+    for record in export.records:
+        with located(export.where(record)):
+            limits.check_length(len(record.text))
+    to_code_points(export, job)
+    _check_ranges(export, job)
+    for record, answer in export.answers():
+        if answer.judgment is None:
+            answer.judgment = _Repair(export, record, job).judgment(answer)
+        if job.options.label_names:
+            answer.judgment = _renamed(answer.judgment, job)
+
+
+def _check_ranges(export: Export, job: Job) -> None:
+    marks = [(record, mark) for record, answer in export.answers() for mark in answer.marks]
+    invalid = [(record, mark) for record, mark in marks if not in_range(record.text, mark.ranges)]
+    allowed = 0 if export.format.strict else _TOLERATED * len(marks)
+    if len(invalid) > allowed and not job.options.skip_invalid:
+        record, mark = invalid[0]
+        others = f", nor do {len(invalid) - 1:,} more" if len(invalid) > 1 else ""
+        raise InputError(
+            f"{export.where(record, mark)}: the span {mark.ranges[0][0]}-{mark.ranges[-1][1]} does "
+            f"not fit a text of {len(record.text):,} characters{others}. Correct the offsets, say "
+            "how they are counted (--offsets), or leave such spans out (--skip-invalid)."
+        )
+
+
+def _renamed(judgment: Judgment, job: Job) -> Judgment:
+    names = job.options.label_names
+    spans = tuple(replace(s, label=names.get(s.label, s.label)) for s in judgment.spans)
+    links = tuple(replace(each, label=names.get(each.label, each.label)) for each in judgment.links)
+    return replace(judgment, spans=spans, links=links)
+
+
+@dataclass
+class _Repair:
+    export: Export
+    record: Record
+    job: Job
+
+    def judgment(self, answer: Answer) -> Judgment:
+        spans: dict[Span, None] = {}
+        by_key: dict[object, Span] = {}
+        for mark in answer.marks:
+            if span := self._span(mark):
+                if span in spans:
+                    self._note("repaired", "duplicate spans merged", mark, lost=1)
+                spans[span] = None
+                by_key.setdefault(mark.key, span)
+        by_key.pop(None, None)
+        ordered = sorted(spans)
+        self._note_overlaps(ordered)
+        links = self._links(answer, by_key, {span: n for n, span in enumerate(ordered)})
+        judgment = Judgment(
+            answer.worker or "", tuple(ordered), links, answer.trust, answer.seconds
+        )
+        with located(self.export.where(self.record)):
+            judgment.check(len(self.record.text))
+        return judgment
+
+    def _span(self, mark: Mark) -> Span | None:
+        text, keep = self.record.text, self.job.options.keep
+        if not in_range(text, mark.ranges):
+            return self._note("left out", "spans that do not fit their text", mark, lost=1)
+        if mark.label is None and "unlabelled" not in keep:
+            return self._note("left out", "unlabelled spans (--keep unlabelled)", mark, lost=1)
+        ranges = mark.ranges if "whitespace" in keep else [trim(text, *r) for r in mark.ranges]
+        if not (ranges := _united([(start, end) for start, end in ranges if start < end])):
+            return self._note("left out", "spans that cover nothing but white space", mark, lost=1)
+        if mark.quote and not fits(text, mark.ranges, mark.quote):
+            self._note("check", "spans whose stored text differs; the offsets were kept", mark)
+        elif mark.quote and len(mark.ranges) == 1 and mark.quote != text[slice(*mark.ranges[0])]:
+            self._note("check", "spans whose stored text differs in white space alone", mark)
+        if ranges != _united(list(mark.ranges)):
+            self._note("repaired", "white space trimmed from spans (--keep whitespace)", mark)
+        fragments = tuple(ranges) if len(ranges) > 1 else ()
+        label = mark.label or ANY_LABEL
+        return Span(ranges[0][0], ranges[-1][1], label, fragments, mark.confidence)
+
+    def _links(
+        self, answer: Answer, by_key: dict[object, Span], index: dict[Span, int]
+    ) -> tuple[Link, ...]:
+        links: dict[Link, None] = {}
+        for each in answer.relations:
+            if each.head not in by_key or each.tail not in by_key:
+                self._note("left out", "links to a span that is missing or left out")
+                continue
+            link = Link(each.label or ANY_LINK, index[by_key[each.head]], index[by_key[each.tail]])
+            if each.label is None:
+                self._note("repaired", f"unlabelled links labelled {ANY_LINK!r}")
+            if link in links:
+                self._note("repaired", "duplicate links merged")
+            links[link] = None
+        return tuple(links)
+
+    def _note_overlaps(self, ordered: list[Span]) -> None:
+        furthest = None
+        for span in ordered:
+            if furthest and span.start < furthest.end and span.overlaps(furthest):
+                what = "spans that overlap another of the same answer; both are kept"
+                self._note("check", what, Mark(span.ranges, span.label))
+            if not furthest or span.end > furthest.end:
+                furthest = span
+
+    def _note(self, kind: Kind, what: str, mark: Mark | None = None, lost: int = 0) -> None:
+        example = self.export.where(self.record, mark)
+        if mark:
+            start, end = mark.ranges[0][0], mark.ranges[-1][1]
+            example += f": {start}-{end} is {self.record.text[max(start, 0) : end]!r:.50}"
+            if "stored" in what:
+                example += f", stored as {mark.quote!r:.50}"
+        self.job.report.note(kind, what, example, spans=lost)
+
+
+def _united(ranges: list[Range]) -> list[Range]:
+    """Fragments in order, with those that touch or overlap made one."""
+    united: list[Range] = []
+    for start, end in sorted(ranges):
+        if united and start <= united[-1][1]:
+            united[-1] = (united[-1][0], max(end, united[-1][1]))
+        else:
+            united.append((start, end))
+    return united

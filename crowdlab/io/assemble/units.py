@@ -1,0 +1,183 @@
+"""Matched records to units: one text, one id, and each worker's latest judgment."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdlab.errors import InputError
+from crowdlab.io import lines
+from crowdlab.io.assemble.matching import Match, match
+from crowdlab.io.assemble.texts import Alignment
+from crowdlab.io.job import Job
+from crowdlab.io.raw import Answer, Export, Record
+from crowdlab.io.tokens import cut_tokens, span_edges
+from crowdlab.records import GOLD, Judgment, Unit
+
+
+class _Given(NamedTuple):
+    """An answer with its judgment in the unit's own text."""
+
+    export: Export
+    record: Record
+    answer: Answer
+    judgment: Judgment
+
+    @property
+    def where(self) -> str:
+        return f"{self.export.where(self.record)}, by {self.answer.worker!r}"
+
+
+def build(exports: Sequence[Export], job: Job) -> list[Unit]:
+    matches = match(exports, job)
+    units = [
+        _unit(each, unit_id, job) for each, unit_id in zip(matches, _ids(matches, job), strict=True)
+    ]
+    if job.options.missing == "nothing":
+        units = _fill_missing(units, matches, job)
+    return units
+
+
+def _ids(matches: list[Match], job: Job) -> list[str]:
+    """The source's id where there is one and it is free, and else a number."""
+    wanted = [
+        next((r.id for e, r in each.entries if r.id and not e.reference), None) for each in matches
+    ]
+    taken, seen, ids = set(wanted), set(), []
+    suffixes: dict[str, count[int]] = defaultdict(lambda: count(2))
+    for number, (given, each) in enumerate(zip(wanted, matches, strict=True), 1):
+        unit_id = stem = given or str(number)
+        if given in seen or (given is None and stem in taken):
+            unit_id = next(new for n in suffixes[stem] if (new := f"{stem}#{n}") not in taken)
+            if given:
+                export, record = each.entries[0]
+                example = f"{export.where(record)} is now {unit_id!r}"
+                job.report.note("check", "units whose id is another text's too, renamed", example)
+        seen.add(unit_id)
+        taken.add(unit_id)
+        ids.append(unit_id)
+    return ids
+
+
+def _unit(found: Match, unit_id: str, job: Job) -> Unit:
+    # Gold has no say in the text or the tokens, since methods see those.
+    shaping = [
+        r
+        for e, r in found.entries
+        if not e.reference and not (r.answers and all(a.gold for a in r.answers))
+    ]
+    shaping = shaping or [found.entries[0][1]]
+    base = min(shaping, key=lambda record: record.rebuilt)
+    votes: dict[str, list[_Given]] = defaultdict(list)
+    golds = []
+    for export, record in found.entries:
+        alignment = None if record.text == base.text else Alignment(record.text, base.text)
+        if alignment:
+            what = "texts that differ from another file's in spacing or tokens, aligned"
+            job.report.note("repaired", what, export.where(record))
+        for answer in record.answers:
+            if answer.judgment and not answer.left_out:
+                judgment = alignment.judgment(answer.judgment) if alignment else answer.judgment
+                given = _Given(export, record, answer, judgment)
+                (golds if answer.gold else votes[answer.worker or ""]).append(given)
+    judgments = tuple(_latest(worker, each, job) for worker, each in _originals(votes, job).items())
+    return Unit(
+        unit_id,
+        base.text,
+        judgments,
+        _gold(golds, job),
+        next((record.doc for record in shaping if record.doc), None),
+        _tokens(base, shaping, judgments, found.entries[0][0].format.strict),
+        base.meta,
+    )
+
+
+def _originals(votes: dict[str, list[_Given]], job: Job) -> dict[str, list[_Given]]:
+    """Without the answers that a review quotes, if the unit has the workers' own."""
+    copies = [each for given in votes.values() for each in given if each.answer.copy]
+    if not copies or len(copies) == sum(map(len, votes.values())):
+        return votes
+    for each in copies:
+        what = "answers quoted in a review of texts whose originals are given"
+        job.report.note("left out", what, each.where, spans=len(each.judgment.spans))
+    own = {
+        worker: [each for each in given if not each.answer.copy] for worker, given in votes.items()
+    }
+    return {worker: given for worker, given in own.items() if given}
+
+
+def _in_order(given: list[_Given]) -> list[_Given]:
+    """By time where all have one, and else as the files list them. Submitted work comes last."""
+    timed = all(each.answer.time is not None for each in given)
+    return sorted(given, key=lambda each: (not each.answer.status, timed and each.answer.time))
+
+
+def _latest(worker: str, given: list[_Given], job: Job) -> Judgment:
+    latest = None
+    for each in _in_order(given) if len(given) > 1 else given:
+        judgment = each.judgment
+        if judgment.worker != worker:
+            judgment = replace(judgment, worker=worker)
+        latest = judgment if latest is None else lines.supersede(latest, judgment)
+    assert latest
+    for old in lines.earlier(latest):
+        what = "earlier answers of a worker who repeated a unit; the latest counts"
+        job.report.note("left out", what, given[0].where, spans=len(old["spans"]))
+    return latest
+
+
+def _gold(given: list[_Given], job: Job) -> Judgment | None:
+    if not given:
+        return None
+    rivals = [each for each in given if each.export.reference] or given
+    chosen = _in_order(rivals)[-1]
+    for each in rivals:
+        if (
+            each.answer.worker != chosen.answer.worker
+            and each.judgment.spans != chosen.judgment.spans
+        ):
+            raise InputError(
+                f"{each.where}: this gold differs from that by {chosen.answer.worker!r}. Name the "
+                "one that is gold (--gold-worker), or read them all as votes (--keep gold)."
+            )
+    for each in given:
+        if each is not chosen:
+            what = "gold answers that a later one or --gold replaces"
+            job.report.note("left out", what, each.where, spans=len(each.judgment.spans))
+    return replace(chosen.judgment, worker=GOLD)
+
+
+def _tokens(
+    base: Record, records: list[Record], judgments: tuple[Judgment, ...], exact: bool
+) -> np.ndarray | None:
+    """The sources' tokens, cut wherever any worker's token or span ends inside one."""
+    if base.tokens is None or (exact and len(records) == 1):
+        return base.tokens
+    cuts = span_edges(judgments)
+    for record in records:
+        if record.tokens is None:
+            return None
+        if record is not base:
+            same = record.text == base.text
+            moved = (
+                record.tokens if same else Alignment(record.text, base.text).ranges(record.tokens)
+            )
+            cuts.update(moved.ravel().tolist())
+    return cut_tokens(base.tokens, cuts)
+
+
+def _fill_missing(units: list[Unit], matches: list[Match], job: Job) -> list[Unit]:
+    """Everyone saw every unit, except those whose answer was left out."""
+    workers = sorted({judgment.worker for unit in units for judgment in unit.judgments})
+    filled = []
+    for unit, found in zip(units, matches, strict=True):
+        answered = {answer.worker for _, record in found.entries for answer in record.answers}
+        added = tuple(Judgment(worker) for worker in workers if worker not in answered)
+        if added:
+            what = "missing answers, read as “marked nothing”"
+            job.report.note("assumed", what, f"unit {unit.id!r}", count=len(added))
+        filled.append(replace(unit, judgments=unit.judgments + added))
+    return filled

@@ -1,0 +1,65 @@
+"""The ways in which tools count offsets, and each one's way back to code points."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from crowdlab.records import Range
+from crowdlab.text import Utf16
+
+
+@dataclass(frozen=True)
+class Counting:
+    meaning: str
+    unit: str = "code point"
+    newline: str | None = None  # the line end that the tool saw, where the text has the other
+    shift: Range = (0, 0)
+
+    def convert(self, text: str, ranges: tuple[Range, ...]) -> tuple[Range, ...]:
+        if self is CODE_POINTS:
+            return ranges
+        point = _converter(text, self.unit, self.newline)
+        return tuple((point(a + self.shift[0]), point(b + self.shift[1])) for a, b in ranges)
+
+
+CODE_POINTS = Counting("code points")
+UTF16 = Counting("UTF-16 units", "utf-16")
+COUNTINGS = {
+    "code-points": CODE_POINTS,
+    "utf-16": UTF16,
+    "lf": Counting("one character for each CRLF", newline="\n"),
+    "crlf": Counting("two characters for each line end", newline="\r\n"),
+    "utf-16-lf": Counting("UTF-16 units, one for each CRLF", "utf-16", "\n"),
+    "utf-8": Counting("UTF-8 bytes", "utf-8"),
+    "inclusive": Counting("inclusive ends", shift=(0, 1)),
+    "from-1": Counting("positions from 1", shift=(-1, -1)),
+    "from-1-inclusive": Counting("positions from 1 with inclusive ends", shift=(-1, 0)),
+}
+
+
+@lru_cache(maxsize=16)
+def _converter(text: str, unit: str, newline: str | None) -> Callable[[int], int]:
+    if newline and "\n" in text:
+        seen = text.replace("\r\n", "\n").replace("\n", newline)
+        inner, before, after = _converter(seen, unit, None), _line_ends(seen), _line_ends(text)
+
+        def across_lines(offset: int) -> int:
+            point = inner(offset)
+            line = bisect_left(before, point + 1) - 1
+            return point if line < 0 else point - before[line] + after[line]
+
+        return across_lines
+    if text.isascii() or unit == "code point":
+        return int
+    if unit == "utf-16":
+        return Utf16(text).to_points
+    data = text.encode()
+    return lambda at: len(data[: max(at, 0)].decode(errors="ignore")) + max(at - len(data), 0)
+
+
+def _line_ends(text: str) -> list[int]:
+    ends = [0]
+    while end := text.find("\n", ends[-1]) + 1:
+        ends.append(end)
+    return ends

@@ -1,0 +1,79 @@
+"""Whether offsets fit a text: the evidence for choosing a text field and a way of counting."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from crowdlab.errors import InputError
+from crowdlab.io.intake.columns import ROLES, Columns, plain
+from crowdlab.io.job import Job, is_location
+from crowdlab.io.raw import Mark
+from crowdlab.records import Range
+from crowdlab.text import trim
+
+_SAMPLE = 500
+
+
+def squeeze(text: str) -> str:
+    return "".join(text.split())
+
+
+def in_range(text: str, ranges: Sequence[Range]) -> bool:
+    return all(0 <= start <= end <= len(text) for start, end in ranges)
+
+
+def fits(text: str, ranges: Sequence[Range], quote: str | None) -> bool:
+    """Whether the ranges cover the quote, or, without one, whole words."""
+    if not in_range(text, ranges):
+        return False
+    if quote:
+        covered = " ".join(text[start:end] for start, end in ranges)
+        return covered == quote or squeeze(covered) in (
+            squeeze(quote),
+            squeeze(quote.replace("\\n", "")),  # Label Studio spells a line break out
+        )
+    trimmed = [trim(text, *each) for each in ranges]
+    return all(a < b and not _in_word(text, a) and not _in_word(text, b) for a, b in trimmed)
+
+
+def text_field(cases: Sequence[tuple[Mapping[str, Any], Sequence[Mark]]], job: Job) -> str:
+    """The field whose text the marks fit best. A usual name for a text settles a near tie."""
+    columns = Columns((key for fields, _ in cases for key in fields), job.options.columns)
+    if chosen := columns.chosen("text"):
+        return chosen[0]
+    marked = [*islice(((fields, mark) for fields, marks in cases for mark in marks), _SAMPLE)]
+    rows = [fields for fields, _ in (marked or cases[:_SAMPLE])]
+    texts = {
+        key: [value if isinstance(value := fields.get(key), str) else "" for fields in rows]
+        for key in columns.names
+    }
+    texts = {key: values for key, values in texts.items() if any(values)}
+    if not texts:
+        raise InputError("no column or field holds the text. Name it: --columns text=NAME.")
+
+    def score(key: str) -> float:
+        pairs = zip(texts[key], marked, strict=False)
+        return sum(
+            1.5 if is_location(text) else in_range(text, m.ranges) + fits(text, m.ranges, m.quote)
+            for text, (_, m) in pairs
+        )
+
+    scores = {key: score(key) for key in texts}
+    best = max(scores.values())
+    close = [key for key in texts if scores[key] >= 0.8 * best]
+    usual = [key for word in ROLES["text"] for key in close if plain(key).endswith(word)]
+    if best == 0 or not (usual or marked):
+        close = [max(texts, key=lambda key: sum(map(len, texts[key])))]
+    winners = usual[:1] or close
+    if len({tuple(texts[key]) for key in winners}) > 1:
+        raise InputError(
+            f"the spans fit {' and '.join(map(repr, winners))} equally well. "
+            "Name the one that was annotated: --columns text=NAME."
+        )
+    if len(texts) > 1 and plain(winners[0]) != "text":
+        job.report.note("assumed", "field that holds the text (--columns text=)", repr(winners[0]))
+    return winners[0]
+
+
+def _in_word(text: str, at: int) -> bool:
+    return 0 < at < len(text) and text[at - 1].isalnum() and text[at].isalnum()

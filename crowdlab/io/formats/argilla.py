@@ -1,0 +1,94 @@
+"""Argilla: nested and flat records of version 2, and the feedback datasets of version 1."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any
+
+from crowdlab.errors import located
+from crowdlab.io import values
+from crowdlab.io.counting import UTF16
+from crowdlab.io.evidence import text_field
+from crowdlab.io.intake.file import File
+from crowdlab.io.job import Job
+from crowdlab.io.raw import Answer, Format, Record, holds_spans, parse_spans, status_of, text_of
+from crowdlab.io.values import Json, first, inner, name, objects
+
+_FLAT = ".responses"
+_OWN_KEYS = ("id", "external_id", "status", "_server_id", "inserted_at", "updated_at", "metadata")
+_Response = tuple[str, Any, Any, Any]  # question, user, status, value
+
+
+def detect(file: File) -> bool:
+    return any(key.endswith(_FLAT) for key in file.columns.names) or any(
+        isinstance(row.get("fields"), dict) and "responses" in row for row in file.sample
+    )
+
+
+def read(file: File, job: Job) -> Iterator[Record]:
+    responses = [each for _, found in file.each(_responses) for each in found]
+    questions = {question for question, _, _, value in responses if holds_spans(value)}
+    questions = questions or {question for question, _, _, value in responses if value == []}
+    for question in sorted({each[0] for each in responses} - questions):
+        job.report.note("left out", "questions that have no spans", f"{file.name}: {question!r}")
+    if any(status is None for _, _, status, _ in responses):
+        what = "files without response statuses, in which drafts count (a flat export has them)"
+        job.report.note("check", what, file.name)
+    rows = file.each(
+        lambda row: (_fields(row), _answers(row, questions), name(first(row, "external_id", "id")))
+    )
+    cases = [(fields, [m for a in answers for m in a.marks]) for _, (fields, answers, _) in rows]
+    key = text_field(cases, job)
+    for place, (fields, answers, record_id) in rows:
+        with located(place):
+            meta = values.scalars(fields, without=(key,))
+            yield Record(text_of(fields, key), record_id, answers, meta=meta, place=place)
+
+
+def _fields(row: Json) -> Json:
+    return inner(row, "fields") or {
+        key: value
+        for key, value in row.items()
+        if key not in _OWN_KEYS and _FLAT not in key and ".suggestion" not in key
+    }
+
+
+def _answers(row: Json, questions: set[str]) -> list[Answer]:
+    answers: dict[str | None, Answer] = {}
+    for question, user, status, value in _responses(row):
+        if question in questions:
+            answer = answers.setdefault(name(user), Answer(name(user), status=status_of(status)))
+            answer.marks += parse_spans(value, question)
+    return list(answers.values())
+
+
+def _responses(row: Json) -> list[_Response]:
+    if isinstance(row.get("responses"), dict):
+        return [
+            (question, each.get("user_id"), each.get("status"), each.get("value"))
+            for question in row["responses"]
+            for each in objects(row["responses"], question)
+        ]
+    if "responses" in row:
+        return [
+            (
+                question,
+                each.get("user_id"),
+                each.get("status"),
+                inner(each["values"], question).get("value"),
+            )
+            for each in objects(row, "responses")
+            for question in inner(each, "values")
+        ]
+    return [
+        (key.removesuffix(_FLAT), *response)
+        for key in row
+        if key.endswith(_FLAT)
+        for response in zip_longest(*(_list(row, key + part) for part in (".users", ".status", "")))
+    ]
+
+
+def _list(row: Json, key: str) -> list[Any]:
+    return values.listed({key: values.nested(row.get(key))}, key)
+
+
+FORMAT = Format("argilla", detect, read, UTF16, copies_tasks=True)

@@ -1,0 +1,98 @@
+"""doccano: a file a member, with or without relations, and the single file of old versions."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from crowdlab.io import values
+from crowdlab.io.counting import UTF16
+from crowdlab.io.intake.file import File
+from crowdlab.io.job import Job
+from crowdlab.io.output import Output, Writer, write_lines
+from crowdlab.io.raw import Answer, Format, Record, Relation, parse_marks, parse_spans, text_of
+from crowdlab.io.values import Json, first, name, objects
+from crowdlab.records import Judgment, Unit
+from crowdlab.text import Utf16
+
+_SPAN_KEYS = ("entities", "label", "labels")
+_NOBODY = "unknown"  # versions 1.4 to 1.6 file the unlabelled texts under this name
+
+
+def detect(file: File) -> bool:
+    return file.is_json and any(map(_is_line, file.sample)) and not file.columns.get("worker")
+
+
+def _is_line(row: Json) -> bool:
+    if not isinstance(first(row, "text", "data"), str):
+        return False
+    entries = row.get("annotations")
+    if isinstance(entries, list):
+        legacy = (isinstance(each, dict) and "start_offset" in each for each in entries)
+        return "annotation_approver" in row or any(legacy)
+    spans = (row[key] for key in _SPAN_KEYS if isinstance(row.get(key), list))
+    return "spans" not in row and any(not each or not isinstance(each[0], str) for each in spans)
+
+
+def read(file: File, job: Job) -> Iterator[Record]:
+    if file.stem == _NOBODY:
+        job.report.note("left out", "doccano's `unknown`, which is no annotator", file.name)
+    if "annotations" in file.columns.names:
+        what = "files in which a user with no span in a text did not look (--missing nothing)"
+        job.report.note("assumed", what, file.name)
+    for place, record in file.each(lambda row: _record(row, job)):
+        record.place = place
+        if file.stem == _NOBODY:
+            record.answers = []
+        yield record
+
+
+def _record(row: Json, job: Job) -> Record:
+    keys = [key for key in [job.options.columns.get("text")] if key] or ["text", "data"]
+    meta = values.scalars(row, without=("id", "comment_count", *keys, *_SPAN_KEYS))
+    answers = _legacy(row) if "annotations" in row else [_answer(row)]
+    return Record(text_of(row, *keys), name(row.get("id")), answers, meta=meta)
+
+
+def _answer(row: Json) -> Answer:
+    lists = [row[key] for key in _SPAN_KEYS if isinstance(row.get(key), list)]
+    relations = [
+        Relation(name(each.get("type")), name(each.get("from_id")), name(each.get("to_id")))
+        for each in objects(row, "relations")
+    ]
+    return Answer(None, parse_spans(lists[0] if lists else first(row, *_SPAN_KEYS)), relations)
+
+
+def _legacy(row: Json) -> list[Answer]:
+    answers: dict[str | None, Answer] = {}
+    for entry in objects(row, "annotations"):
+        user = name(entry.get("user"))
+        answers.setdefault(user, Answer(user)).marks += parse_marks(entry)
+    return list(answers.values())
+
+
+def write(output: Output, path: Path) -> None:
+    linked = any(answer.links for _, answer in output.answers())
+    write_lines((_line(output, *pair, linked) for pair in output.answers()), path)
+
+
+def _line(output: Output, unit: Unit, answer: Judgment, linked: bool) -> Json:
+    spans, links = output.contiguous(answer)
+    units = Utf16(unit.text).to_units
+    triples = [(units(span.start), units(span.end), span.label) for span in spans]
+    if not linked:
+        return {"id": unit.id, "text": unit.text, "label": triples}
+    return {
+        "id": unit.id,
+        "text": unit.text,
+        "entities": [
+            {"id": number, "label": label, "start_offset": start, "end_offset": end}
+            for number, (start, end, label) in enumerate(triples)
+        ],
+        "relations": [
+            {"id": number, "from_id": link.head, "to_id": link.tail, "type": link.label}
+            for number, link in enumerate(links)
+        ],
+    }
+
+
+FORMAT = Format("doccano", detect, read, UTF16, lists_unread=True, local_ids=True)
+WRITER = Writer("doccano", write, ".jsonl", several=False)

@@ -1,0 +1,71 @@
+"""Hugging Face-style rows: a list of tokens and a list of tags."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from crowdlab.errors import InputError, located
+from crowdlab.io import schemes
+from crowdlab.io.intake.columns import Columns
+from crowdlab.io.intake.file import File
+from crowdlab.io.job import Job
+from crowdlab.io.output import Output, Writer, write_lines
+from crowdlab.io.raw import Format, Record
+from crowdlab.io.tokens import spell
+from crowdlab.io.values import Json, expect, name, nested
+from crowdlab.records import Judgment, Unit
+
+_WORDS = ("tokens", "words")
+_TAGS = ("ner_tags", "tags", "labels", "ner", "pos_tags", "upos")
+
+
+def detect(file: File) -> bool:
+    words = file.columns.named(*_WORDS)
+    return bool(words and file.columns.named(*_TAGS)) and any(
+        str(row.get(words)).startswith(("['", '["')) for row in file.sample
+    )
+
+
+def read(file: File, job: Job) -> Iterator[Record]:
+    columns = Columns(file.columns.names, job.options.columns)
+    rows = file.each(lambda row: (row, *_words_and_tags(row, columns, job)))
+    scheme = schemes.scheme_of([tag for _, (_, _, tags) in rows for tag in tags], job, file.name)
+    for place, (row, words, tags) in rows:
+        with located(place):
+            text, tokens = spell(words, row.get("text"))
+            worker, unit_id = (name(row.get(columns.get(role) or "")) for role in ("worker", "id"))
+            answers = schemes.answer_from(worker, tags, tokens, scheme, job, file.at(place))
+        meta = schemes.PLAIN if scheme == "plain" else None
+        yield Record(
+            text, unit_id, answers, None, tokens, meta, None, text != row.get("text"), place
+        )
+
+
+def _words_and_tags(row: Json, columns: Columns, job: Job) -> tuple[list[str], list[str]]:
+    keys = (
+        columns.named(*columns.chosen("token"), *_WORDS),
+        columns.named(*columns.chosen("label"), *_TAGS),
+    )
+    words, tags = (expect(nested(row.get(key or "")), list, f'"{key}"') for key in keys)
+    if len(words) != len(tags):
+        raise InputError(
+            f"there are {len(words)} tokens and {len(tags)} tags. Give one tag a token."
+        )
+    named = schemes.named_tags((name(tag) or "" for tag in tags), job)
+    if not job.options.tags and any(tag.isdigit() for tag in named):
+        raise InputError("the tags are numbers. Name them: --label-names 0=O,1=B-PER,2=I-PER")
+    pairs = [(str(word), tag) for word, tag in zip(words, named, strict=True) if name(word)]
+    return [word for word, _ in pairs], [tag for _, tag in pairs]
+
+
+def write(output: Output, path: Path) -> None:
+    write_lines((_row(output, *pair) for pair in output.answers()), path)
+
+
+def _row(output: Output, unit: Unit, answer: Judgment) -> Json:
+    words, tags = output.tagged(unit, answer)
+    worker = {} if output.merged else {"worker": answer.worker}
+    return {"id": unit.id, **worker, "text": unit.text, "tokens": words, "ner_tags": tags}
+
+
+FORMAT = Format("huggingface", detect, read)
+WRITER = Writer("huggingface", write, ".jsonl")

@@ -1,0 +1,65 @@
+"""An INCEpTION or WebAnno project: where each person's work lies, and whether it is finished.
+
+The documents themselves are in whichever format the project was exported with.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from crowdlab.errors import InputError, located
+from crowdlab.io.intake.file import File
+from crowdlab.io.job import Job
+from crowdlab.io.raw import Export, status_of
+from crowdlab.io.values import Json, name, objects
+
+CURATOR, BLANK = "CURATION_USER", "INITIAL_CAS"
+
+
+@dataclass(frozen=True)
+class Project:
+    root: tuple[str, ...]
+    states: dict[tuple[str | None, str | None], object]  # by document and user; None is curation
+
+    def inside(self, file: File) -> tuple[str, ...]:
+        return file.parts[len(self.root) :] if file.parts[: len(self.root)] == self.root else ()
+
+    def holds_work(self, file: File) -> bool:
+        path = self.inside(file)
+        return len(path) > 2 and path[0] in ("annotation", "curation") and file.stem != BLANK
+
+    def describe(self, export: Export, job: Job) -> None:
+        """Give a document's answers their person, state and document."""
+        folder, document = self.inside(export.file)[:2]
+        user, curated = export.file.stem, folder == "curation"
+        if curated and self.states.get((document, None)) == "CURATION_IN_PROGRESS":
+            job.report.note(
+                "check", "documents whose curation, used as gold, is not finished", document
+            )
+        for record, answer in export.answers():
+            record.doc, record.id = (
+                (None, document) if export.format.document_files else (document, None)
+            )
+            answer.worker, answer.gold = user, curated
+            answer.status = None if curated else status_of(self.states.get((document, user)))
+
+
+def projects(job: Job) -> Iterator[Project]:
+    """The projects among the files. Their logs, sources and Java files are marked as used."""
+    for file in job.files:
+        if file.stem.startswith("exportedproject") and file.suffix == ".json":
+            with located(file.name):
+                states = {k: v for _, found in file.each(_states) for k, v in found.items()}
+            project = Project(file.parts[:-1], states)
+            members = [each for each in job.files if project.inside(each)]
+            if not any(map(project.holds_work, members)):
+                raise InputError(
+                    f"{file.name}: the project's annotations are only in Java's own format. Export "
+                    "it again with the secondary format WebAnno TSV 3.3 or UIMA CAS XMI."
+                )
+            job.used.update(each for each in members if not project.holds_work(each))
+            yield project
+
+
+def _states(project: Json) -> dict[tuple[str | None, str | None], object]:
+    entries = objects(project, "source_documents") + objects(project, "annotation_documents")
+    return {(name(each.get("name")), name(each.get("user"))): each.get("state") for each in entries}

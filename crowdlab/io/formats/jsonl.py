@@ -1,0 +1,83 @@
+"""crowdlab JSON Lines: annotated units, or one answer a line as in a consensus."""
+
+from collections.abc import Iterator
+from io import BytesIO
+from pathlib import Path
+
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError, located
+from crowdlab.io import lines
+from crowdlab.io.intake.file import File
+from crowdlab.io.job import Job
+from crowdlab.io.output import Output, Writer
+from crowdlab.io.raw import Answer, Export, Format, Record
+from crowdlab.io.values import Json, nested
+from crowdlab.records import GOLD, Unit
+
+_ANSWER_KEYS = ("spans", "links")
+
+
+def detect(file: File) -> bool:
+    columns = file.columns
+    if "annotations" in columns.names or "crowdlab_version" in columns.names:
+        return "text" in columns.names or file.is_json
+    # With a worker or offsets of its own, a row is a table's and not a unit.
+    unit_rows = not (columns.get("worker") or columns.get("start"))
+    return file.is_json and unit_rows and {"id", "text"} <= set(columns.names)
+
+
+def read(file: File, job: Job) -> Iterator[Record]:
+    seen: dict[str | None, str] = {}
+    for place, record in file.each(_record if file.is_json else _from_cells):
+        if record.id in seen:
+            raise InputError(
+                f"{place}: the id {record.id!r} is a duplicate of that on {seen[record.id]}. "
+                "Give each unit its own id, and put all of its annotations on one line."
+            )
+        seen[record.id] = record.place = place
+        yield record
+
+
+def _record(row: Json) -> Record:
+    is_answer = "spans" in row and "annotations" not in row
+    unit = lines.parse_unit({k: row[k] for k in row if k not in _ANSWER_KEYS} if is_answer else row)
+    unit.check()
+    record = _exact(unit)
+    if is_answer:
+        with located(f"unit {unit.id!r}"):
+            answer = lines.parse_judgment({key: row.get(key) for key in _ANSWER_KEYS}, "spans")
+            answer.check(len(unit.text))
+        record.answers.append(Answer(judgment=answer))
+    return record
+
+
+def _exact(unit: Unit) -> Record:
+    answers = [Answer(each.worker, judgment=each) for each in unit.judgments]
+    if unit.gold is not None:
+        answers.append(Answer(GOLD, gold=True, judgment=unit.gold))
+    return Record(
+        unit.text, unit.id, answers, unit.doc, unit.tokens, unit.meta, place=f"unit {unit.id!r}"
+    )
+
+
+def from_corpus(corpus: Corpus) -> Export:
+    """A corpus in memory, to be read together with other sources."""
+    return Export(File(corpus.name, (corpus.name,), BytesIO), FORMAT, [*map(_exact, corpus)])
+
+
+def _from_cells(row: Json) -> Record:
+    structured = {key: nested(row[key]) for key in ("annotations", "gold", "tokens") if key in row}
+    filled = {key: value for key, value in (row | structured).items() if value not in (None, "")}
+    return _record(filled)
+
+
+def write(output: Output, path: Path) -> None:
+    with path.open("wb") as out:
+        if output.merged:
+            out.writelines(lines.answer_line(*pair) for pair in output.answers())
+        else:
+            out.writelines(lines.unit_line(unit) for unit, _ in output.units)
+
+
+FORMAT = Format("jsonl", detect, read, strict=True)
+WRITER = Writer("jsonl", write, ".jsonl")

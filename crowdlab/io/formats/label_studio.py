@@ -1,0 +1,252 @@
+"""Label Studio: JSON, JSON-MIN and CSV exports in, tasks with predictions out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from xml.sax.saxutils import quoteattr
+
+from crowdlab.errors import InputError, located
+from crowdlab.io import values
+from crowdlab.io.evidence import text_field
+from crowdlab.io.intake.columns import Columns
+from crowdlab.io.intake.file import File
+from crowdlab.io.job import Job
+from crowdlab.io.lines import dump
+from crowdlab.io.output import Output, Writer
+from crowdlab.io.raw import (
+    Answer,
+    Format,
+    Mark,
+    Record,
+    Relation,
+    holds_spans,
+    parse_marks,
+    parse_spans,
+    text_of,
+)
+from crowdlab.io.values import Json, first, inner, listed, name, objects
+from crowdlab.records import Judgment, Unit
+
+CONTROL, TARGET = "label", "text"
+"""The names of the Labels and Text tags in written tasks, as in Label Studio's own template."""
+UNIT_ID = "unit_id"
+"""The data field that carries a unit's id, since Label Studio renumbers tasks."""
+GROUND_TRUTH = "ground_truth"
+
+_BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
+_Task = tuple[Json, Record, dict[Answer, dict[str | None, list[Mark]]]]
+"""The task's data, its record without the text, and each answer's marks by the text they are in."""
+
+
+def detect(file: File) -> bool:
+    flat = file.columns.named("annotation_id") and file.columns.named("annotator")
+    return bool(flat and not file.columns.get("start")) or any(
+        _is_task(row) or any(_is_label_list(cell) for cell in row.values()) for row in file.sample
+    )
+
+
+def _is_task(row: Json) -> bool:
+    return isinstance(row.get("data"), dict) or ("result" in row and "task" in row)
+
+
+def _is_label_list(cell: object) -> bool:
+    return (
+        isinstance(cell, list)
+        and holds_spans(cell)
+        and any("labels" in each for each in cell if isinstance(each, dict))
+    )
+
+
+def read(file: File, job: Job) -> Iterator[Record]:
+    if any(map(_is_task, file.sample)):
+        rows = [row for _, row in file.each(_as_task)]
+        human = any(first(row, "annotations", "completions", "drafts") for row in rows)
+        tasks = file.each(lambda row: _full(_as_task(row), human, job, file.name))
+    else:
+        columns = Columns(key for _, row in file.each(dict) for key in row)
+        tasks = file.each(lambda row: _flat(row, columns))
+    answers = [(data, by) for _, (data, _, marks) in tasks for by in marks.values() or [{}]]
+    targets = list(dict.fromkeys(target for _, by in answers for target in by)) or [None]
+    for target in targets:
+        key = text_field([(data, by.get(target, [])) for data, by in answers], job)
+        for place, (data, record, marks) in tasks:
+            with located(place):
+                text = job.resolve(text_of(data, key))
+            yield replace(
+                record,
+                text=text,
+                id=f"{record.id}:{target}" if len(targets) > 1 and record.id else record.id,
+                answers=[_within(answer, by, target) for answer, by in marks.items()],
+                meta=values.scalars(data, without=(key, UNIT_ID)),
+                place=f"task {record.id}" if record.id and file.is_json else place,
+            )
+
+
+def _within(answer: Answer, marks: dict[str | None, list[Mark]], target: str | None) -> Answer:
+    """The part of an answer that concerns one of the task's texts."""
+    elsewhere = {mark.key for other in marks if other != target for mark in marks[other]}
+    relations = [each for each in answer.relations if each.head not in elsewhere]
+    return replace(answer, marks=marks.get(target, []), relations=relations)
+
+
+def _as_task(row: Json) -> Json:
+    """Cloud storage holds an annotation a file, with its task inside."""
+    return inner(row, "task") | {"annotations": [row]} if "result" in row else row
+
+
+def _full(task: Json, human: bool, job: Job, file: str) -> _Task:
+    data = values.expect(task.get("data"), dict, '"data"')
+    place = f"{file}, task {task.get('id', '')}"
+    answers = {}
+    for entry in objects(task, "annotations") or objects(task, "completions"):
+        answer = _submission(entry)
+        if entry.get(GROUND_TRUTH):
+            answer.gold = job.options.gold_worker == GROUND_TRUTH
+            if not answer.gold:
+                what = "answers flagged ground_truth, read as votes (--gold-worker ground_truth)"
+                job.report.note("assumed", what, place)
+        answers[answer] = _results(entry, answer, job, place)
+    for entry in filter(_is_entry, listed(task, "drafts")):
+        answer = Answer(name(entry.get("user")), status="draft", time=_time(entry))
+        answers[answer] = _results(entry, answer, job, place)
+    for entry in listed(task, "predictions"):
+        if human or not _is_entry(entry):
+            job.report.note("left out", "predictions by a model", place)
+        else:
+            answer = Answer(name(entry.get("model_version")))
+            answers[answer] = _results(entry, answer, job, place)
+    return data, Record("", name(first(data, UNIT_ID) or task.get("id"))), answers
+
+
+def _is_entry(entry: object) -> bool:
+    """Some exports list drafts and predictions by their numbers alone."""
+    return isinstance(entry, dict)
+
+
+def _submission(entry: Json) -> Answer:
+    user = entry.get("completed_by")
+    reviews = sorted(objects(entry, "reviews"), key=lambda review: _time(review) or 0)
+    action = entry.get("last_action")
+    status = None
+    if entry.get("was_cancelled") or entry.get("skipped"):
+        status = "skipped"
+    elif action == "rejected" or (not action and reviews and reviews[-1].get("accepted") is False):
+        status = "rejected"
+    return Answer(
+        name(user.get("email") or user.get("id") if isinstance(user, dict) else user),
+        status=status,
+        time=_time(entry),
+        seconds=values.number(entry.get("lead_time"), '"lead_time"'),
+    )
+
+
+def _time(entry: Json) -> float | None:
+    return values.moment(first(entry, "updated_at", "created_at"))
+
+
+def _results(entry: Json, answer: Answer, job: Job, place: str) -> dict[str | None, list[Mark]]:
+    marks: dict[str | None, list[Mark]] = {}
+    for item in objects(entry, "result"):
+        kind, value = name(item.get("type")), inner(item, "value")
+        if kind == "relation":
+            ends = [name(item.get("from_id")), name(item.get("to_id"))]
+            head, tail = reversed(ends) if item.get("direction") == "left" else ends
+            labels = listed(item, "labels") or [None]
+            answer.relations += [Relation(name(label), head, tail) for label in labels]
+        elif kind == "hypertextlabels" or "startOffset" in value:
+            raise InputError(
+                "the spans are places in HTML or in a dialogue, not offsets in a text. "
+                "crowdlab reads projects that label a Text tag."
+            )
+        elif "start" in value and kind in ("labels", None):
+            found = parse_marks(value | {"id": item.get("id")}, name(item.get("from_name")))
+            for mark in found:
+                mark.confidence = values.number(item.get("score"), '"score"')
+            marks.setdefault(name(item.get("to_name")), []).extend(found)
+        elif not answer.status:
+            job.report.note("left out", f"results of the type {kind!r}, not spans", place)
+    return marks
+
+
+def _flat(row: Json, columns: Columns) -> _Task:
+    own = {key: row.get(columns.named(key) or "") for key in _BOOKKEEPING}
+    data, marks = {}, []
+    for key, cell in row.items():
+        if isinstance(cell, str) and cell.lstrip().startswith("[{") and "start" in cell:
+            cell = values.nested(cell)
+        if holds_spans(cell):
+            marks += parse_spans(cell, key)
+        elif key not in map(columns.named, (*_BOOKKEEPING, "agreement")):
+            data[key] = cell
+    user = own["annotator"]
+    answer = Answer(
+        name(user.get("email") or user.get("id") if isinstance(user, dict) else user),
+        time=_time(own),
+        seconds=values.number(own["lead_time"], '"lead_time"'),
+    )
+    record = Record("", name(first(data, UNIT_ID) or own["id"]))
+    answered = marks or answer.worker or name(own["annotation_id"])
+    return data, record, {answer: {None: marks}} if answered else {}
+
+
+def write(output: Output, path: Path) -> None:
+    tasks = (
+        {
+            "data": {TARGET: unit.text, UNIT_ID: unit.id},
+            "predictions": [_prediction(output, unit, answer) for answer in answers],
+        }
+        for unit, answers in output.units
+    )
+    path.write_bytes(b"[\n" + b",\n".join(dump(task).rstrip() for task in tasks) + b"\n]\n")
+
+
+def _prediction(output: Output, unit: Unit, answer: Judgment) -> Json:
+    spans, links = output.contiguous(answer)
+    result: list[Json] = [
+        {
+            "id": f"s{number}",
+            "from_name": CONTROL,
+            "to_name": TARGET,
+            "type": "labels",
+            "value": {
+                "start": span.start,
+                "end": span.end,
+                "text": span.covered(unit.text),
+                "labels": [span.label],
+            },
+            **({} if span.confidence is None else {"score": span.confidence}),
+        }
+        for number, span in enumerate(spans)
+    ]
+    result += [
+        {
+            "type": "relation",
+            "from_id": f"s{link.head}",
+            "to_id": f"s{link.tail}",
+            "direction": "right",
+            "labels": [link.label],
+        }
+        for link in links
+    ]
+    scores = [span.confidence for span in spans if span.confidence is not None]
+    prediction = {"model_version": answer.worker, "result": result}
+    return prediction | {"score": fmean(scores)} if scores else prediction
+
+
+def labelling_config(labels: Iterable[str], link_labels: Iterable[str] = ()) -> str:
+    """The project configuration that written tasks fit."""
+
+    def tags(tag: str, names: Iterable[str]) -> str:
+        return "".join(f"\n    <{tag} value={quoteattr(each)}/>" for each in names)
+
+    relations = tags("Relation", link_labels)
+    return (
+        f'<View>\n  <Labels name="{CONTROL}" toName="{TARGET}">{tags("Label", labels)}\n  </Labels>\n'
+        + (f"  <Relations>{relations}\n  </Relations>\n" if relations else "")
+        + f'  <Text name="{TARGET}" value="${TARGET}"/>\n</View>\n'
+    )
+
+
+FORMAT = Format("label-studio", detect, read, local_ids=True, copies_tasks=True)
+WRITER = Writer("label-studio", write, ".json")

@@ -1,0 +1,131 @@
+"""Amazon Mechanical Turk batch results: a row an assignment, with the spans as JSON."""
+
+import html
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from crowdlab.errors import InputError, located
+from crowdlab.io import values
+from crowdlab.io.evidence import text_field
+from crowdlab.io.intake.columns import Columns, plain
+from crowdlab.io.intake.file import File
+from crowdlab.io.job import Job
+from crowdlab.io.raw import (
+    Answer,
+    Format,
+    Mark,
+    Record,
+    holds_spans,
+    parse_spans,
+    status_of,
+    text_of,
+)
+from crowdlab.io.values import Json, name
+
+ESCAPED_TEXT = "Input.text_html"
+"""MTurk pastes a cell into the page as it is, so crowdlab's own batches hold the text as HTML."""
+
+
+@dataclass
+class _Assignment:
+    hit: str | None
+    inputs: Json
+    answer: Answer
+    spans: dict[str, list[Mark]]  # by widget
+
+    def shown(self, columns: list[str]) -> tuple[str, ...]:
+        return tuple(" ".join(str(self.inputs.get(each) or "").split()) for each in columns)
+
+
+def detect(file: File) -> bool:
+    return bool(file.columns.named("WorkerId") and _starting(file.columns, "answer"))
+
+
+def read(file: File, job: Job) -> Iterator[Record]:
+    columns = Columns(file.columns.names, job.options.columns)
+    places, rows = zip(*file.each(lambda row: _assignment(row, columns)), strict=True)
+    widgets = list(dict.fromkeys(widget for row in rows for widget in row.spans))
+    if not widgets:
+        raise InputError(
+            "no Answer column holds `entities`. crowdlab reads tasks that use "
+            "crowd-entity-annotation; put other answers in a table of spans."
+        )
+    escaped = columns.named(ESCAPED_TEXT)
+    for widget in widgets:
+        key = escaped or text_field([(row.inputs, row.spans.get(widget, [])) for row in rows], job)
+        item = columns.chosen("item") or _item_columns(rows, key)
+        if len({row.shown([key, *item]) for row in rows}) > len({row.shown([key]) for row in rows}):
+            what = "files in which a text with other inputs is another unit (--match-by text)"
+            job.report.note("assumed", what, f"{file.name}: {', '.join(item)}")
+        ids: dict[object, str] = {}
+        for place, row in zip(places, rows, strict=True):
+            with located(place):
+                text = job.resolve(text_of(row.inputs, key))
+            unit_id = ids.setdefault(row.shown([key, *item]), row.hit or str(len(ids) + 1))
+            yield Record(
+                html.unescape(text) if escaped else text,
+                f"{unit_id}:{widget}" if len(widgets) > 1 else unit_id,
+                [replace(row.answer, marks=row.spans.get(widget, []))],
+                meta=values.scalars(row.inputs, without=(key,)),
+                item=row.shown(item) or None,
+                place=place,
+            )
+
+
+def find_entities(value: Any, widget: str = "", room: int = 8) -> dict[str, list[Mark]]:
+    """The spans in a form's answer, by widget. The requester names the widget, so search."""
+    if isinstance(value, str) and "".join(value[:20].split()).startswith(("[{", '{"', "{'")):
+        value = values.nested(value)
+    if holds_spans(value):
+        return {widget: parse_spans(value)}
+    if isinstance(value, dict) and "entities" in value:
+        return {widget: parse_spans(values.nested(value["entities"]))}
+    found: dict[str, list[Mark]] = {}
+    if room and isinstance(value, dict | list):
+        for key, part in value.items() if isinstance(value, dict) else ((widget, v) for v in value):
+            found |= find_entities(part, key, room - 1)
+    return found
+
+
+def _assignment(row: Json, columns: Columns) -> _Assignment:
+    def cell(*names: str) -> Any:
+        return row.get(columns.named(*names) or "")
+
+    answer = Answer(
+        name(cell("WorkerId")),
+        status="rejected" if name(cell("Reject")) else status_of(cell("AssignmentStatus")),
+        time=values.moment(cell("SubmitTime")),
+        seconds=values.number(cell("WorkTimeInSeconds"), "WorkTimeInSeconds"),
+    )
+    if answer.worker is None:
+        raise InputError("the row has no WorkerId. Remove it, or download the results again.")
+    inputs, answers = (
+        {column: row.get(column) for column in _starting(columns, prefix)}
+        for prefix in ("input", "answer")
+    )
+    spans = find_entities(answers)
+    if not spans and not any(map(name, filter(lambda v: isinstance(v, str), answers.values()))):
+        answer.status = answer.status or "unfinished"
+    return _Assignment(
+        name(cell(*columns.chosen("id"), "Input.id", "HITId")), inputs, answer, spans
+    )
+
+
+def _starting(columns: Columns, prefix: str) -> list[str]:
+    return [
+        each for each in columns.names if plain(each).startswith(prefix) and plain(each) != prefix
+    ]
+
+
+def _item_columns(rows: tuple[_Assignment, ...], text: str) -> list[str]:
+    """The other inputs, which may change the task as a query does, except for a row number."""
+
+    def numbers_rows(column: str) -> bool:
+        cells = {row.shown([column])[0] for row in rows}
+        return len(cells) == len(rows) and not any(" " in cell for cell in cells)
+
+    return [column for column in rows[0].inputs if column != text and not numbers_rows(column)]
+
+
+FORMAT = Format("mturk", detect, read)

@@ -1,0 +1,190 @@
+"""Prodigy's JSON Lines: manual, binary, relation and review tasks."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from crowdlab.errors import InputError
+from crowdlab.io import values
+from crowdlab.io.intake.file import File
+from crowdlab.io.job import Job
+from crowdlab.io.output import Output, Writer, spaced_tokens, write_lines
+from crowdlab.io.raw import Answer, Format, Mark, Record, Relation, parse_spans, status_of, text_of
+from crowdlab.io.tokens import usable_tokens
+from crowdlab.io.values import Json, first, listed, name, objects, whole
+from crowdlab.records import Judgment, Span, Unit
+
+_SIGNS = ("_input_hash", "_task_hash", "_view_id", "_annotator_id", "_session_id")
+_SITTING = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")
+_BINARY_VIEWS = ("ner", "spans", "pos")
+
+
+def detect(file: File) -> bool:
+    return file.is_json and any(
+        any(sign in row for sign in _SIGNS)
+        or ("annotations" not in row and row.get("answer") in ("accept", "reject", "ignore"))
+        or any(isinstance(token, dict) for token in _tokens_of(row))
+        for row in file.sample
+    )
+
+
+def _tokens_of(row: Json) -> list[object]:
+    return row["tokens"][:1] if isinstance(row.get("tokens"), list) else []
+
+
+def read(file: File, job: Job) -> Iterator[Record]:
+    suggested: dict[tuple[str, str | None], Answer] = {}
+    records = []
+    for place, (record, binary) in file.each(lambda row: (_record(row), _is_binary(row))):
+        record.place = place
+        answer = record.answers[0]
+        if binary and answer.status != "skipped":
+            what = "yes-or-no decisions on suggested spans, joined into one answer a text"
+            job.report.note("check", what, file.at(place))
+            marks = [] if answer.status else answer.marks
+            answer.marks, answer.status = [], None
+            joined = suggested.setdefault((record.text, answer.worker), answer)
+            joined.marks += marks
+            if joined is not answer:
+                continue
+        records.append(record)
+    if job.options.workers_from is None:
+        _forget_sittings(records, file, job)
+    return iter(records)
+
+
+def _forget_sittings(records: list[Record], file: File, job: Job) -> None:
+    """Without named sessions, Prodigy names each sitting after its time."""
+    timed = [
+        (record.text, answer)
+        for record in records
+        for answer in record.answers
+        if _SITTING.search(answer.worker or "") and not (answer.gold or answer.copy)
+    ]
+    sittings = Counter(text for text, _ in {(text, answer.worker) for text, answer in timed})
+    if sum(count > 1 for count in sittings.values()) > max(1, len(sittings) / 2):
+        raise InputError(
+            "the sessions are named by time, and most texts were done in several. If each session "
+            "is a person, use --workers-from ids; if the file is one person, --workers-from file."
+        )
+    for session in {answer.worker for _, answer in timed}:
+        what = "sessions named by time, taken for the file's one person (--workers-from ids)"
+        job.report.note("assumed", what, f"{file.name}: {session}")
+    for _, answer in timed:
+        answer.worker = None
+
+
+def _is_binary(row: Json) -> bool:
+    return row.get("_is_binary") is True or row.get("_view_id") in _BINARY_VIEWS
+
+
+def _record(row: Json) -> Record:
+    text = text_of(row, "text")
+    answers = [_answer(row)]
+    if row.get("_view_id") == "review" or "versions" in row:
+        answers[0].gold = True
+        answers += [
+            replace(_answer(version), worker=name(session), copy=True)
+            for version in objects(row, "versions")
+            for session in listed(version, "sessions") or [version.get("_session_id")]
+        ]
+    tokens = [_range(token) for token in objects(row, "tokens")]
+    meta = values.inner(row, "meta") | row
+    return Record(
+        text,
+        name(first(meta, "id", "_input_hash")),
+        answers,
+        tokens=usable_tokens(text, tokens) if tokens else None,
+        meta=values.scalars(
+            meta, without=("id", "text", "answer", *(k for k in meta if k[:1] == "_"))
+        ),
+    )
+
+
+def _range(entry: Json) -> tuple[int, int]:
+    return whole(entry.get("start"), '"start"'), whole(entry.get("end"), '"end"')
+
+
+def _answer(row: Json) -> Answer:
+    marks = parse_spans(row.get("spans"))
+    for mark in marks:
+        mark.key = (*mark.ranges[0], mark.label)
+    relations = [
+        Relation(name(each.get("label")), *(_end(each, s, row, marks) for s in ("head", "child")))
+        for each in objects(row, "relations")
+    ]
+    return Answer(
+        name(first(row, "_annotator_id", "_session_id")),
+        marks,
+        relations,
+        status_of(row.get("answer")),
+        time=values.moment(row.get("_timestamp")),
+    )
+
+
+def _end(relation: Json, side: str, row: Json, marks: list[Mark]) -> object:
+    """The key of the span at one end of a relation, which may be given only as a token."""
+    span = values.inner(relation, f"{side}_span")
+    tokens = objects(row, "tokens")
+    if span:
+        start, end = _range(span)
+        found = [mark.key for mark in marks if mark.ranges == ((start, end),)]
+        return (
+            key
+            if (key := (start, end, name(span.get("label")))) in found
+            else next(iter(found), None)
+        )
+    if not 0 <= (index := whole(relation.get(side), f'"{side}"')) < len(tokens):
+        return None
+    start, end = _range(tokens[index])
+    return next((m.key for m in marks if m.ranges[0][0] <= start < end <= m.ranges[0][1]), None)
+
+
+def write(output: Output, path: Path) -> None:
+    pairs = [(unit, answer) for unit, answers in output.units for answer in answers or [None]]
+    write_lines((_task(output, unit, answer) for unit, answer in pairs), path)
+
+
+def _task(output: Output, unit: Unit, answer: Judgment | None) -> Json:
+    task = {"text": unit.text, "meta": {"id": unit.id}}
+    if answer is None:
+        return task | {"answer": "ignore"}
+    spans, links = output.contiguous(answer)
+    tokens = spaced_tokens(unit, answer)
+    opening, closing = ({token[side]: n for n, token in enumerate(tokens)} for side in (0, 1))
+
+    def entry(span: Span) -> Json:
+        edges = {"token_start": opening[span.start], "token_end": closing[span.end]}
+        return {"start": span.start, "end": span.end, **edges, "label": span.label}
+
+    relations = [
+        {
+            "head": closing[spans[link.head].end],
+            "child": closing[spans[link.tail].end],
+            "head_span": entry(spans[link.head]),
+            "child_span": entry(spans[link.tail]),
+            "label": link.label,
+        }
+        for link in links
+    ]
+    return task | {
+        "tokens": [
+            {"text": unit.text[start:end], "start": start, "end": end, "id": number, "ws": space}
+            for number, (start, end, space) in enumerate(tokens)
+        ],
+        "spans": [
+            entry(span)
+            | {"text": span.covered(unit.text)}
+            | ({} if span.confidence is None else {"score": span.confidence})
+            for span in spans
+        ],
+        **({"relations": relations} if relations else {}),
+        **({} if output.merged else {"_annotator_id": answer.worker}),
+        "answer": "accept",
+    }
+
+
+FORMAT = Format("prodigy", detect, read)
+WRITER = Writer("prodigy", write, ".jsonl")

@@ -1,0 +1,35 @@
+"""spaCy's DocBin, for training. It is written only."""
+
+from pathlib import Path
+
+from crowdlab.errors import needs_extra
+from crowdlab.io.output import Output, Writer, spaced_tokens
+
+SPAN_GROUP = "sc"
+"""Where spaCy's span categoriser looks by default."""
+
+
+def write(output: Output, path: Path) -> None:
+    with needs_extra("spacy"):
+        from spacy.tokens import Doc, DocBin
+        from spacy.util import filter_spans
+        from spacy.vocab import Vocab
+
+    vocab, docs = Vocab(), DocBin(store_user_data=True)
+    for unit, answer in output.answers():
+        tokens = spaced_tokens(unit, answer)
+        words = [unit.text[start:end] for start, end, _ in tokens]
+        doc = Doc(vocab, words, [space for _, _, space in tokens], user_data={"id": unit.id})
+        spans, links = output.contiguous(answer)
+        doc.spans[SPAN_GROUP] = [doc.char_span(span.start, span.end, span.label) for span in spans]
+        doc.ents = filter_spans(doc.spans[SPAN_GROUP])
+        overlapping = len(spans) - len(doc.ents)
+        output.losses[f'overlapping spans that are only in doc.spans["{SPAN_GROUP}"]'] += (
+            overlapping
+        )
+        output.losses["links left out"] += len(links)
+        docs.add(doc)
+    path.write_bytes(docs.to_bytes())
+
+
+WRITER = Writer("spacy", write, ".spacy", several=False)

@@ -1,0 +1,119 @@
+"""UIMA XMI and CAS JSON, as INCEpTION writes them, through dkpro-cassis."""
+
+import io
+import warnings
+from functools import lru_cache
+from typing import Any
+
+from crowdlab.errors import InputError
+from crowdlab.io.intake.file import File
+from crowdlab.io.job import Job
+from crowdlab.io.raw import Answer, Format, Mark, Record, Relation
+from crowdlab.io.tokens import usable_tokens
+
+_STRUCTURE = (
+    ".api.metadata.",
+    ".api.segmentation.",
+    "uima.",
+    ".inception.",
+    ".clarin.webanno.",
+    ".pdf.",
+)
+_LABELLED = ("Lemma", "Stem", "SurfaceForm")  # layers among the structural types
+_SUBTYPED = ("POS", "NamedEntity", "Chunk", "Dependency")
+
+
+def detect(file: File) -> bool:
+    start = file.text[:20_000]
+    return (
+        ("<xmi:XMI" in start and start.lstrip()[0] == "<")
+        or '"%TYPES"' in start
+        or ('"%FEATURE_STRUCTURES"' in start)
+    )
+
+
+def read(file: File, job: Job) -> list[Record]:
+    cas = _load(file, job)
+    text = cas.sofa_string
+    if not isinstance(text, str):
+        raise InputError("the file holds no text. Export it again.")
+    answer, tokens = Answer(), []
+    for each in cas.select_all():
+        layer = _layer(each.type)
+        if each.type.name.endswith(".Token"):
+            tokens.append(_range(each))
+        elif layer and _feature(each, "Governor") is not None:
+            ends = (_key(_feature(each, side)) for side in ("Governor", "Dependent"))
+            answer.relations.append(Relation(None, *ends, layer, _strings(each, cas)))
+        elif layer and _feature(each, "end") is not None:
+            answer.marks.append(
+                Mark((_range(each),), None, None, _key(each), layer, _strings(each, cas))
+            )
+    return [
+        Record(
+            text, answers=[answer], tokens=usable_tokens(text, sorted(tokens)) if tokens else None
+        )
+    ]
+
+
+def _load(file: File, job: Job) -> Any:
+    import cassis
+
+    types = job.beside(file, "TypeSystem.xml") or job.beside(file, "typesystem.xml")
+    declared = types and types.read()
+    if "<!DOCTYPE" in file.text[:20_000] or b"<!DOCTYPE" in (declared or b""):
+        raise InputError("the XML declares a DOCTYPE, which INCEpTION never writes. Remove it.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if file.is_json:
+                return cassis.load_cas_from_json(file.text)
+            return cassis.load_cas_from_xmi(
+                io.BytesIO(file.read()), _typesystem(declared), trusted=False
+            )
+    except Exception as error:  # cassis lets through whatever its parsers raise
+        cure = "Export it again." if types or file.is_json else "Put its TypeSystem.xml beside it."
+        raise InputError(f"the CAS cannot be read ({error}). {cure}") from None
+
+
+@lru_cache(maxsize=2)
+def _typesystem(declared: bytes | None) -> Any:
+    import cassis
+
+    if declared is None:
+        return cassis.load_dkpro_core_typesystem()
+    return cassis.load_typesystem(io.BytesIO(declared))
+
+
+def _layer(kind: Any) -> str | None:
+    """The layer that a type belongs to: POS for POS_NOUN, and None for sentences and the like."""
+    ancestor = kind
+    while ancestor is not None:
+        if ancestor.short_name in _SUBTYPED:
+            return ancestor.short_name
+        ancestor = ancestor.supertype
+    structural = any(part in kind.name for part in _STRUCTURE) and kind.short_name not in _LABELLED
+    return None if structural else kind.short_name
+
+
+def _feature(annotation: Any, name: str) -> Any:
+    return getattr(annotation, name, None)
+
+
+def _range(annotation: Any) -> tuple[int, int]:
+    return int(annotation.begin or 0), int(annotation.end or 0)
+
+
+def _key(annotation: Any) -> object:
+    """A dependency joins tokens, which stand for their part-of-speech spans."""
+    return _feature(_feature(annotation, "pos") or annotation, "xmiID")
+
+
+def _strings(annotation: Any, cas: Any) -> dict[str, str | None]:
+    return {
+        feature.name: _feature(annotation, feature.name) or None
+        for feature in annotation.type.all_features
+        if cas.typesystem.is_instance_of(feature.rangeType, "uima.cas.String")
+    }
+
+
+FORMAT = Format("uima", detect, read, document_files=True)

@@ -1,0 +1,1 @@
+"""Files as people save them, to text and rows. Nothing here knows an annotation tool."""

@@ -1,0 +1,118 @@
+"""One input file, wherever it came from, seen as bytes, text or rows as a reader needs."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, TypeVar
+
+from crowdlab.errors import InputError
+from crowdlab.io.intake import decoding, json_text, tables
+from crowdlab.io.intake.columns import Columns
+
+T = TypeVar("T")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_SAMPLE_ROWS = 200
+
+
+@dataclass(eq=False)
+class File:
+    """`name` is for messages. `parts` is the whole path, in which an archive is a folder."""
+
+    name: str
+    parts: tuple[str, ...]
+    open: Callable[[], IO[bytes]]
+    given: bool = False  # named by the user, not found in a folder
+    encoding: str | None = None
+    path: Path | None = None
+    cells: tables.Grid | None = None  # of a sheet or a DataFrame, which have no text
+    column_names: Collection[str] = ()  # that the user gave, to find the header by
+
+    @property
+    def stem(self) -> str:
+        return PurePosixPath(self.parts[-1]).stem
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.parts[-1]).suffix.lower()
+
+    def at(self, place: str) -> str:
+        return f"{self.name}, {place}" if place else self.name
+
+    def read(self, size: int = -1) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    @cached_property
+    def head(self) -> bytes:
+        return self.read(512)
+
+    @cached_property
+    def text(self) -> str:
+        """Empty for a binary file."""
+        if self.cells is not None or decoding.is_binary(self.head):
+            return ""
+        text, self.encoding = decoding.decode(self.read(), self.encoding)
+        return text
+
+    @cached_property
+    def is_json(self) -> bool:
+        return json_text.looks_like_json(self.text) or (
+            self.suffix in JSON_SUFFIXES and bool(self.text) and self.header is None
+        )
+
+    @cached_property
+    def header(self) -> tables.Header | None:
+        """A table's header. One known name is enough only where the file is surely a table."""
+        if self.cells is not None:
+            return tables.find_header(self.cells, self.column_names)
+        if json_text.looks_like_json(self.text):
+            return None
+        header = tables.sniff(self.text, self.column_names)
+        return header if header and (header.known > 1 or self.suffix in (".csv", ".tsv")) else None
+
+    @cached_property
+    def grid(self) -> tables.Grid:
+        if self.cells is None and self.header:
+            return tables.delimited(self.text, self.header)
+        return self.cells or []
+
+    def rows(self) -> Iterator[tuple[str, Any]]:
+        """Each JSON record or table row, with its place. JSON Lines is parsed as it is needed."""
+        if self.is_json and json_text.is_lines(self.text):
+            return json_text.lines(self.text)
+        return iter(self._all_rows)
+
+    def each(self, parse: Callable[[dict[str, Any]], T]) -> list[tuple[str, T]]:
+        """`parse` of every row, with the row's place, which any error names too."""
+        results = []
+        for place, row in self.rows():
+            try:
+                if not isinstance(row, dict):
+                    raise InputError(f"expected a JSON object, not {row!r:.40}. Remove it.")
+                results.append((place, parse(row)))
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from None
+        return results
+
+    @cached_property
+    def sample(self) -> list[dict[str, Any]]:
+        """The first rows, to tell the format by."""
+        return [row for _, row in islice(self.rows(), _SAMPLE_ROWS) if isinstance(row, dict)]
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The keys that the first rows have."""
+        return Columns(key for row in self.sample for key in row)
+
+    def release(self) -> None:
+        """Forget the content, which is read again if it is needed."""
+        for cached in ("text", "grid", "sample", "_all_rows"):
+            vars(self).pop(cached, None)
+
+    @cached_property
+    def _all_rows(self) -> list[tuple[str, Any]]:
+        if self.is_json:
+            return json_text.document(self.text)
+        return tables.to_rows(self.grid, self.header) if self.header else []

@@ -1,0 +1,99 @@
+"""JSON text to values: one document, JSON Lines, or documents one after another."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import Any
+
+import orjson
+
+from crowdlab.errors import InputError, located
+from crowdlab.io import limits
+from crowdlab.io.intake.decoding import split_lines
+
+_START = re.compile(r'\s*(?:\[\s*)*\{\s*["}]')
+_SPACE = re.compile(r"[\s\ufeff]*")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Python's own exports write NaN, and hand-made ones leave tabs inside strings.
+_LENIENT = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+
+
+def looks_like_json(text: str) -> bool:
+    return bool(_START.match(text))
+
+
+def loads(source: str | bytes) -> Any:
+    try:
+        return orjson.loads(source)
+    except orjson.JSONDecodeError:
+        values = _lenient(source if isinstance(source, str) else source.decode(errors="replace"))
+    if len(values) != 1:
+        raise InputError("expected one JSON value here. Put each record on a line of its own.")
+    return values[0]
+
+
+def is_lines(text: str) -> bool:
+    """Whether the text has a record a line. It is enough that the second line opens one."""
+    return bool(
+        re.match(r"\s*\{[^\r\n]*[^\s\[{][ \t]*[\r\n][\s\ufeff]*(?<![ \t])\{", text)
+    ) or bool(re.match(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{", text))
+
+
+def lines(text: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(split_lines(text), 1):
+        if line and not _SPACE.fullmatch(line) and line != "\x1a":
+            with located(f"line {number}"):
+                value = loads(line)
+            yield f"line {number}", value
+
+
+def document(text: str) -> list[tuple[str, Any]]:
+    """The records of a text that is not JSON Lines."""
+    one_line = "\n" not in text.strip()
+    try:
+        values = [orjson.loads(text)]
+    except orjson.JSONDecodeError:
+        with located("line 1") if one_line else nullcontext():
+            values = _lenient(text)
+    records = [record for value in values for record in _unwrapped(value)]
+    if one_line and records == values:
+        return [("line 1", record) for record in records]
+    return [(f"record {number}", record) for number, record in enumerate(records, 1)]
+
+
+def _unwrapped(value: Any) -> list[Any]:
+    """The list itself, where an API has put it inside an object."""
+    if isinstance(value, dict) and "text" not in value:
+        for key in ("tasks", "records", "items", "results", "data", "examples", "rows"):
+            if isinstance(value.get(key), list):
+                return value[key]
+    return value if isinstance(value, list) else [value]
+
+
+def _lenient(text: str) -> list[Any]:
+    values, position = [], 0
+    try:
+        while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+            value, position = _LENIENT.raw_decode(text, position)
+            limits.check_depth(value)
+            values.append(value)
+        # Half an emoji, which a browser can store, cannot be written out again.
+        return json.loads(_SURROGATE.sub("\ufffd", json.dumps(values, ensure_ascii=False)))
+    except RecursionError:
+        raise limits.too_deep() from None
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno}, " if "\n" in text.strip() else ""
+        if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
+            raise InputError(
+                f"the JSON breaks off at {line}column {error.colno}, so the file is probably "
+                "truncated. Export or copy it again."
+            ) from None
+        raise InputError(
+            f"the JSON is not valid at {line}column {error.colno} ({error.msg.lower()}). "
+            "Correct it there, or export the file again."
+        ) from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError("the JSON holds a number with thousands of digits. Remove it.") from None

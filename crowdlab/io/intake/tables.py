@@ -1,0 +1,168 @@
+"""Delimited text, workbooks, Parquet and DataFrames, to rows."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crowdlab.errors import InputError
+from crowdlab.io.intake.columns import is_known, plain
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Grid = list[tuple[str, Sequence[Any]]]
+"""Rows of cells, each with its place in the file."""
+
+DELIMITERS = ",\t;|"
+_TITLE_ROWS = 30
+_LONGEST_CELL = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Header:
+    index: int
+    known: int  # how many of its names have a meaning
+    names: tuple[str, ...]
+    delimiter: str | None = None
+
+
+def find_header(grid: Grid, also: Collection[str], delimiter: str | None = None) -> Header | None:
+    """The early row with the most known names, `also` being the user's. Titles may precede it."""
+    extra = set(map(plain, also))
+    best = None
+    for index, (_, cells) in enumerate(grid[:_TITLE_ROWS]):
+        names = tuple("" if cell is None else str(cell).strip() for cell in cells)
+        known = len({name for name in names if name and (is_known(name) or plain(name) in extra)})
+        if known > (best.known if best else 0):
+            best = Header(index, known, names, delimiter)
+    return best
+
+
+def sniff(text: str, also: Collection[str]) -> Header | None:
+    """The header of delimited text, under the delimiter that makes the most sense of it."""
+    start = text[:100_000]
+    headers = [
+        find_header(
+            list(islice(_split(start, delimiter, strict=False), _TITLE_ROWS)), also, delimiter
+        )
+        for delimiter in DELIMITERS
+    ]
+    return max(filter(None, headers), key=lambda each: (each.known, len(each.names)), default=None)
+
+
+def delimited(text: str, header: Header) -> Grid:
+    assert header.delimiter
+    try:
+        grid = list(_split(text, header.delimiter, strict=True))
+    except InputError:
+        # Tab-separated files often have no quoting at all, and then a quote is just a character.
+        grid = list(_split(text, header.delimiter, quoting=csv.QUOTE_NONE))
+        widths = {len(cells) for _, cells in grid[header.index :] if cells}
+        if header.delimiter != "\t" or len(widths) > 1:
+            raise
+    widths = {len(cells) for _, cells in grid[header.index + 1 : -1] if any(cells)}
+    place, last = grid[-1]
+    if not text.endswith(("\n", "\r")) and widths and 1 < len(last) < min(widths):
+        raise InputError(
+            f"{place}: the last row breaks off, so the file is truncated. Copy it again."
+        )
+    return grid
+
+
+def to_rows(grid: Grid, header: Header) -> list[tuple[str, dict[str, Any]]]:
+    """The rows below the header by column name, without blank rows and repeats of the header."""
+    names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
+    for name in names:
+        if names.count(name) > 1 and is_known(name):
+            raise InputError(f"two columns are named {name!r}. Rename or remove one.")
+    rows = []
+    for place, cells in grid[header.index + 1 :]:
+        if any(map(_filled, cells[len(names) :])):
+            raise InputError(
+                f"{place}: the row has {len(cells)} cells, and the header {len(names)}. "
+                "Put double quotes round any cell that holds the delimiter."
+            )
+        if any(map(_filled, cells)) and tuple(cells) != header.names:
+            rows.append((place, dict.fromkeys(names) | dict(zip(names, cells, strict=False))))
+    return rows
+
+
+def sheets(data: bytes) -> dict[str, Grid]:
+    """The visible sheets of an xlsx workbook, with formulas as their last computed values."""
+    import openpyxl
+    from openpyxl.utils.escape import unescape
+
+    def cells(sheet: Any) -> Grid:
+        sheet.reset_dimensions()  # some writers state a wrong size
+        return [
+            (f"row {number}", [unescape(cell) if isinstance(cell, str) else cell for cell in row])
+            for number, row in enumerate(sheet.iter_rows(values_only=True), 1)
+        ]
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            return {each.title: cells(each) for each in book if each.sheet_state == "visible"}
+    except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
+        raise InputError(f"the workbook is damaged ({error}). Save it again as xlsx.") from None
+
+
+def parquet(data: bytes) -> Grid:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+        return _grid(table.column_names, [column.to_pylist() for column in table.columns], 1)
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise InputError(f"the Parquet file is damaged ({error}). Write it again.") from None
+
+
+def frame(table: "pd.DataFrame") -> Grid:
+    if any(name is not None and name not in table.columns for name in table.index.names):
+        table = table.reset_index()
+    columns = [column.astype(object).where(column.notna(), None) for _, column in table.items()]
+    return _grid(list(table.columns), [column.tolist() for column in columns], 0)
+
+
+def _grid(names: list[Any], columns: list[list[Any]], first: int) -> Grid:
+    rows = enumerate(zip(*columns, strict=True), first)
+    return [("header", names), *((f"row {n}", [*map(_builtin, cells)]) for n, cells in rows)]
+
+
+def _builtin(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [*map(_builtin, value)]
+    if isinstance(value, dict):
+        return {key: _builtin(each) for key, each in value.items()}
+    return None if isinstance(value, float) and value != value else value
+
+
+def _filled(cell: Any) -> bool:
+    return cell is not None and not (isinstance(cell, str) and not cell.strip(" \t\xa0\x1a"))
+
+
+def _split(text: str, delimiter: str, **dialect: Any) -> Iterator[tuple[str, Sequence[Any]]]:
+    csv.field_size_limit(_LONGEST_CELL)
+    padded = re.search(rf"^[^\r\n{delimiter}]+(?:[{delimiter}] +[^\r\n{delimiter}]+){{2,}}", text)
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=bool(padded), **dialect)
+    line = 1
+    try:
+        for cells in reader:
+            yield f"line {line}", cells
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"line {line}: a quoted cell does not close properly. If the file is truncated, copy "
+            'it again; otherwise double each quote inside a cell ("").'
+        ) from None

@@ -1,0 +1,168 @@
+"""Sources to exports: find the files, tell each one's format, and run its reader."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError, located
+from crowdlab.io.formats import READERS, inception, jsonl
+from crowdlab.io.intake.decoding import FALLBACK
+from crowdlab.io.intake.file import JSON_SUFFIXES, File
+from crowdlab.io.intake.walk import ARCHIVE_SUFFIXES, walk
+from crowdlab.io.job import Job
+from crowdlab.io.options import ReadOptions
+from crowdlab.io.raw import Export, Format
+from crowdlab.io.report import LoadReport
+from crowdlab.registry import METHODS, TAGGERS
+
+# In a folder, a fault in one of these stops the read; any other file may be anything.
+_DATA_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".ann", ".xmi", ".conll", ".parquet")
+_PROSE_SUFFIXES = (
+    ".md",
+    ".rst",
+    ".html",
+    ".conf",
+    ".log",
+    ".py",
+    ".ipynb",
+    ".yml",
+    ".yaml",
+    ".pdf",
+)
+
+
+def load(sources: Sequence[Any], options: ReadOptions, report: LoadReport) -> list[Export]:
+    exports = [jsonl.from_corpus(each) for each in sources if isinstance(each, Corpus)]
+    others = [each for each in sources if not isinstance(each, Corpus)]
+    if others:
+        job = Job(options, report, walk(others, options.encoding))
+        exports += _read_files(job)
+    if not any(export.records for export in exports):
+        names = (
+            ", ".join(each.name for each in job.files[:3]) if others and job.files else report.name
+        )
+        raise InputError(
+            f"{names}: there is nothing to read; it is empty, or holds no export that crowdlab "
+            f"knows ({', '.join(READERS)}). Check the path, or export the annotations again."
+        )
+    return exports
+
+
+def _read_files(job: Job) -> list[Export]:
+    projects = list(inception.projects(job))
+    exports, passed = [], []
+    # Texts come last: by then it is known which of them belong to another file.
+    for file in sorted(job.files, key=lambda file: file.suffix in (".txt", ".xml")):
+        if file in job.used:
+            continue
+        file.column_names = [
+            name for each in job.options.columns.values() for name in (each, *each.split("+"))
+        ]
+        with located(file.name):
+            export = _read_file(file, job)
+        if export is None:
+            passed.append(file)
+        else:
+            for project in projects:
+                if project.holds_work(file):
+                    project.describe(export, job)
+            exports.append(export)
+        file.release()
+    order = {file: number for number, file in enumerate(job.files)}
+    exports = _without_bystanders(sorted(exports, key=lambda each: order[each.file]), job)
+    for file in passed:
+        if file not in job.used:
+            job.report.note("left out", "files that are empty or no known export", file.name)
+    for export in exports:
+        job.report.formats[export.format.name] = job.report.formats.get(export.format.name, 0) + 1
+    return exports
+
+
+def _read_file(file: File, job: Job) -> Export | None:
+    try:
+        kind = _format_of(file, job)
+    except InputError:
+        if file.given or file.suffix in _DATA_SUFFIXES:
+            raise
+        return None
+    if kind is None:
+        if file.given and not _is_empty(file):
+            raise InputError(_unknown(file))
+        return None
+    export = Export(file, kind, list(kind.read(file, job)))
+    if file.encoding == FALLBACK and not job.options.encoding:
+        job.report.note(
+            "assumed", "files that are not UTF-8, read as Windows-1252 (--encoding)", file.name
+        )
+    return export
+
+
+def _format_of(file: File, job: Job) -> Format | None:
+    if not file.given and file.suffix in _PROSE_SUFFIXES:
+        return None
+    if file.suffix != ".ann" and _is_empty(file):
+        return None
+    if file.suffix in ARCHIVE_SUFFIXES and file.cells is None and not file.text:
+        raise InputError("the archive is damaged. Download it again.")
+    asked = job.options.format
+    if asked is None:
+        return next((each for each in READERS.values() if each.detect(file)), None)
+    if asked == "inception":
+        return next(
+            (READERS[each] for each in ("webanno", "uima") if READERS[each].detect(file)), None
+        )
+    kind = READERS[asked]
+    companion = asked == "brat" and file.suffix != ".ann"
+    return (
+        kind
+        if not companion
+        and (
+            file.given
+            or kind.detect(file)
+            or not kind.document_files
+            and file.suffix in _DATA_SUFFIXES
+        )
+        else None
+    )
+
+
+def _is_empty(file: File) -> bool:
+    if file.cells is not None:
+        return not file.cells or (file.header is not None and not file.sample)
+    if not file.text:
+        return len(file.head) < 5
+    return not file.text.strip(" \t\r\n[]") or (
+        file.header is not None and file.header.known > 1 and not file.sample
+    )
+
+
+def _unknown(file: File) -> str:
+    if file.columns.names:
+        seen = f" Its fields are {', '.join(map(repr, file.columns.names[:12]))}."
+    else:
+        start = file.text.strip() or (list(file.cells[0][1]) if file.cells else "")
+        seen = f" It starts with {start!r:.80}." if start else ""
+    return (
+        f"this is no export that crowdlab knows.{seen} A table needs a header such as id, text, "
+        "worker, start, end, label (--columns gives other names), and crowdlab JSON Lines needs "
+        '"id", "text" and "annotations". --format names the format.'
+    )
+
+
+def _without_bystanders(exports: list[Export], job: Job) -> list[Export]:
+    """Without what merely lies in a folder of annotations: bare texts and earlier results."""
+
+    def is_work(export: Export) -> bool:
+        answers = [answer for _, answer in export.answers()]
+        if any(answer.worker not in (None, *METHODS, *TAGGERS) for answer in answers):
+            return True
+        spans = [s for a in answers for s in (a.judgment.spans if a.judgment else a.marks)]
+        scored = bool(spans) and all(span.confidence is not None for span in spans)
+        return (bool(answers) or export.format.lists_unread) and not scored
+
+    work = {export for export in exports if is_work(export)}
+    for export in exports if work else ():
+        if export not in work and not export.file.given:
+            what = "files of bare texts or of a method's results, found beside the annotations"
+            job.report.note("left out", what, export.file.name)
+    return [each for each in exports if each in work or each.file.given or not work]

@@ -1,0 +1,111 @@
+"""What a format's writer receives, and the steps that several writers share."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+
+from crowdlab.io.lines import dump
+from crowdlab.io.tokens import cut_tokens, span_edges
+from crowdlab.records import Judgment, Link, Span, Unit
+from crowdlab.tags import TagSet, paint
+from crowdlab.text import Tokens, tokenize
+
+
+@dataclass(eq=False)
+class Output:
+    """Units with their answers. `merged` answers come from a method and not from workers.
+
+    `losses` counts what the format could not hold.
+    """
+
+    units: Sequence[tuple[Unit, tuple[Judgment, ...]]]
+    merged: bool
+    losses: Counter[str] = field(default_factory=Counter)
+
+    def answers(self) -> Iterator[tuple[Unit, Judgment]]:
+        return ((unit, answer) for unit, answers in self.units for answer in answers)
+
+    def contiguous(self, answer: Judgment) -> tuple[list[Span], list[Link]]:
+        """For formats without fragments: each is a span, and links go to a span's first."""
+        spans: list[Span] = []
+        firsts = []
+        for span in answer.spans:
+            firsts.append(len(spans))
+            spans += [Span(*r, span.label, (), span.confidence, span.meta) for r in span.ranges]
+            self.losses["discontinuous spans written as one span a fragment"] += bool(
+                span.fragments
+            )
+        return spans, [
+            Link(link.label, firsts[link.head], firsts[link.tail], link.confidence)
+            for link in answer.links
+        ]
+
+    def tagged(self, unit: Unit, answer: Judgment) -> tuple[list[str], list[str]]:
+        """The words and their BIO tags."""
+        tokens = tokens_for(unit, answer) if unit.tokens is None else unit.tokens
+        tagset = TagSet(sorted({span.label for span in answer.spans}))
+        runs = tagset.project([answer.spans], [0], Tokens.join([tokens]))
+        self.losses.update({f"spans changed for being {why}": n for why, n in runs.losses.items()})
+        self.losses["links left out"] += len(answer.links)
+        words = [unit.text[start:end] for start, end in tokens.tolist()]
+        return words, [tagset.names[tag] for tag in paint(runs, len(tokens))]
+
+
+@dataclass(frozen=True)
+class Writer:
+    name: str
+    write: Callable[[Output, Path], None]
+    suffix: str  # empty for a folder
+    several: bool = True  # whether one file can hold several answers for a unit
+
+
+def tokens_for(unit: Unit, answer: Judgment) -> np.ndarray:
+    """The unit's tokens, cut wherever a span starts or ends inside one."""
+    tokens = tokenize(unit.text) if unit.tokens is None else unit.tokens
+    return cut_tokens(tokens, span_edges([answer]))
+
+
+def spaced_tokens(unit: Unit, answer: Judgment) -> list[tuple[int, int, bool]]:
+    """Tokens as spaCy and Prodigy keep them: each says whether one space follows, and whatever
+    else lies between words is a token too, so that together they spell the text."""
+    starts, ends = ({part[side] for s in answer.spans for part in s.ranges} for side in (0, 1))
+    edges = {0, len(unit.text), *starts, *ends, *tokens_for(unit, answer).ravel().tolist()}
+    tokens: list[tuple[int, int, bool]] = []
+    for start, end in pairwise(sorted(edges)):
+        is_edge = start in starts or start + 1 in ends
+        if tokens and not tokens[-1][2] and unit.text[start] == " " and not is_edge:
+            tokens[-1] = (*tokens[-1][:2], True)
+            start += 1
+        if start < end:
+            tokens.append((start, end, False))
+    return tokens
+
+
+def write_lines(records: Iterable[object], path: Path) -> None:
+    with path.open("wb") as out:
+        out.writelines(map(dump, records))
+
+
+def file_names(names: Iterable[str]) -> dict[str, str]:
+    """For each name, one that is a single file's on every system and is no other name's."""
+    safe: dict[str, str] = {}
+    taken: set[str] = set()
+    for name in dict.fromkeys(names):
+        stem = re.sub(r"[^\w@+=,. -]|^[. ]|[. ]$|(?<=\.)\.", lambda m: _escape(m[0]), name)
+        reserved = re.fullmatch(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|", stem)
+        if reserved or stem.casefold() in taken or len(stem.encode()) > 200:
+            stem = f"{stem[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}".replace(".", "_")
+        taken.add(stem.casefold())
+        safe[name] = stem
+    return safe
+
+
+def _escape(character: str) -> str:
+    return quote(character, safe="").replace(".", "%2E").replace("~", "%7E")

@@ -1,0 +1,168 @@
+"""What a format's reader hands over: the file's own claims, before any repair or matching."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crowdlab.errors import InputError
+from crowdlab.io.counting import CODE_POINTS, Counting
+from crowdlab.io.values import Json, first, name, whole, wrong
+from crowdlab.records import Judgment, Range
+
+if TYPE_CHECKING:
+    from crowdlab.io.intake.file import File
+    from crowdlab.io.job import Job
+
+ANY_LABEL = "SPAN"
+"""The label of spans in a task that has no labels."""
+
+
+@dataclass(slots=True)
+class Mark:
+    """A span in the tool's own offsets. `quote` is the text that the tool says it covers."""
+
+    ranges: tuple[Range, ...]
+    label: str | None
+    quote: str | None = None
+    key: Hashable = None  # what relations call it
+    layer: str | None = None
+    features: dict[str, str | None] | None = None  # where the label is one of several fields
+    confidence: float | None = None
+    place: str | None = None  # where that is more exact than the answer's
+
+
+@dataclass(slots=True)
+class Relation:
+    label: str | None
+    head: Hashable
+    tail: Hashable
+    layer: str | None = None
+    features: dict[str, str | None] | None = None
+    confidence: float | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Answer:
+    """One submission. Without `worker`, the file's name or folder tells who made it.
+
+    `judgment` is set by the repairs, or from the start where the source is exact.
+    """
+
+    worker: str | None = None
+    marks: list[Mark] = field(default_factory=list)
+    relations: list[Relation] = field(default_factory=list)
+    status: str | None = None  # one of options.STATUSES, for work that was not submitted
+    gold: bool = False
+    copy: bool = False  # quoted in a review, so not needed where the originals are given
+    time: float | None = None
+    seconds: float | None = None
+    trust: float | None = None
+    judgment: Judgment | None = None
+    left_out: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.judgment.spans if self.judgment else self.marks)
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    """One file's entry for a text. Records are one unit only if their `item` is the same too."""
+
+    text: str
+    id: str | None = None
+    answers: list[Answer] = field(default_factory=list)
+    doc: str | None = None
+    tokens: np.ndarray | None = None
+    meta: Any = None
+    item: Hashable = None
+    rebuilt: bool = False  # the text was put together from tokens, so its spacing is a guess
+    place: str = ""
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    detect: Callable[["File"], bool]
+    read: Callable[["File", "Job"], Iterable[Record]]
+    counting: Counting = CODE_POINTS
+    lists_unread: bool = False  # an unread text looks like one with nothing to mark
+    document_files: bool = False  # a file is one text
+    local_ids: bool = False  # numbered workers mean nothing outside the file
+    copies_tasks: bool = False  # people copy a text to give it to a second worker
+    strict: bool = False  # the user chose the ids and offsets, so a fault in them stops the read
+
+
+@dataclass(eq=False)
+class Export:
+    """One file's records."""
+
+    file: "File"
+    format: Format
+    records: list[Record]
+    reference: bool = False  # given as the gold option
+
+    def answers(self) -> Iterable[tuple[Record, Answer]]:
+        """The answers that have not been left out."""
+        return ((r, answer) for r in self.records for answer in r.answers if not answer.left_out)
+
+    def where(self, record: Record, mark: Mark | None = None) -> str:
+        return self.file.at((mark and mark.place) or record.place)
+
+
+def parse_marks(value: Any, layer: str | None = None) -> list[Mark]:
+    """A span in any tool's usual JSON form, as a mark for each of its labels."""
+    if isinstance(value, list | tuple) and len(value) == 3:
+        value = dict(zip(("start", "end", "label"), value, strict=True))
+    if not isinstance(value, dict):
+        raise wrong("each span", "[start, end, label] or an object with those keys", value)
+    start = whole(first(value, "start", "start_offset", "startOffset", "begin"), "a span's start")
+    end = whole(first(value, "end", "end_offset", "endOffset"), "a span's end")
+    labels = first(value, "labels", "label", "tag", "type")
+    quote = value.get("text") if isinstance(value.get("text"), str) else None
+    return [
+        Mark(((start, end),), name(label), quote, name(value.get("id")), layer)
+        for label in (labels or [None] if isinstance(labels, list) else [labels])
+    ]
+
+
+def parse_spans(values: Any, layer: str | None = None) -> list[Mark]:
+    if values is not None and not isinstance(values, list | tuple):
+        raise wrong("the spans", "a list", values)
+    return [mark for value in values or () for mark in parse_marks(value, layer)]
+
+
+def holds_spans(value: object) -> bool:
+    """Whether this is a list of span objects."""
+    starts = ("start", "start_offset", "startOffset", "begin")
+    return isinstance(value, list) and any(
+        isinstance(each, dict) and first(each, *starts) is not None for each in value
+    )
+
+
+def text_of(record: Json, *keys: str) -> str:
+    text = first(record, *keys)
+    if not isinstance(text, str):
+        raise InputError(
+            f'there is no text under "{keys[0]}". Name its field: --columns text=NAME.'
+        )
+    return text
+
+
+def status_of(word: object) -> str | None:
+    """The kind of work that was not submitted, from any tool's word for it."""
+    return _STATUSES.get("".join(filter(str.isalpha, str(word).lower())))
+
+
+_STATUSES = {
+    word: status
+    for status, words in {
+        "draft": "draft",
+        "skipped": "skipped skip ignore ignored cancelled canceled discarded returned",
+        "rejected": "rejected reject",
+        "unfinished": "unfinished new inprogress pending incomplete expired abandoned",
+    }.items()
+    for word in words.split()
+}

@@ -1,0 +1,50 @@
+"""Token ranges for sources that come tokenised, and for targets that must be."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from crowdlab.records import Judgment
+from crowdlab.text import offsets
+
+
+def spell(words: Sequence[str], text: object = None) -> tuple[str, np.ndarray]:
+    """A text and the words' ranges in it: `text` if the words spell it, else the words spaced."""
+    if isinstance(text, str) and "".join(text.split()) == "".join("".join(words).split()):
+        ranges, end = [], 0
+        for word in words:
+            if (start := text.find(word, end)) < 0:
+                break
+            ranges.append((start, end := start + len(word)))
+        else:
+            return text, as_tokens(ranges)
+    bounds = offsets([len(word) + 1 for word in words])
+    return " ".join(words), as_tokens(np.stack([bounds[:-1], bounds[1:] - 1], axis=1))
+
+
+def as_tokens(ranges: Sequence[Sequence[int]] | np.ndarray) -> np.ndarray:
+    return np.array(ranges, np.int32).reshape(-1, 2)
+
+
+def usable_tokens(text: str, ranges: Iterable[tuple[int, int]]) -> np.ndarray | None:
+    """A tool's tokens without the blank ones, if they are in order and cover all of the text."""
+    kept, end = [], 0
+    for start, stop in ranges:
+        if not end <= start <= stop <= len(text) or text[end:start].strip():
+            return None
+        if text[start:stop].strip():
+            kept.append((start, stop))
+        end = stop
+    return None if text[end:].strip() else as_tokens(kept)
+
+
+def cut_tokens(tokens: np.ndarray, cuts: Iterable[int]) -> np.ndarray:
+    """The tokens, split at each cut that falls inside one."""
+    at = np.fromiter(set(cuts), np.int32)
+    starts, ends = tokens.T
+    at = at[starts.searchsorted(at) > ends.searchsorted(at, "right")]
+    return np.sort(np.concatenate([tokens.ravel(), at, at])).reshape(-1, 2)
+
+
+def span_edges(answers: Iterable[Judgment]) -> set[int]:
+    return {at for each in answers for span in each.spans for part in span.ranges for at in part}

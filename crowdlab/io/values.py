@@ -1,0 +1,125 @@
+"""Typed values out of JSON fields and table cells, with a clear error for anything else."""
+
+import ast
+import re
+import warnings
+from contextlib import suppress
+from datetime import UTC, datetime
+from math import isfinite
+from typing import Any, TypeVar
+
+from crowdlab.errors import InputError
+from crowdlab.io.intake.json_text import loads
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+_BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "–", "—"}
+_WHOLE = re.compile(r"([+-]?\d{1,15})(?:[.,](?:0{1,2}|0{4,}))?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.'’\s])(?!000$)\d{3}(?:\1\d{3})?|[1-9]\d{0,2}['’\s]000")
+_KINDS = {dict: "an object", list: "a list", str: "a string", int: "a whole number"}
+
+
+def expect(value: Any, kind: type[T], what: str, wanted: str = "") -> T:
+    if type(value) is not kind:
+        raise wrong(what, wanted or _KINDS[kind], value)
+    return value
+
+
+def wrong(what: str, wanted: str, value: object) -> InputError:
+    found = "but is missing" if value is None else f"not {value!r:.40}"
+    return InputError(f"{what} must be {wanted}, {found}. Correct it, or export the file again.")
+
+
+def listed(record: Json, key: str) -> list[Any]:
+    """A list that may be absent."""
+    value = record.get(key)
+    return [] if value is None else expect(value, list, f'"{key}"')
+
+
+def objects(record: Json, key: str) -> list[Json]:
+    return [expect(each, dict, f'each of "{key}"') for each in listed(record, key)]
+
+
+def inner(record: Json, key: str) -> Json:
+    """An object that may be absent."""
+    return expect(record.get(key) or {}, dict, f'"{key}"')
+
+
+def first(record: Json, *keys: str) -> Any:
+    return next((record[key] for key in keys if record.get(key) is not None), None)
+
+
+def blank(value: object) -> bool:
+    """Whether a cell that should hold a number or a list holds nothing."""
+    return value is None or (isinstance(value, str) and value.strip().lower() in _BLANKS)
+
+
+def name(value: object) -> str | None:
+    """An id, a worker or a label as a string; None if there is none."""
+    if isinstance(value, dict | list):
+        raise wrong("a name or id", "a string or a number", value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return None if value is None else str(value).strip() or None
+
+
+def whole(value: object, what: str) -> int:
+    """12, 12.0, "12,0" and "1,234" are whole. "1.000" could be two numbers, so it is refused."""
+    if isinstance(value, str):
+        if match := _WHOLE.fullmatch(value.strip()):
+            return int(match[1])
+        if _GROUPED.fullmatch(value.strip()):
+            return int(re.sub(r"\D", "", value))
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        if abs(value) < 2**53 and value == int(value):
+            return int(value)
+    raise wrong(what, "a whole number in plain digits", value)
+
+
+def number(value: Any, what: str) -> float | None:
+    if blank(value):
+        return None
+    with suppress(ValueError, TypeError, OverflowError):
+        digits = str(value).strip().replace(",", ".")
+        result = float(digits[:-1]) / 100 if digits.endswith("%") else float(digits)
+        if isfinite(result):
+            return result
+    raise wrong(what, "a number", value)
+
+
+def moment(value: object) -> float | None:
+    """Seconds since 1970. A time in an unknown form is None, and file order decides instead."""
+    written = str(value).strip().replace(" PST ", " -0800 ").replace(" PDT ", " -0700 ")
+    with suppress(ValueError):
+        return float(written)
+    with suppress(ValueError, OverflowError):
+        time = datetime.fromisoformat(written)
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    with suppress(ValueError, OverflowError):
+        return datetime.strptime(written, "%a %b %d %H:%M:%S %z %Y").timestamp()
+    return None
+
+
+def nested(cell: Any) -> Any:
+    """A list or object that a table stores as JSON, or as pandas prints it."""
+    if not isinstance(cell, str):
+        return cell
+    if blank(cell):
+        return None
+    try:
+        return loads(cell)
+    except InputError:
+        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            with warnings.catch_warnings(action="ignore"):
+                return ast.literal_eval(cell.strip())
+        raise
+
+
+def scalars(record: Json, *, without: Any = ()) -> Json | None:
+    """The simple fields that are worth keeping as a unit's metadata."""
+    return {
+        key: value
+        for key, value in record.items()
+        if key not in without and isinstance(value, str | int | float) and value != ""
+    } or None

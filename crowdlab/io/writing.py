@@ -1,0 +1,73 @@
+"""A consensus or a corpus to a file or folder, whole or not at all."""
+
+import logging
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crowdlab.consensus import Consensus
+from crowdlab.corpus import Corpus
+from crowdlab.files import PathLike, staged
+from crowdlab.io.formats import WRITERS, find
+from crowdlab.io.formats.table_writers import write_csv
+from crowdlab.io.output import Output, Writer, file_names
+from crowdlab.records import GOLD, Judgment, Unit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+
+def write(result: Consensus | Corpus, path: PathLike, to: str | None = None) -> None:
+    """Write in the format `to`, or else in the one that the suffix names, or else as JSON Lines.
+
+    Where a format holds one answer a text, several workers' judgments become a folder with an
+    entry for each. What the format cannot hold is logged.
+    """
+    writer = writer_for(path, to)
+    output = Output(_answers(result), isinstance(result, Consensus))
+    with staged(path) as place:
+        if writer.several or len({answer.worker for _, answer in output.answers()}) < 2:
+            writer.write(output, place)
+        else:
+            _write_each_worker(output, writer, place)
+            log.info("%s holds one answer a text, so %s is a folder of workers.", writer.name, path)
+    for what, count in (+output.losses).items():
+        log.warning("To fit %s: %s: %s.", writer.name, what, f"{count:,}")
+
+
+def write_table(table: "pd.DataFrame", path: PathLike) -> None:
+    """Any DataFrame as CSV, in which a text that a spreadsheet would run stays text."""
+    if any(name is not None for name in table.index.names):
+        table = table.reset_index()
+    cells = table.astype(object).where(table.notna(), None)
+    with staged(path) as place:
+        write_csv([list(table.columns), *cells.itertuples(index=False)], place)
+
+
+def writer_for(path: PathLike, to: str | None = None) -> Writer:
+    if to is not None:
+        return WRITERS[find(to, WRITERS, "--to")]
+    suffix = Path(path).suffix.lower()
+    named = WRITERS.get(suffix.removeprefix("."))
+    return named if named and named.suffix == suffix else WRITERS["jsonl"]
+
+
+def _answers(result: Consensus | Corpus) -> list[tuple[Unit, tuple[Judgment, ...]]]:
+    if isinstance(result, Consensus):
+        return [(unit, (answer,)) for unit, answer in result]
+    return [
+        (unit, unit.judgments + ((replace(unit.gold, worker=GOLD),) if unit.gold else ()))
+        for unit in result
+    ]
+
+
+def _write_each_worker(output: Output, writer: Writer, folder: Path) -> None:
+    by_worker: dict[str, list[tuple[Unit, tuple[Judgment, ...]]]] = defaultdict(list)
+    for unit, answer in output.answers():
+        by_worker[answer.worker].append((unit, (answer,)))
+    folder.mkdir()
+    for worker, name in file_names(by_worker).items():
+        writer.write(replace(output, units=by_worker[worker]), folder / f"{name}{writer.suffix}")
