@@ -187,7 +187,8 @@ def text_box(view, words):
     view.locator(".cl-text", has_text=words).first.scroll_into_view_if_needed()
     return view.evaluate(
         """(view, words) => {
-          const line = [...view.querySelectorAll(".cl-text")].find((l) => l.textContent.includes(words));
+          const lines = [...view.querySelectorAll(".cl-text")];
+          const line = lines.find((each) => each.textContent.includes(words));
           const range = new Range(), start = line.textContent.indexOf(words);
           range.setStart(line.firstChild, start);
           range.setEnd(line.firstChild, start + words.length);

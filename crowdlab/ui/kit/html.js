@@ -2,9 +2,15 @@
 
 function render({ model, el }) {
   const actionOf = (node) => node?.closest?.("[data-action]")?.dataset.action;
+  const mark = () => {
+    for (const node of el.querySelectorAll("svg [data-action]")) {
+      node.classList.toggle("cl-current", node.dataset.action === model.get("current"));
+    }
+  };
   const draw = () => {
     const focused = el.contains(document.activeElement) && actionOf(document.activeElement);
     el.innerHTML = model.get("value");
+    mark();
     if (focused) {
       el.querySelector(`[data-action="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
     }
@@ -17,6 +23,7 @@ function render({ model, el }) {
     if (event.key === "Enter" && event.target.matches("tr[data-action]")) event.target.click();
   });
   model.on("change:value", draw);
+  model.on("change:current", mark);
   draw();
 }
 

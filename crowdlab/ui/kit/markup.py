@@ -43,6 +43,10 @@ def muted(*children: object) -> Markup:
     return tag("p", *children, class_="cl-muted")
 
 
+def chip(text: object, kind: str = "plain") -> Markup:
+    return tag("bdi", text, class_=f"cl-chip cl-{kind}")
+
+
 def tiles(figures: Mapping[str, object]) -> Markup:
     """Headline figures, each above its name."""
     cells = (

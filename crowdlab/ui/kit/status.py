@@ -19,10 +19,15 @@ _SECONDS_BETWEEN_UPDATES = 0.1
 class Status(Html):
     """One line under a widget's controls. `error` is the last action's exception, if any."""
 
-    error: Exception | None = None
+    def __init__(self) -> None:
+        super().__init__()
+        self.error: Exception | None = None
+        self._warnings = _Warnings(logging.WARNING)
 
     def say(self, *parts: object, kind: str = "good") -> None:
-        self.show(note(*parts, kind=kind))
+        """Show a message, or with no parts none, above the warnings of the present action."""
+        warnings = (note(message, kind="warning") for message in self._warnings.messages)
+        self.show(note(*parts, kind=kind) if parts else None, warnings)
 
     def guard(self, action: Callable[..., object]) -> Callable[..., None]:
         """Wrap a callback so that its error appears here.
@@ -32,7 +37,8 @@ class Status(Html):
 
         def guarded(*arguments: Any) -> None:
             self.error = None
-            self.show()
+            self._warnings.messages.clear()
+            self.say()
             try:
                 action(*arguments)
             except Exception as error:
@@ -53,13 +59,12 @@ class Status(Html):
                 self.say(tag("progress", value=done, max=max(total, 1)), f" {what}…", kind="plain")
 
         self.say(tag("progress"), f" {what}…", kind="plain")
-        warnings = _Warnings(logging.WARNING)
-        logging.getLogger("crowdlab").addHandler(warnings)
+        logging.getLogger("crowdlab").addHandler(self._warnings)
         try:
             yield progress
         finally:
-            logging.getLogger("crowdlab").removeHandler(warnings)
-            self.show(note(message, kind="warning") for message in warnings.messages)
+            logging.getLogger("crowdlab").removeHandler(self._warnings)
+            self.say(*[explain(self.error)] if self.error else [], kind="error")
 
 
 def explain(error: Exception) -> str | Markup:

@@ -198,6 +198,7 @@ function drawPassage(root, passage, number, colours) {
   }
   const width = lines[0]?.text.clientWidth;
   const measured = lines.map((line) => rows.map((row) => measure(row, line, width)));
+  tint(lines, passage.outlined, "cl-tint cl-outlined");
   const busy = measured.map((parts) => parts.some((part) => part.marks.length));
   const firstBusy = Math.max(0, busy.indexOf(true));
   busy[firstBusy] = true;
@@ -209,6 +210,7 @@ function drawPassage(root, passage, number, colours) {
       const blank = !row.spans.length && !row.shares.length && l === firstBusy;
       if (!row.name && !marks.length) return;
       const node = add(line.block, row.main ? "cl-row cl-main" : "cl-row");
+      node.classList.toggle("cl-stressed", row.stressed);
       add(node, "cl-name", row.name).title = row.name;
       const track = add(node, "cl-track");
       if (blank) add(track, "cl-blank", row.empty);
@@ -230,6 +232,7 @@ function drawPassage(root, passage, number, colours) {
       }
     });
   });
+  if (passage.footer) add(section, "cl-footer").innerHTML = passage.footer; // from markup.py
   return lines;
 }
 

@@ -32,6 +32,7 @@ function spanUnder(event, passage, lines) {
 }
 
 function keyGesture({ key, shiftKey }, page) {
+  if (/^[a-z]$/i.test(key)) key = shiftKey ? key.toUpperCase() : key.toLowerCase(); // Caps Lock
   if (page.keys.includes(key)) return { type: "key", key };
   const label = page.menu[LABEL_KEYS.indexOf(key)];
   if (label) return { type: "label", label };

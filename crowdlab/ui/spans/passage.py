@@ -8,6 +8,7 @@ import numpy as np
 
 from crowdlab.records import Judgment, Link, Range, Span
 from crowdlab.text import Utf16
+from crowdlab.ui.kit.markup import join
 from crowdlab.ui.kit.palette import label_colours
 
 
@@ -25,13 +26,15 @@ class Share(NamedTuple):
 class Row:
     """One answer under a text. The spans of a `main` row also tint the text itself.
 
-    `notes` follow a span's label; `dashed` spans are absent or doubtful; `active` ones stand out.
+    A `stressed` row and `active` spans stand out, `dashed` spans are absent or doubtful, and
+    `notes` follow a span's label.
     """
 
     name: str = ""
     spans: Sequence[Span] = ()
     links: Sequence[Link] = ()
     main: bool = False
+    stressed: bool = False
     notes: Mapping[Span, str] = field(default_factory=dict)
     dashed: Collection[Span] = ()
     active: Collection[Span] = ()
@@ -45,13 +48,18 @@ class Row:
 
 @dataclass(frozen=True)
 class Passage:
-    """A text and its rows. Selections snap to `tokens`, or else to crowdlab's own."""
+    """A text and its rows. Selections snap to `tokens`, or else to crowdlab's own.
+
+    `outlined` ranges get a frame, and `footer` is text or markup to show beneath the rows.
+    """
 
     text: str
     rows: Sequence[Row] = ()
     title: str = ""
     caption: str = ""
     tokens: np.ndarray | None = None
+    outlined: Sequence[Range] = ()
+    footer: str = ""
 
 
 def for_browser(passages: Sequence[Passage], labels: Sequence[str]) -> dict[str, Any]:
@@ -74,6 +82,8 @@ def _passage(passage: Passage) -> dict[str, Any]:
         "text": passage.text.encode("utf-8", "replace").decode(),
         "title": passage.title,
         "caption": passage.caption,
+        "outlined": to_units(passage.outlined, offsets),
+        "footer": str(join(passage.footer)),
         "rows": [_row(row, offsets) for row in passage.rows],
     }
 
@@ -82,6 +92,7 @@ def _row(row: Row, offsets: Utf16) -> dict[str, Any]:
     return {
         "name": row.name,
         "main": row.main,
+        "stressed": row.stressed,
         "empty": row.empty,
         "spans": [
             {

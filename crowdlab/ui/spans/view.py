@@ -1,7 +1,7 @@
 """The span view as a widget: it checks each gesture and reports it in code points."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,6 @@ import anywidget
 import numpy as np
 import traitlets
 from ipywidgets import CallbackDispatcher
-from markupsafe import Markup
 
 from crowdlab.records import Span
 from crowdlab.text import Utf16, tokenize
@@ -96,6 +95,12 @@ class SpanView(anywidget.AnyWidget):
         """Take the keyboard, as after a click on a button beside the view."""
         self.send({"type": "focus"})
 
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        """Also as HTML, for a page without a kernel that loads DRAW_SCRIPT and SPAN_STYLE."""
+        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        page = json.dumps(for_browser(self.passages, self.labels), ensure_ascii=False)
+        return data | {"text/html": str(tag("div", class_="cl cl-spans", data_page=page))}, metadata
+
     @traitlets.observe("selection")
     def _draw_selection(self, change: object) -> None:
         ranges = self.selection
@@ -134,9 +139,3 @@ class SpanView(anywidget.AnyWidget):
             case {"type": "clear"}:
                 return ()
         return self.selection
-
-
-def static_spans(passages: Sequence[Passage], labels: Sequence[str]) -> Markup:
-    """Passages for a page without a kernel, which has to load DRAW_SCRIPT and SPAN_STYLE."""
-    page = json.dumps(for_browser(passages, labels), ensure_ascii=False)
-    return tag("div", class_="cl cl-spans", data_page=page)

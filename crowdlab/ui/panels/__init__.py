@@ -1,0 +1,1 @@
+"""The notebooks' widgets. Each shows a workspace, and follows it when it changes."""

@@ -1,0 +1,32 @@
+"""What a refit changed: a sentence, and the spans themselves."""
+
+import ipywidgets as widgets
+import pandas as pd
+
+from crowdlab.io.report import counted
+from crowdlab.ui.kit.controls import reveal
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import button, note, tag
+from crowdlab.ui.kit.table import Table
+
+
+class Changes(widgets.VBox):
+    """Hidden until there is something to tell, and again once it is dismissed."""
+
+    def __init__(self) -> None:
+        self.summary, self.table = Html(), Table(pd.DataFrame(), rows=6)
+        super().__init__([self.summary, self.table])
+        self.summary.on_action(lambda action: reveal(self, False))
+        reveal(self, False)
+
+    def tell(self, title: str, changed: pd.DataFrame, remark: str = "") -> None:
+        """`changed` is a table from `metrics.changes`."""
+        kinds = ", ".join(f"{n:,} {kind}" for kind, n in changed["change"].value_counts().items())
+        where = counted(changed["id"].nunique(), "units")
+        what = f"spans changed in {where}: {kinds}." if kinds else "no span changed."
+        hide = button("Hide", action="hide")
+        self.summary.show(note(tag("b", title), f", {what} {remark} ", hide, kind="good"))
+        columns = ["unit", "change", "span", "before", "after"]
+        self.table.update(changed.rename(columns={"id": "unit"})[columns])
+        reveal(self.table, kinds)
+        reveal(self, True)

@@ -1,0 +1,86 @@
+"""Choose data by path, upload or name, and see what was read."""
+
+import glob
+import os
+from pathlib import Path
+
+import ipywidgets as widgets
+
+from crowdlab.ui import sections
+from crowdlab.ui.kit.controls import push, row, sized
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import button, tag
+from crowdlab.ui.panels.base import Panel
+from crowdlab.ui.panels.options import OptionsForm
+from crowdlab.ui.workspace import Workspace
+
+DATASETS = {
+    "sample": "Medication paragraphs with a simulated crowd; works offline",
+    "ner": "News sentences judged by 47 MTurk workers; downloads once",
+    "pico": "4,740 trial abstracts judged by 312 MTurk workers; downloads once",
+}
+
+
+class DataPanel(Panel):
+    def __init__(self, work: Workspace) -> None:
+        super().__init__(work)
+        self.path = widgets.Text(
+            placeholder="A file, folder or zip; several with ; between, or *.jsonl",
+            **sized("Your export", "520px"),
+        )
+        self.upload = widgets.FileUpload(multiple=True, description="Upload")
+        self.form = OptionsForm()
+        self.report = Html()
+        buttons = [button(name, action=name, title=what) for name, what in DATASETS.items()]
+        public = Html(
+            tag("div", tag("span", "or try", class_="cl-muted"), buttons, class_="cl-flow")
+        )
+
+        self.path.on_msg(self.status.guard(lambda *submitted: self.load()))  # sent on Enter
+        public.on_action(self.status.guard(self._load_dataset))
+        self.on_change(self._load_upload, self.upload)
+        load = push("Load", self.status.guard(self.load), primary=True)
+        controls = row(self.path, load, self.upload, public)
+        self.assemble(controls, self.form, self.status, self.report, tolerant=True)
+
+    def refresh(self) -> None:
+        self.path.value = "; ".join(map(short_path, self.work.sources))
+        self.form.fill(self.work.options)
+        with self.status.working("Reading"):
+            self.report.show(sections.load_report(self.work.loaded))
+
+    def load(self) -> None:
+        with self.status.working("Reading"):
+            self.work.choose(typed_paths(self.path.value), options=self.form.options())
+
+    def _load_dataset(self, name: str) -> None:
+        self.path.value = name
+        self.form.fill({})
+        self.load()
+
+    def _load_upload(self) -> None:
+        files = {each.name: bytes(each.content) for each in self.upload.value}
+        if files:
+            self.upload.value = ()  # or the same file cannot be uploaded again
+            # The path comes first: if reading needs an option, the user sets it and loads again.
+            self.path.value = short_path(str(self.work.keep_uploads(files)))
+            self.load()
+
+
+def typed_paths(typed: str) -> list[str]:
+    """The paths in a text box: `;` parts them, quotes are dropped and wildcards expanded."""
+    parts = [typed] if typed.strip() and os.path.exists(typed) else typed.split(";")  # noqa: PTH110
+    found = []
+    for part in filter(None, (part.strip().strip("\"'") for part in parts)):
+        pattern = os.path.expanduser(part)  # noqa: PTH111
+        matches = [] if os.path.exists(pattern) else glob.glob(pattern)  # noqa: PTH110, PTH207
+        found += sorted(matches) or [part]
+    return found
+
+
+def short_path(source: str) -> str:
+    path = Path(source)
+    if not path.is_relative_to(Path.cwd()):
+        return source
+    relative = str(path.relative_to(Path.cwd()))
+    return f"./{relative}" if relative in DATASETS else relative

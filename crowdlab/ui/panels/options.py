@@ -1,0 +1,93 @@
+"""A form for the readers' overrides. Fields bear the names that error messages and docs use."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import ipywidgets as widgets
+
+from crowdlab.errors import InputError
+from crowdlab.io.options import CHOICES, ReadOptions
+from crowdlab.ui.kit.controls import tick
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import muted
+
+HELP = {
+    "format": "The tool that made the export",
+    "gold": "A file with the right answers",
+    "gold_worker": "A worker whose answers are the right ones",
+    "offsets": "What the export's offsets count",
+    "workers_from": "What tells the workers apart",
+    "match_by": "What makes two items the same unit",
+    "keep": "Keep what is usually left out: " + ", ".join(CHOICES["keep"]),
+    "drop_workers": "Workers to leave out, with commas between",
+    "empty": "What an answer without spans means",
+    "missing": "What it means that a worker has no answer",
+    "columns": "role=column, … The roles: " + ", ".join(CHOICES["columns"]),
+    "layers": "The layers or fields that hold the spans",
+    "label_names": "old=new, … to rename or merge labels",
+    "worker_names": "old=new, … to rename or merge workers",
+    "tags": "How token tags are written",
+    "texts": "The folder of texts, if the export only names them",
+    "encoding": "Such as cp1252, if the text looks garbled",
+    "skip_invalid": "Count bad records in the report, and go on",
+}
+
+
+class OptionsForm(widgets.Accordion):
+    def __init__(self) -> None:
+        self._usual = vars(ReadOptions())
+        self.controls = {each.name: self._control(each.name) for each in fields(ReadOptions)}
+        cells = [
+            part
+            for name, each in self.controls.items()
+            for part in (each, Html(muted(HELP.get(name))))
+        ]
+        layout = {"grid_template_columns": "400px 1fr", "grid_gap": "0 12px"}
+        super().__init__([widgets.GridBox(cells, layout=layout)])
+        self.fill({})
+
+    def fill(self, options: Mapping[str, Any]) -> None:
+        for name, control in self.controls.items():
+            value = options.get(name)
+            if isinstance(control, widgets.Text):
+                control.value = _written(value)
+            else:
+                control.value = value or self._usual[name]
+        self.titles = (f"Reading options ({len(options)} set)" if options else "Reading options",)
+
+    def options(self) -> dict[str, Any]:
+        """What differs from the usual, as keywords for `crowdlab.read`."""
+        given = {name: self._parse(name, each.value) for name, each in self.controls.items()}
+        return {
+            name: value for name, value in given.items() if value and value != self._usual[name]
+        }
+
+    def _control(self, name: str) -> Any:
+        usual, flag = self._usual[name], name.replace("_", "-")
+        look = {"style": {"description_width": "110px"}, "layout": {"width": "390px"}}
+        if isinstance(usual, bool):
+            return tick(flag)
+        if name in CHOICES and not isinstance(usual, tuple | dict):
+            options = [
+                *([("detect", None)] if usual is None else []),
+                *((c, c) for c in CHOICES[name]),
+            ]
+            return widgets.Dropdown(options=options, description=flag, **look)
+        return widgets.Text(description=flag, **look)
+
+    def _parse(self, name: str, value: Any) -> Any:
+        if not isinstance(value, str) or not isinstance(self._usual[name], tuple | dict):
+            return value.strip() if isinstance(value, str) else value
+        items = [item.strip() for item in value.split(",") if item.strip()]
+        if isinstance(self._usual[name], tuple):
+            return items
+        if bad := [item for item in items if "=" not in item]:
+            raise InputError(f"{name.replace('_', '-')}: {bad[0]!r} has no =. Write old=new.")
+        return {old.strip(): new.strip() for old, _, new in (item.partition("=") for item in items)}
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{old}={new}" for old, new in value.items())
+    return ", ".join(value) if isinstance(value, list | tuple) else str(value or "")

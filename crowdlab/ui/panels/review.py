@@ -1,0 +1,256 @@
+"""Decide disputes from the keyboard. `Review` saves each decision before the page changes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from string import ascii_uppercase
+
+from markupsafe import Markup
+
+from crowdlab.errors import InputError
+from crowdlab.io.report import counted
+from crowdlab.records import Span
+from crowdlab.review import Candidate, Dispute
+from crowdlab.ui import passages
+from crowdlab.ui.kit.controls import reveal
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import button, join, muted, note, tag
+from crowdlab.ui.panels.base import Panel
+from crowdlab.ui.panels.changes import Changes
+from crowdlab.ui.spans import SpanView
+from crowdlab.ui.workspace import Workspace
+
+_KEY_NAMES = {"Enter": "⏎", "ArrowUp": "↑", "ArrowDown": "↓"}
+
+
+class ReviewPanel(Panel):
+    """`review` holds the queue and the history; `dispute` is the one on show."""
+
+    def __init__(self, work: Workspace) -> None:
+        super().__init__(work)
+        self._commands: dict[str, tuple[str, Callable[[], None]]] = {
+            "a": ("Accept", self.accept),
+            "r": ("Reject", self.reject),
+            "d": ("Redraw", self.redraw),
+            "Enter": ("Confirm all, next", self.confirm),
+            "u": ("Undo", self.undo),
+            "p": ("Back", lambda: self.go_to(self.rank - 1)),
+            "n": ("Skip", lambda: self.go_to(self.rank + 1)),
+            "w": ("Why", self._toggle_why),
+            "ArrowDown": ("", lambda: self._point(self.cursor + 1)),
+            "ArrowUp": ("", lambda: self._point(self.cursor - 1)),
+        }
+        self.head, self.bar, self.choices, self.changes = Html(), Html(), Html(), Changes()
+        self.view = SpanView(selectable=True, keys=[*self._commands, *ascii_uppercase])
+        self.rank, self.cursor, self._why = 0, 0, False
+        self.dispute: Dispute | None = None
+
+        press = self.status.guard(self.press)
+        self.view.on_key(press)
+        self.view.on_label(self.status.guard(self.label))
+        self.view.on_span(self.status.guard(self._point_at_span))
+        for part in (self.head, self.bar, self.choices):
+            part.on_action(press)
+            part.on_action(lambda action: self.view.focus())
+        self.assemble(self.head, self.changes, self.bar, self.view, self.status, self.choices)
+
+    def refresh(self) -> None:
+        self.fit()
+        with self.status.working("Ranking the disputes"):
+            self.review = self.work.review()
+        self.view.labels = self.view.menu = self.work.loaded.labels
+        self.go_to(self.review.next_open())
+
+    def press(self, key: str) -> None:
+        """A key, or the action of the button that stands for it."""
+        if key == "refit":
+            self.refit()
+        elif key.isdigit():
+            self._point(int(key))
+        elif key in self._commands:
+            self._commands[key][1]()
+        elif worker := self._workers().get(key):
+            self.review.take(self._open(), worker)
+            self.go_to(self.review.next_open(self.rank))
+
+    def go_to(self, rank: int | None) -> None:
+        """Show the dispute of this rank in the queue, at its first span in doubt."""
+        if rank is None or self.review.queue.empty:
+            self.dispute = None
+        else:
+            self.rank = rank % len(self.review.queue)
+            self.dispute = self.review.dispute(self.rank)
+            self.cursor = _next_in_doubt(self.dispute, 0)
+        self._draw()
+
+    def accept(self) -> None:
+        self.review.accept(self._open(), self._span())
+        self._decided()
+
+    def reject(self) -> None:
+        self.review.reject(self._open(), self._span())
+        self._decided()
+
+    def label(self, label: str) -> None:
+        """Draw a new span on the selection, or without one relabel the span in hand."""
+        if self.view.selection:
+            self._draw_span(None, label)
+        else:
+            span = self._span()
+            self.review.relabel(self._open(), span, label)
+            self._decided(stay_on=replace(span, label=label))
+
+    def redraw(self) -> None:
+        """Move the span in hand onto the selection; without one, select it to start from."""
+        span = self._span()
+        if self.view.selection:
+            self._draw_span(span, span.label)
+        else:
+            self.view.selection = passages.clip(self._open().passage, span).ranges
+            self.status.say(
+                "Drag over the right words, or move the end with Shift and ← →. Then Redraw again.",
+                kind="plain",
+            )
+
+    def confirm(self) -> None:
+        self.review.confirm(self._open())
+        self.go_to(self.review.next_open(self.rank))
+
+    def undo(self) -> None:
+        history = self.review.history()
+        if history.empty:
+            raise InputError("There is no decision to undo.")
+        rank = self.review.undo()
+        self.go_to(self.rank if rank is None else rank)
+        last = history.iloc[-1]
+        self.status.say(f"Undid {last['action']} in {last['id']}: {last['span']}", kind="plain")
+
+    def refit(self) -> None:
+        with self.status.working("Refitting on your decisions") as progress:
+            changed = self.work.refit(self.review, progress)
+        self.changes.tell("After the refit", changed, "The queue is ranked afresh.")
+
+    def _open(self) -> Dispute:
+        if self.dispute is None:
+            raise InputError("No dispute is open.")
+        return self.dispute
+
+    def _span(self) -> Span:
+        if not self._open().candidates:
+            raise InputError("Nobody proposed a span here. Select some text and choose a label.")
+        return self._open().candidates[self.cursor].span
+
+    def _draw_span(self, old: Span | None, label: str) -> None:
+        dispute = self._open()
+        shift = dispute.passage.start
+        ranges = tuple((start + shift, end + shift) for start, end in self.view.selection)
+        new = Span(ranges[0][0], ranges[-1][1], label, ranges if len(ranges) > 1 else ())
+        self.review.redraw(dispute, old, new.start, new.end, label, fragments=new.fragments)
+        self._decided(stay_on=new)
+
+    def _workers(self) -> dict[str, str]:
+        """The workers on show, by the letter that takes their answer."""
+        rows = self.dispute.passage.rows if self.dispute else ()
+        names = (row.name for row in rows if row.role == "worker")
+        return dict(zip(ascii_uppercase, names, strict=False))
+
+    def _decided(self, stay_on: Span | None = None) -> None:
+        """An edited span stays in hand, for a second edit; otherwise the next in doubt follows."""
+        self.dispute = self.review.dispute(self.rank)
+        spans = [candidate.span for candidate in self.dispute.candidates]
+        kept = stay_on in spans
+        self._point(spans.index(stay_on) if kept else _next_in_doubt(self.dispute, self.cursor))
+
+    def _point(self, cursor: int) -> None:
+        self.cursor = cursor % max(len(self._open().candidates), 1)
+        self._draw()
+
+    def _point_at_span(self, passage: int, row: int, index: int) -> None:
+        dispute = self._open()
+        spans = [candidate.span for candidate in dispute.candidates]
+        self._point(spans.index(dispute.passage.rows[row].spans[index]))
+
+    def _toggle_why(self) -> None:
+        self._why = not self._why
+        self._draw()
+
+    def _draw(self) -> None:
+        self.head.show(self._progress())
+        reveal(self.view, self.dispute)
+        if self.dispute is None:
+            undo = button("Undo the last decision", action="u")
+            self.bar.show(note("No dispute is left. Export your labels below. ", undo, kind="good"))
+            self.choices.show()
+            return
+        commands = (
+            button(_key(key), name, action=key, class_="cl-primary" if key == "Enter" else None)
+            for key, (name, _) in self._commands.items()
+            if name
+        )
+        self.bar.show(tag("div", commands, class_="cl-flow"))
+        passage, candidates = self.dispute.passage, self.dispute.candidates
+        in_hand = [each.span for each in candidates[self.cursor : self.cursor + 1]]
+        view = passages.to_view(passage, in_hand)
+        if self._why and in_hand:
+            why = passages.why(self.review.model, self.work.corpus, passage.position, in_hand[0])
+            view = replace(view, footer=why)
+        self.view.show(replace(view, tokens=passages.tokens_of(passage, self.work.corpus)))
+        takers = (
+            button(_key(f"⇧{key}"), tag("bdi", name), action=key)
+            for key, name in self._workers().items()
+        )
+        self.choices.show(
+            tag(
+                "div",
+                _key("ArrowUp"),
+                _key("ArrowDown"),
+                map(self._chip, candidates),
+                class_="cl-flow",
+            ),
+            tag(
+                "div",
+                tag("span", "Take the answer of", class_="cl-muted"),
+                takers,
+                class_="cl-flow",
+            ),
+        )
+
+    def _progress(self) -> Markup:
+        total, done = len(self.review.queue), int(self.review.queue["done"].sum())
+        state = self.dispute and f"Dispute {self.rank + 1:,}{' (done)' * self.dispute.done}"
+        saved = counted(len(self.review.history()), "decisions")
+        return tag(
+            "div",
+            tag("b", state) if state else None,
+            tag("progress", value=done, max=max(total, 1)),
+            muted(f"{done:,} of {total:,} done · {saved} saved"),
+            button("Refit", action="refit", title="Let your decisions correct the other units"),
+            class_="cl-flow",
+        )
+
+    def _chip(self, candidate: Candidate) -> Markup:
+        dispute = self._open()
+        number, span = dispute.candidates.index(candidate), candidate.span
+        words = span.covered(dispute.passage.unit.text)
+        return button(
+            "✓ " if candidate.chosen else "✗ ",
+            tag("bdi", words if len(words) < 40 else f"{words[:20]}…{words[-16:]}"),
+            join(" ", tag("small", span.label, f" {len(candidate.workers)}/{candidate.judgments}")),
+            action=number,
+            aria_pressed=str(number == self.cursor).lower(),
+            class_=None if candidate.chosen else "cl-muted",
+            title="In the answer" if candidate.chosen else "Not in the answer",
+        )
+
+
+def _next_in_doubt(dispute: Dispute, start: int) -> int:
+    """The first undecided candidate from `start` on which not everyone agrees; else `start`."""
+    doubtful = [
+        number
+        for number, each in enumerate(dispute.candidates)
+        if not each.decided and not (each.chosen and len(each.workers) == each.judgments)
+    ]
+    return min(doubtful, key=lambda number: (number < start, number), default=start)
+
+
+def _key(key: str) -> Markup:
+    return tag("kbd", _KEY_NAMES.get(key, key))

@@ -1,0 +1,83 @@
+"""A page of the passages that a filter found. A click on a span shows the evidence for it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import ipywidgets as widgets
+
+from crowdlab import review
+from crowdlab.records import Span
+from crowdlab.ui import passages
+from crowdlab.ui.kit.controls import reveal
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import muted
+from crowdlab.ui.kit.pager import Pages
+from crowdlab.ui.kit.status import Status
+from crowdlab.ui.spans import Passage, SpanView
+from crowdlab.ui.workspace import Workspace
+
+_TURNS = {"ArrowLeft": "previous", "ArrowRight": "next"}
+
+
+class Sentences(widgets.VBox):
+    """`shown` holds the passages on the page; no others are built or sent."""
+
+    def __init__(self, work: Workspace, status: Status, size: int = 5) -> None:
+        self.work, self.pages = work, Pages(size)
+        self.pager, self.view = Html(), SpanView(keys=_TURNS)
+        super().__init__([self.pager, self.view])
+        self.shown: Sequence[review.Passage] = ()
+        self.pager.on_action(status.guard(self.turn))
+        self.view.on_key(status.guard(lambda key: self.turn(_TURNS[key])))
+        self.view.on_span(status.guard(self.explain))
+        reveal(self, False)
+
+    def present(
+        self, selection: review.Selection, stress: Collection[str] = (), posteriors: bool = False
+    ) -> None:
+        """Start on the first page. The rows named in `stress` stand out."""
+        self.selection, self._stress, self._posteriors = selection, stress, posteriors
+        self.view.labels = self.work.loaded.labels
+        self.pages.count = len(selection)
+        self.turn("first")
+        reveal(self, True)
+
+    def turn(self, action: str) -> None:
+        self.pages.turn(action)
+        self.shown = self.selection.page(self.pages.number, self.pages.size)
+        self._asked: tuple[int, Span, str] | None = None
+        self.pager.show(self.pages.buttons("passages") if self.shown else muted("Nothing matches."))
+        reveal(self.view, self.shown)
+        self._draw()
+
+    def explain(self, number: int, row: int, index: int) -> None:
+        """Show why, by the row's method or else the chosen one. A second click closes it."""
+        clicked = self._rows[number][row]
+        if clicked is not None:
+            method = clicked.name if clicked.role == "method" else self.work.method
+            asked = (number, clicked.spans[index], method)
+            self._asked = None if asked == self._asked else asked
+            self._draw()
+
+    def _draw(self) -> None:
+        self._rows: list[list[review.Row | None]] = [list(each.rows) for each in self.shown]
+        self.view.show(*(self._passage(number) for number in range(len(self.shown))))
+
+    def _passage(self, number: int) -> Passage:
+        passage = self.shown[number]
+        if self._asked and self._asked[0] == number:
+            _, span, method = self._asked
+            footer = passages.why(
+                self.work.fit(method).model, self.work.corpus, passage.position, span
+            )
+            view = replace(passages.to_view(passage, [span], self._stress), footer=footer)
+        else:
+            view = passages.to_view(passage, stress=self._stress)
+        rows = list(view.rows)
+        for at, row in reversed(list(enumerate(passage.rows))):
+            if self._posteriors and row.role == "method":
+                table = self.selection.comparison.posteriors(passage, row.name)
+                if table is not None:
+                    rows.insert(at + 1, passages.posterior_row(passage, table))
+                    self._rows[number].insert(at + 1, None)
+        return replace(view, rows=rows)

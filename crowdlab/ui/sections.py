@@ -1,0 +1,197 @@
+"""Tables and summaries that the panels and the report both show."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+from crowdlab.aggregate.base import Aggregator
+from crowdlab.consensus import Consensus
+from crowdlab.corpus import Corpus
+from crowdlab.io.report import counted
+from crowdlab.metrics import evaluate, intervals, usual_match
+from crowdlab.ui import charts
+from crowdlab.ui.kit.markup import chip, join, muted, note, tag, tiles
+from crowdlab.ui.kit.svg import chart_markup
+from crowdlab.ui.kit.table import UNDEFINED, Cells, cell, interval, percent, table
+from crowdlab.workers import WorkerAnalysis
+
+MATCHES = {
+    "exact": "A span is right only if its edges and label are exactly right.",
+    "overlap": "A span is right if it overlaps a right one with the same label.",
+    "relaxed": "The spans are long, so each earns the share of its words that are right.",
+}
+MEASURES = {"span_f1": "span F1", "overlap_f1": "overlap F1", "alpha": "alpha", "kappa": "kappa"}
+SAMPLE_NOTICE = (
+    "The sample is model-written and model-labelled, and its crowd is simulated: its scores are "
+    "no evidence of accuracy."
+)
+_NOTE_KINDS = {"left out": "error", "check": "warning", "repaired": "good"}
+_MOST_IN_A_CHART = 30
+MILD_FLAGS = ("too little data",)
+
+
+def load_report(corpus: Corpus) -> Markup:
+    """What was read, and each repair, omission and assumption."""
+    counts = {what: n for what, n in corpus.counts().items() if n or what != "gold units"}
+    labels = tag("p", "Labels: ", [chip(label) for label in corpus.labels] or "none")
+    if corpus.report is None:
+        return join(tiles(counts), labels)
+    notes = corpus.report.to_frame()
+    cells: Cells = {
+        "kind": lambda row: chip(row["kind"], _NOTE_KINDS.get(row["kind"], "plain")),
+        "what": lambda row: row["what"],
+        "count": lambda row: cell(row["count"]),
+        "example": lambda row: tag("span", row["example"], class_="cl-muted"),
+    }
+    details = table(notes, cells) if len(notes) else muted("Nothing was repaired or left out.")
+    return join(tag("p", corpus.report.headline()), tiles(counts), labels, details)
+
+
+def scores(consensus: Consensus, reviewed: int = 0) -> Markup:
+    """What the consensus holds, and how it scores where there is gold."""
+    corpus = consensus.corpus
+    spans = [span for spans in consensus.spans for span in spans]
+    figures: dict[str, object] = {"spans": len(spans)}
+    if links := sum(map(len, consensus.links)):
+        figures["links"] = links
+    figures["under 80% sure"] = sum(s.confidence is not None and s.confidence < 0.8 for s in spans)
+    notes = [note(each) for each in consensus.notes]
+    if not corpus.gold:
+        counts = pd.Series([span.label for span in spans], name="label").value_counts()
+        advice = "There is no gold to score against. Nothing in the workbench needs any."
+        return join(tiles(figures), table(counts.to_frame("spans")), muted(advice), notes)
+
+    match = usual_match(corpus)
+    scored = evaluate(consensus, match=match)
+    for name, row in intervals(scored).rename(index={"f1": "F1"}).iterrows():
+        figures[str(name)] = interval(row["value"], row["low"], row["high"])
+    cells: Cells = {name: _percent(name) for name in ("precision", "recall", "F1")} | {
+        "spans": lambda row: cell(row["spans"]),
+        "gold spans": lambda row: cell(row["gold spans"]),
+    }
+    names = {"f1": "F1", "predicted": "spans", "gold": "gold spans"}
+    how = (
+        f"Percentages on {counted(len(scored.units), 'units')} with gold, which the method never "
+        f"saw, with 95% intervals. {MATCHES[match]} "
+    )
+    if reviewed:
+        how += f"Your answers in {counted(reviewed, 'reviewed units')} count too."
+    by_label = table(scored.by_label().rename(columns=names), cells)
+    return join(tiles(figures), by_label, muted(how), notes)
+
+
+def worker_columns(workers: pd.DataFrame) -> tuple[pd.DataFrame, Cells]:
+    """`WorkerAnalysis.table`, best first, with the cells that show it."""
+
+    def with_interval(title: str, name: str) -> Any:
+        return lambda row: interval(row[title], row[f"{name}_low"], row[f"{name}_high"])
+
+    frame = workers.rename(columns={"f1": "F1", "accuracy": "model's accuracy"})
+    return frame.sort_values("F1", ascending=False, kind="stable"), {
+        "units": lambda row: cell(row["units"]),
+        "spans": lambda row: cell(row["spans"]),
+        **{title: with_interval(title, title.lower()) for title in ("precision", "recall", "F1")},
+        "model's accuracy": _percent("model's accuracy"),
+        "flags": lambda row: tag("span", flag_chips(row["flags"]), title=row["reasons"]),
+    }
+
+
+def worker_charts(analysis: WorkerAnalysis, model: Aggregator, tags: Sequence[str]) -> Markup:
+    """The scatter and the heat map. A click on a worker's mark gives the action `worker:NAME`."""
+    scatter = charts.precision_recall(analysis.table)
+    learned = [name for name in tags if name in model.workers_]
+    if learned:
+        heat = charts.confusion_vectors(model.workers_, learned)
+    else:
+        heat = charts.label_scores(analysis.by_label)
+    drawn = (
+        chart_markup(chart, dict(zip(chart.data["description"], "worker:" + names, strict=True)))
+        for chart, names in ((scatter, scatter.data["worker"]), (heat, heat.data["column"]))
+    )
+    return tag("div", drawn, class_="cl-pair")
+
+
+def flag_chips(flags: str) -> Markup:
+    names = filter(None, flags.split(", "))
+    return join(chip(flag, "plain" if flag in MILD_FLAGS else "warning") for flag in names)
+
+
+def agreement_tiles(overall: pd.Series) -> Markup:
+    figures = {title: _agreement(overall[name]) for name, title in MEASURES.items()}
+    reason = note("Undefined: ", overall["reason"], kind="warning") if overall["reason"] else None
+    return join(tiles(figures | {"shared units": int(overall["units"])}), reason)
+
+
+def agreement_columns(figures: pd.DataFrame) -> tuple[pd.DataFrame, Cells]:
+    """One of `Agreement`'s tables, lowest first, with the cells that show it."""
+    frame = figures.infer_objects().rename(columns=MEASURES | {"units": "shared units"})
+    cells: dict[str, Any] = {
+        title: lambda row, title=title: _agreement(row[title]) for title in MEASURES.values()
+    }
+    cells["shared units"] = lambda row: cell(int(row["shared units"]))
+    if frame["reason"].any():
+        cells["why undefined"] = lambda row: row["reason"]
+    return frame.sort_values("span F1", kind="stable"), cells
+
+
+def pair_chart(pairs: pd.DataFrame, measure: str = "span_f1") -> Markup:
+    """`Agreement.by_pair` as a heat map, of the workers who share most if there are too many."""
+    if pairs.empty:
+        return muted("No two workers judged the same unit.")
+    shared = pairs.melt("units", ["first", "second"]).groupby("value")["units"].sum()
+    workers = sorted(shared.nlargest(_MOST_IN_A_CHART).index)
+    chart = chart_markup(charts.pair_agreement(pairs, measure, MEASURES[measure], workers))
+    left_out = f"These are the {len(workers)} of {len(shared):,} workers who share the most units."
+    return join(chart, muted(left_out) if len(workers) < len(shared) else None)
+
+
+def scoreboard(board: pd.DataFrame) -> Markup:
+    """`Comparison.scoreboard`, with what it means."""
+
+    def gap(row: pd.Series) -> object:
+        if pd.isna(row["gap"]):
+            return "best"
+        bounds = f" {100 * row['gap_low']:+.1f} to {100 * row['gap_high']:+.1f}"
+        return f"{100 * row['gap']:+.1f}", None if pd.isna(row["gap_low"]) else tag("small", bounds)
+
+    cells: dict[str, Any] = {
+        "spans": lambda row: cell(row["spans"]),
+        "precision": _percent("precision"),
+        "recall": _percent("recall"),
+        "F1": lambda row: interval(row["F1"], row["low"], row["high"]),
+    }
+    if board.attrs["against"] == "gold":
+        cells |= {"gap": gap, "p": lambda row: _p_value(row["p"])}
+        meaning = (
+            "Percentages against gold. The gap to the best F1 comes from resampling documents "
+            "for both at once: if its 95% interval includes 0, this data cannot tell them apart."
+        )
+    else:
+        meaning = (
+            "Without gold, nothing can say which method is right. These percentages tell how "
+            f"close each comes to {board.attrs['against']}."
+        )
+    frame = board.rename(columns={"f1": "F1", "p_value": "p"})
+    return join(table(frame, cells), muted(meaning, " ", MATCHES[board.attrs["match"]]))
+
+
+def score_change(before: Consensus, after: Consensus) -> str:
+    """How F1 moved, where there is gold to tell."""
+    if not after.corpus.gold:
+        return ""
+    old, new = (evaluate(each, match=usual_match(after.corpus)).f1 for each in (before, after))
+    return f"F1 against gold went from {percent(old)} to {percent(new)}."
+
+
+def _percent(name: str) -> Any:
+    return lambda row: percent(row[name])
+
+
+def _agreement(value: float) -> str:
+    return "undefined" if pd.isna(value) else f"{value:.2f}"
+
+
+def _p_value(value: float) -> str:
+    return UNDEFINED if pd.isna(value) else f"{value:.3f}"

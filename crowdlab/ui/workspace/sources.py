@@ -1,0 +1,59 @@
+"""Sources in a form that a later notebook can read again, even after the project has moved."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from crowdlab import datasets, io
+from crowdlab.files import staged
+from crowdlab.sources import read
+
+_PATH_OPTIONS = ("gold", "texts")
+
+
+def is_place(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def to_stored(source: str | os.PathLike[str], folder: Path) -> str:
+    """A dataset's name; a path from the workspace's parent, if it lies there; or a full path."""
+    if source in datasets.NAMES:
+        return str(source)
+    path = Path(os.path.abspath(Path(source).expanduser()))  # noqa: PTH100  (links keep their names)
+    near = path.is_relative_to(folder.parent)
+    return f"./{path.relative_to(folder.parent).as_posix()}" if near else str(path)
+
+
+def from_stored(stored: str, folder: Path) -> str:
+    return stored if stored in datasets.NAMES else str(folder.parent / stored)
+
+
+def map_paths(options: Mapping[str, Any], convert: Any, folder: Path) -> dict[str, Any]:
+    """The options with `convert` applied to those that name files."""
+
+    def paths(value: Any) -> Any:
+        return convert(value, folder) if is_place(value) else [convert(v, folder) for v in value]
+
+    given = {name: value for name, value in options.items() if value is not None}
+    return given | {name: paths(given[name]) for name in _PATH_OPTIONS if name in given}
+
+
+def keep_files(files: Mapping[str, bytes], folder: Path) -> Path:
+    """Save files that came together. Gives the file, or the folder that holds several."""
+    digest = hashlib.sha256()
+    for name in sorted(files):
+        digest.update(repr((name, len(files[name]))).encode() + files[name])
+    home = folder / "uploads" / digest.hexdigest()[:8]
+    paths = [home / Path(name).name for name in files]
+    for path, content in zip(paths, files.values(), strict=True):
+        with staged(path) as place:
+            place.write_bytes(content)
+    return paths[0] if len(paths) == 1 else home
+
+
+def keep_copy(sources: Sequence[Any], options: Mapping[str, Any], folder: Path) -> Path:
+    """Save data that exists only in memory, such as a DataFrame, as crowdlab JSON Lines."""
+    lines = b"".join(map(io.unit_line, read(*sources, **options)))
+    return keep_files({"data.jsonl": lines}, folder)
