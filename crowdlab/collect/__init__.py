@@ -1,0 +1,35 @@
+"""Annotation jobs with quality control, after Zhai et al. (JMIR 2013). Nothing here draws.
+
+Names load on first use: each annotator's page is a process, and should start quickly.
+"""
+
+from typing import Any
+
+from crowdlab.registry import resolve
+
+_MODULES = {
+    "Desk": "desk",
+    "Figures": "figures",
+    "Job": "job",
+    "Rules": "quality",
+    "Schema": "schema",
+    "Settings": "settings",
+    "Sweep": "sweep",
+    "create_job": "prepare",
+    "job_consensus": "outcome",
+    "join_documents": "units",
+    "pooling_test": "sweep",
+    "rehearse": "rehearsal",
+    "replay": "vetting",
+    "sample_desk": "demo",
+    "sample_job": "demo",
+    "split_documents": "units",
+    "start_round": "prepare",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return resolve(f"{__name__}.{_MODULES[name]}:{name}")

@@ -1,0 +1,215 @@
+"""One annotator's side of a job. What a desk returns is safe to show to them.
+
+Work comes in stretches that each hold one hidden gold task, at a secret place. A warning or block
+is told only when a stretch ends: told at once, it would point at the gold.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from random import Random
+from sqlite3 import Row
+
+import numpy as np
+
+from crowdlab.collect.job import Job, Round, parse_standing
+from crowdlab.collect.plan import Mode, Role, bare, links_between
+from crowdlab.collect.quality import Rules, Stage, Standing, same_spans
+from crowdlab.collect.queue import Queue
+from crowdlab.collect.roster import exclude
+from crowdlab.collect.store import answer_text, parse_answer, to_text
+from crowdlab.errors import CrowdlabError, InputError
+from crowdlab.records import Judgment, Link, Span, Unit
+
+
+class NoAccessError(CrowdlabError):
+    """The key is nobody's."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """`ticket` is random: it names neither the unit nor its role."""
+
+    ticket: str
+    text: str
+    spans: tuple[Span, ...]
+    tokens: np.ndarray | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Page:
+    """Where an annotator stands, as far as they may know, and their task if there is one."""
+
+    name: str
+    mode: Mode
+    stage: Stage
+    done: int  # tasks since training
+    to_learn: int  # training tasks still to get right
+    quiz_tries: int  # that are left
+    task: Task | None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """`saved` is False if the task lapsed and went to others. Only training has a `solution`."""
+
+    saved: bool
+    right: bool | None = None
+    solution: Judgment | None = None
+
+
+@dataclass
+class _Visit:
+    """One annotator's state during one transaction."""
+
+    queue: Queue
+    round: Round
+    rules: Rules
+    standing: Standing
+    told: Stage
+    done: int
+
+
+class Desk:
+    def __init__(self, job: Job, key: str, clock: Callable[[], float] = time.time) -> None:
+        self._job, self._key, self._clock = job, key, clock
+        self._share = Fraction(job.settings.gold_share).limit_denominator(1000)
+        self.schema = job.schema
+
+    def page(self) -> Page:
+        """The same task until it is answered, and then the next."""
+        with self._visit(durable=False) as visit:
+            held = visit.queue.held() if visit.told != Stage.BLOCKED else None
+            number = held["task"] if held else self._choose(visit)
+            task = None
+            if number is not None:
+                lease = visit.queue.lease(number, 60 * self._job.settings.lease_minutes)
+                unit, given = self._job.unit(lease["unit"]), parse_answer(lease["given"])
+                task = Task(lease["ticket"], unit.text, bare(given.spans), unit.tokens)
+            return Page(
+                visit.queue.annotator.name,
+                visit.round.mode,
+                visit.told,
+                visit.done,
+                max(0, visit.rules.training - visit.standing.learned),
+                visit.rules.quiz_tries - visit.standing.quiz_tries,
+                task,
+            )
+
+    def answer_quiz(self, choices: Sequence[str]) -> bool:
+        """One try at the quiz, which needs every answer right. Returns whether they are past it."""
+        with self._visit() as visit:
+            if visit.told == Stage.QUIZ:
+                passed = list(choices) == [question.answer for question in self.schema.quiz]
+                visit.standing = visit.rules.after_quiz(visit.standing, passed)
+                visit.told = visit.standing.stage
+            return visit.told == Stage.TRAINING or visit.told.working
+
+    def submit(
+        self, ticket: str, spans: Sequence[Span] = (), links: Sequence[Link] = ()
+    ) -> Receipt:
+        """Answer a task. It is on disk when this returns, and sending it again changes nothing."""
+        with self._visit() as visit:
+            name, lease = visit.queue.annotator.name, visit.queue.held()
+            if lease is None or lease["ticket"] != ticket:
+                earlier = "SELECT 1 FROM judgments WHERE ticket = ? AND worker = ?"
+                return Receipt(bool(self._job.store.row(earlier, ticket, name)))
+            unit = self._job.unit(lease["unit"])
+            answer = self._checked(Judgment(name, tuple(spans), tuple(links)), unit, lease, visit)
+            visit.queue.record(lease, answer_text(answer))
+            if lease["role"] == Role.TRAINING:
+                return self._grade_training(visit, unit, answer)
+            if lease["role"] == Role.HIDDEN:
+                right = _is_right(visit.round.mode, unit, answer)
+                visit.standing = visit.rules.after_check(visit.standing, right)
+                if visit.standing.stage == Stage.BLOCKED:
+                    exclude(self._job.store, name)
+            visit.done += 1
+            if self._stretch(visit.done).start == visit.done:
+                visit.told = visit.standing.stage
+            return Receipt(True)
+
+    def _grade_training(self, visit: _Visit, unit: Unit, answer: Judgment) -> Receipt:
+        assert unit.gold is not None
+        right = _is_right(visit.round.mode, unit, answer)
+        visit.standing = visit.rules.after_training(visit.standing, right, visit.round.training)
+        visit.told = visit.standing.stage
+        solution = unit.gold if visit.round.mode == Mode.LINK else replace(unit.gold, links=())
+        return Receipt(True, right, solution)
+
+    def _checked(self, answer: Judgment, unit: Unit, lease: Row, visit: _Visit) -> Judgment:
+        """The answer in order, without repeats or metadata, if the task allows it."""
+        answer.check(len(unit.text))
+        self.schema.check(answer)
+        spans = bare(answer.spans)
+        if visit.round.mode != Mode.LINK and answer.links:
+            raise InputError("this task asks for spans. Leave the links out.")
+        if visit.round.mode == Mode.LINK and spans != bare(parse_answer(lease["given"]).spans):
+            raise InputError("this task asks for links. Leave its spans as they are.")
+        return Judgment(answer.worker, spans, links_between(spans, answer))
+
+    def _choose(self, visit: _Visit) -> int | None:
+        if visit.told == Stage.TRAINING:
+            return visit.queue.first(Role.TRAINING)
+        if not visit.told.working:
+            return None
+        work, stretch = visit.queue.first(Role.WORK), self._stretch(visit.done)
+        if not self._share or visit.standing.checked > math.floor(visit.done * self._share):
+            return work
+        gold = visit.queue.first(Role.HIDDEN)
+        if gold is None:
+            return None if visit.told == Stage.WARNED else work  # they cannot recover
+        if work is None:  # check the last stretch too, if it has begun
+            return gold if visit.done > stretch.start else None
+        secret = f"{self._job.settings.seed} {visit.round.number} {visit.queue.annotator.name}"
+        return gold if visit.done >= Random(f"{secret} {stretch}").choice(stretch) else work
+
+    def _stretch(self, done: int) -> range:
+        """The stretch that the task after `done` others belongs to."""
+        if not self._share:
+            return range(done, done + 1)
+        number = math.floor(done * self._share)
+        return range(math.ceil(number / self._share), math.ceil((number + 1) / self._share))
+
+    @contextmanager
+    def _visit(self, *, durable: bool = True) -> Iterator[_Visit]:
+        store = self._job.store
+        with store.writing(durable=durable):
+            annotator = self._job.roster.holder(self._key)
+            if annotator is None:
+                raise NoAccessError("This link is not valid. Ask the job's organiser for yours.")
+            current = self._job.round()
+            rules = self._job.settings.rules
+            rules = replace(rules, training=min(rules.training, current.training))
+            rows = store.run(
+                "SELECT * FROM standings WHERE worker = ? ORDER BY round", annotator.name
+            )
+            queue = Queue(store, current.number, annotator, self._clock())
+            if rows and rows[-1]["round"] == current.number:
+                _, _, standing, told, done = rows[-1]
+                visit = _Visit(queue, current, rules, parse_standing(standing), Stage(told), done)
+            else:
+                quiz = bool(self.schema.quiz) and not any(_passed_quiz(row) for row in rows)
+                entry = rules.enter(annotator.country, quiz=quiz)
+                entry = Standing(Stage.BLOCKED) if annotator.blocked else entry
+                visit = _Visit(queue, current, rules, entry, entry.stage, 0)
+            yield visit
+            store.run(
+                "INSERT OR REPLACE INTO standings VALUES (?, ?, ?, ?, ?)",
+                *(current.number, annotator.name, to_text(visit.standing), visit.told, visit.done),
+            )
+
+
+def _passed_quiz(row: Row) -> bool:
+    standing = parse_standing(row["standing"])
+    return standing.stage == Stage.TRAINING or standing.stage.working or standing.practised > 0
+
+
+def _is_right(mode: Mode, unit: Unit, answer: Judgment) -> bool:
+    assert unit.gold is not None
+    if mode == Mode.LINK:
+        return set(answer.linked()) == set(unit.gold.linked())
+    return same_spans(unit.text, answer.spans, unit.gold.spans)

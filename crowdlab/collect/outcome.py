@@ -1,0 +1,62 @@
+"""A job's result: one answer for each unit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from crowdlab.collect.job import Job
+from crowdlab.collect.plan import Mode, Role, bare, links_between
+from crowdlab.consensus import Consensus
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.records import Known
+from crowdlab.registry import aggregator
+
+DEFAULT_METHOD = "simple-vote"
+"""The paper's best, and one that keeps every overlapping and discontinuous span whole."""
+
+
+def job_consensus(
+    job: Job,
+    method: str = DEFAULT_METHOD,
+    *,
+    threshold: float | None = None,
+    round: int | None = None,
+) -> Consensus:
+    """The answers after a round, by default the latest. Training and hidden units get their gold.
+
+    After a linking round the spans are those that it was given, and `method` chooses the links.
+    """
+    chosen = job.round(round)
+    if chosen.mode != Mode.LINK:
+        return agreed_spans(job.marked(chosen.number), job.roles, method, threshold)
+    corpus, tasks = job.corpus(chosen.number), sorted(job.tasks(chosen.number).values())
+    given = {corpus[task.unit].id: task.given for task in tasks}
+    found = _aggregate(corpus, [task.role for task in tasks], given, method, threshold)
+    links = [
+        links if role == Role.WORK or role == Role.IDLE else links_between(spans, corpus[unit].gold)
+        for (unit, role, spans), links in zip(tasks, found.links, strict=True)
+    ]
+    return replace(found, spans=[task.given for task in tasks], links=links)
+
+
+def agreed_spans(
+    marked: Corpus, roles: Sequence[Role], method: str, threshold: float | None
+) -> Consensus:
+    pairs = zip(marked, roles, strict=True)
+    gold = {u.id: bare(u.gold.spans) for u, role in pairs if u.gold and role != Role.WORK}
+    return _aggregate(marked, roles, gold, method, threshold)
+
+
+def _aggregate(
+    corpus: Corpus, roles: Sequence[Role], known: Known, method: str, threshold: float | None
+) -> Consensus:
+    if not any(unit.judgments for unit in corpus):
+        raise InputError(
+            f"The job on {corpus.name} has no judgments for this round yet. Wait for some, or "
+            "choose an earlier round."
+        )
+    found = aggregator(method).fit(corpus).predict(corpus, known=known, threshold=threshold)
+    pairs = zip(corpus, roles, strict=True)
+    if unjudged := sum(role == Role.WORK and not unit.judgments for unit, role in pairs):
+        found.notes.append(f"Units left unanswered because nobody has judged them: {unjudged:,}.")
+    return found

@@ -1,0 +1,135 @@
+"""Which part each unit plays in a job, and the tasks of each round."""
+
+import logging
+from collections.abc import Sequence
+from enum import StrEnum
+from random import Random
+from typing import NamedTuple
+
+from crowdlab.collect.schema import Schema
+from crowdlab.collect.settings import Settings
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.records import Judgment, Link, Span, Unit
+
+log = logging.getLogger(__name__)
+
+
+class Mode(StrEnum):
+    ANNOTATE = "annotate"
+    CORRECT = "correct"
+    LINK = "link"
+
+
+class Role(StrEnum):
+    WORK = "work"
+    HIDDEN = "hidden"  # gold, served as if it were work
+    TRAINING = "training"
+    IDLE = "idle"  # never served
+
+
+class Planned(NamedTuple):
+    """A task: a unit's position, and the spans that are filled in for the annotator."""
+
+    unit: int
+    role: Role
+    given: tuple[Span, ...] = ()
+
+
+def assign_roles(units: Corpus, settings: Settings, rng: Random) -> list[Role]:
+    """A role for each unit, for the life of the job. Gold beyond the share stays unused, on work
+    units, where it can measure the result."""
+    roles = [Role.WORK if unit.text.strip() else Role.IDLE for unit in units]
+    gold = [p for p, unit in enumerate(units) if unit.gold and roles[p] == Role.WORK]
+    rng.shuffle(gold)
+    if settings.empty_share is not None:
+        for position in _surplus_empty(units, gold, settings.empty_share):
+            roles[position] = Role.IDLE
+        gold = [position for position in gold if roles[position] == Role.WORK]
+
+    wanted = min(settings.training_units, len(gold) // 2) if settings.rules.training else 0
+    # Half are chosen for their links, or else spans, so that every kind of round can train.
+    richest = sorted(gold, key=lambda p: (not units[p].gold.links, not units[p].gold.spans))
+    for position in [*dict.fromkeys(richest[: (wanted + 1) // 2] + gold)][:wanted]:
+        roles[position] = Role.TRAINING
+    wanted = round(settings.gold_share * roles.count(Role.WORK))
+    hidden = [position for position in gold if roles[position] == Role.WORK][:wanted]
+    for position in hidden:
+        roles[position] = Role.HIDDEN
+    if 0 < len(hidden) < wanted:
+        log.warning(
+            f"There is gold for {len(hidden):,} of the {wanted:,} hidden units that the share asks "
+            "for. An annotator who has met them all goes unchecked from then on."
+        )
+    return roles
+
+
+def annotation_tasks(roles: Sequence[Role]) -> list[Planned]:
+    return [Planned(position, role) for position, role in enumerate(roles) if role != Role.IDLE]
+
+
+def correction_tasks(
+    judged: Corpus, roles: Sequence[Role], quota: int, limit: int | None, rng: Random
+) -> list[Planned]:
+    """A task for each distinct judgment of each unit, or of `limit` work units.
+
+    Hidden units get several tasks too, or they would be the only texts that never came again.
+    """
+    work = [p for p, role in enumerate(roles) if role == Role.WORK and judged[p].judgments]
+    chosen = set(work if limit is None else rng.sample(work, min(limit, len(work))))
+    tasks = []
+    for position, (unit, role) in enumerate(zip(judged, roles, strict=True)):
+        if position in chosen or role in (Role.HIDDEN, Role.TRAINING):
+            versions = sorted({bare(each.spans) for each in unit.judgments}) or [_flawed(unit, rng)]
+            most = {Role.TRAINING: 1, Role.HIDDEN: quota}.get(role, len(versions))
+            tasks += [
+                Planned(position, role, spans)
+                for spans in rng.sample(versions, min(most, len(versions)))
+            ]
+    return tasks
+
+
+def linking_tasks(
+    units: Corpus, roles: Sequence[Role], spans: Sequence[tuple[Span, ...]], schema: Schema
+) -> list[Planned]:
+    """A task for each unit, to hold its spans; it is served only if two of them can be linked."""
+    gold_has_links = any(unit.gold and unit.gold.links for unit in units)
+
+    def role_now(position: int) -> Role:
+        gradable = gold_has_links or roles[position] in (Role.WORK, Role.IDLE)
+        if not schema.linkable(spans[position]):
+            return Role.IDLE
+        return roles[position] if gradable else Role.WORK
+
+    return [
+        Planned(position, role_now(position), spans[position]) for position in range(len(units))
+    ]
+
+
+def bare(spans: Sequence[Span]) -> tuple[Span, ...]:
+    """In order, once each, and with nothing that tells where they came from."""
+    return tuple(sorted({Span(s.start, s.end, s.label, s.fragments) for s in spans}))
+
+
+def links_between(spans: Sequence[Span], answer: Judgment) -> tuple[Link, ...]:
+    """The links of `answer`, once each and in order, as indices into `spans`."""
+    ends = ((label, spans.index(head), spans.index(tail)) for label, head, tail in answer.linked())
+    return tuple(sorted({Link(*each) for each in ends}))
+
+
+def _flawed(unit: Unit, rng: Random) -> tuple[Span, ...]:
+    """A stand-in judgment for a gold unit that nobody has met: its gold, less some spans."""
+    return bare([span for span in (unit.gold.spans if unit.gold else ()) if rng.random() < 0.7])
+
+
+def _surplus_empty(units: Corpus, gold: list[int], share: float) -> list[int]:
+    if not gold:
+        raise InputError(
+            f"{units.name} has no gold to say which units are empty. Add gold, or leave the share "
+            "of empty units unset."
+        )
+    empty = [position for position in gold if not units[position].gold.spans]
+    wanted = round((len(gold) - len(empty)) * share / (1 - share))
+    if len(empty) < wanted:
+        log.warning(f"Only {len(empty) / len(gold):.0%} of the gold units are empty: all stay in.")
+    return empty[wanted:]

@@ -1,0 +1,56 @@
+"""A round's tasks for outside platforms. Hidden gold is mixed in, and nothing marks it."""
+
+import csv
+import html
+import re
+from collections import Counter
+
+from crowdlab import io
+from crowdlab.collect.job import Job
+from crowdlab.collect.plan import Mode, Role, bare
+from crowdlab.consensus import Consensus
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.files import PathLike, staged
+from crowdlab.records import Unit
+
+PLATFORMS = ("label-studio", "mturk")
+
+
+def write_tasks(job: Job, path: PathLike, platform: str, round: int | None = None) -> int:
+    """Write the tasks in their shuffled order, and return how many there are."""
+    if platform not in PLATFORMS:
+        raise InputError(f"There is no {platform!r}. Choose one of: {', '.join(PLATFORMS)}.")
+    if platform == "mturk" and job.round(round).mode != Mode.ANNOTATE:
+        raise InputError(
+            "An MTurk batch holds texts alone, and this round has pre-filled spans. Choose an "
+            "annotation round with --round, or label-studio."
+        )
+    tasks = _tasks(job, round)
+    if platform == "label-studio":
+        io.write(tasks, path, to="label-studio")
+    else:
+        with staged(path) as place, place.open("w", encoding="utf-8", newline="") as out:
+            rows = ((_inert(unit.id), _inert(unit.text)) for unit in tasks.corpus)
+            csv.writer(out).writerows([("id_html", "text_html"), *rows])
+    return len(tasks)
+
+
+def _tasks(job: Job, round: int | None) -> Consensus:
+    served = [task for task in job.tasks(round).values() if task.role in (Role.WORK, Role.HIDDEN)]
+    seen: Counter[int] = Counter()
+    units = []
+    for task in served:
+        unit = job.units[task.unit]
+        seen[task.unit] += 1
+        version = f"~{seen[task.unit]}" if seen[task.unit] > 1 else ""
+        units.append(Unit(unit.id + version, unit.text))
+    corpus = Corpus(units, labels=job.schema.labels, name=job.name)
+    return Consensus(corpus, [bare(task.given) for task in served], method="pre-filled")
+
+
+def _inert(text: str) -> str:
+    """MTurk pastes a cell into its page as it is and refuses emoji, and a spreadsheet may take a
+    cell for a formula. Character references make the text harmless to all three."""
+    risky = r"^[=+\-@\t]|[\r\n$\U00010000-\U0010ffff]"
+    return re.sub(risky, lambda found: f"&#{ord(found[0])};", html.escape(text))

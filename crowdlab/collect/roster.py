@@ -1,0 +1,123 @@
+"""Who may work on a job, and the secret key in each one's link."""
+
+import secrets
+from pathlib import Path
+from typing import NamedTuple
+
+from crowdlab.collect.quality import Stage
+from crowdlab.collect.store import Store
+from crowdlab.errors import InputError, located
+from crowdlab.files import PathLike
+from crowdlab.io.intake import decoding, tables
+from crowdlab.records import GOLD
+
+REPEAT_MARK = "#"
+"""Sets a number after a worker's name, so it cannot be part of one."""
+
+
+class Annotator(NamedTuple):
+    name: str
+    key: str
+    country: str | None
+    blocked_in: int | None  # a round
+
+    @property
+    def blocked(self) -> bool:
+        return self.blocked_in is not None
+
+
+class Roster:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def all(self) -> list[Annotator]:
+        rows = self._store.run("SELECT name, key, country, blocked_in FROM workers ORDER BY name")
+        return [Annotator(*row) for row in rows]
+
+    def holder(self, key: str) -> Annotator | None:
+        """Whose key this is."""
+        row = self._store.row(
+            "SELECT name, key, country, blocked_in FROM workers WHERE key = ?", key
+        )
+        return row and Annotator(*row)
+
+    def invite(self, name: str, country: str | None = None, *, renew: bool = False) -> Annotator:
+        """Add an annotator. One who is known already keeps their key, unless `renew`."""
+        name = _valid(name)
+        with self._store.writing():
+            # Someone refused for their country enters afresh, in case it has been corrected.
+            self._store.run(
+                "DELETE FROM standings WHERE worker = ? AND told = ?", name, Stage.REFUSED
+            )
+            row = self._store.row(
+                """INSERT INTO workers (name, key, country) VALUES (:name, :key, :country)
+                ON CONFLICT (name) DO UPDATE
+                SET key = iif(:renew, :key, key), country = coalesce(:country, country)
+                RETURNING name, key, country, blocked_in""",
+                name=name,
+                key=secrets.token_urlsafe(24),
+                country=(country or "").strip().upper() or None,
+                renew=renew,
+            )
+        return Annotator(*row)
+
+    def block(self, name: str) -> None:
+        """Block an annotator at once, as quality control would. It cannot be undone."""
+        with self._store.writing():
+            if not self._store.row("SELECT 1 FROM workers WHERE name = ?", name):
+                raise InputError(f"{self._store.path} has no annotator {name!r}. Check the name.")
+            exclude(self._store, name)
+            self._store.run(
+                """UPDATE standings
+                SET told = :stage, standing = json_set(standing, '$.stage', :stage)
+                WHERE worker = :name AND round = (SELECT max(number) FROM rounds)""",
+                stage=Stage.BLOCKED,
+                name=name,
+            )
+
+
+def exclude(store: Store, name: str) -> None:
+    """Within a transaction, bar a worker, discount their work in the open round, and queue its
+    tasks again. Closed rounds stand: they had their own checks, and later ones build on them."""
+    now = store.value("SELECT max(number) FROM rounds")
+    bar = "UPDATE workers SET blocked_in = ? WHERE name = ? AND blocked_in IS NULL RETURNING 1"
+    if store.run(bar, now, name):
+        store.run("DELETE FROM leases WHERE worker = ?", name)
+        store.run(
+            """UPDATE tasks SET wanted = wanted + 1
+            WHERE round = ? AND number IN (SELECT task FROM judgments WHERE worker = ?)""",
+            *(now, name),
+        )
+
+
+def link(url: str, key: str) -> str:
+    return f"{url.rstrip('/')}/{key}/"
+
+
+def read_roster(path: PathLike) -> dict[str, str | None]:
+    """Each annotator's country, from a CSV file with the columns `name` and perhaps `country`."""
+    with located(path):
+        text, _ = decoding.decode(Path(path).expanduser().read_bytes(), None)
+        header = tables.sniff(text, ["name", "country"])
+        if header is None or "name" not in map(str.lower, header.names):
+            raise InputError("there is no `name` column. Start with the line: name,country")
+        countries: dict[str, str | None] = {}
+        for place, row in tables.to_rows(tables.delimited(text, header), header):
+            cells = {column.lower(): (cell or "").strip() for column, cell in row.items()}
+            with located(place):
+                if _valid(cells["name"]) in countries:
+                    raise InputError(
+                        f"{cells['name']!r} is listed twice. Give each their own name."
+                    )
+            countries[cells["name"]] = cells.get("country") or None
+        return countries
+
+
+def _valid(name: str) -> str:
+    name = name.strip()
+    if not name or name == GOLD or REPEAT_MARK in name or len(name.splitlines()) > 1:
+        raise InputError(
+            f"{name!r} cannot be an annotator's name. Give one on a single line, without "
+            f"{REPEAT_MARK!r}, other than {GOLD!r}."
+        )
+    return name

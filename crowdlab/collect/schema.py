@@ -1,0 +1,180 @@
+"""What a job asks for: labels, kinds of link, instructions with examples, and the entry quiz."""
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import regex
+
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError, located
+from crowdlab.files import PathLike, check_version
+from crowdlab.records import GOLD, Judgment, Link, Span
+from crowdlab.text import tokenize
+
+VERSION = 1
+MEDICATION = Path(__file__).with_name("medication.toml")
+"""The paper's schema, and a pattern for others."""
+
+
+class LinkKind(NamedTuple):
+    label: str
+    heads: tuple[str, ...]
+    tails: tuple[str, ...]
+
+
+class Example(NamedTuple):
+    text: str
+    answer: Judgment
+    note: str = ""
+
+
+class Question(NamedTuple):
+    text: str
+    choices: tuple[str, ...]
+    answer: str
+
+
+class Schema:
+    """Built from the table that a schema file holds, which is also what a job stores."""
+
+    def __init__(self, table: dict[str, Any]) -> None:
+        check_version(table.get("version", VERSION), VERSION, "the schema")
+        kinds = {"version": int, "title": str, "instructions": str, "labels": dict}
+        _check(table, kinds | {"links": list, "examples": list, "quiz": list}, ["labels"])
+        self.table = table
+        self.title: str = table.get("title", "Annotation job")
+        self.instructions: str = table.get("instructions", "")
+        self.labels: dict[str, str] = table["labels"]
+        if not self.labels or not all(k and isinstance(v, str) for k, v in self.labels.items()):
+            raise InputError('under [labels], write one or more lines of NAME = "description".')
+        self.links: list[LinkKind] = self._each("links", self._link_kind)
+        self.examples: list[Example] = self._each("examples", self._example)
+        self.quiz: list[Question] = self._each("quiz", _question)
+
+    @classmethod
+    def load(cls, source: PathLike) -> "Schema":
+        """A TOML file, or "medication"."""
+        path = MEDICATION if source == "medication" else Path(source).expanduser()
+        with located(source):
+            try:
+                return cls(tomllib.loads(path.read_text("utf-8-sig")))
+            except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+                raise InputError(
+                    f"this is not TOML in UTF-8 ({error}). `crowdlab collect schema` prints a "
+                    "file to start from."
+                ) from None
+
+    @classmethod
+    def infer(cls, corpus: Corpus, labels: Iterable[str] = ()) -> "Schema":
+        """A bare schema with `labels`, or else the corpus's, and the corpus's kinds of link."""
+        answers = [each for unit in corpus for each in (*unit.judgments, unit.gold) if each]
+        used = {span.label for answer in answers for span in answer.spans}.union(corpus.labels)
+        names = list(labels) or sorted(used)
+        if not names:
+            raise InputError(f"{corpus.name} has no labels. Give a schema, or a list of labels.")
+        ends: dict[str, tuple[set[str], set[str]]] = {}
+        for label, head, tail in (link for answer in answers for link in answer.linked()):
+            if head.label in names and tail.label in names:
+                heads, tails = ends.setdefault(label, (set(), set()))
+                heads.add(head.label)
+                tails.add(tail.label)
+        links = [{"label": k, "from": sorted(a), "to": sorted(b)} for k, (a, b) in ends.items()]
+        instructions = "Read each text, and mark every mention of the labels below."
+        return cls(
+            {"instructions": instructions, "labels": dict.fromkeys(names, ""), "links": links}
+        )
+
+    def link_labels(self, head: Span, tail: Span) -> list[str]:
+        """The labels that a link from `head` to `tail` may have."""
+        allowed = (k for k in self.links if head.label in k.heads and tail.label in k.tails)
+        return list(dict.fromkeys(kind.label for kind in allowed if head != tail))
+
+    def linkable(self, spans: tuple[Span, ...]) -> bool:
+        return any(self.link_labels(head, tail) for head in spans for tail in spans)
+
+    def check(self, answer: Judgment) -> None:
+        """Raise InputError unless an annotator could give this answer."""
+        self._check_labels(span.label for span in answer.spans)
+        for label, head, tail in answer.linked():
+            if label not in self.link_labels(head, tail):
+                raise InputError(
+                    f"the schema allows no {label!r} link from {head.label} to {tail.label}. Add "
+                    "one under [[links]], or remove the link."
+                )
+
+    def _check_labels(self, labels: Iterable[object]) -> None:
+        for label in labels:
+            if not isinstance(label, str) or label not in self.labels:
+                raise InputError(
+                    f"the label {label!r} is not in the schema, which has "
+                    f"{', '.join(self.labels)}. Add it under [labels], or change it."
+                )
+
+    def _each(self, key: str, parse: Any) -> list[Any]:
+        parsed = []
+        for number, entry in enumerate(self.table.get(key, []), 1):
+            with located(f"[[{key}]] number {number}"):
+                parsed.append(parse(entry))
+        return parsed
+
+    def _link_kind(self, entry: Any) -> LinkKind:
+        _check(entry, {"label": str, "from": list, "to": list}, ["label", "from", "to"])
+        self._check_labels([*entry["from"], *entry["to"]])
+        return LinkKind(entry["label"], tuple(entry["from"]), tuple(entry["to"]))
+
+    def _example(self, entry: Any) -> Example:
+        _check(entry, {"text": str, "spans": dict, "links": list, "note": str}, ["text"])
+        marked = entry.get("spans", {})
+        self._check_labels(marked.values())
+        spans = tuple(_find(entry["text"], words, label) for words, label in marked.items())
+        links = []
+        for pair in entry.get("links", []):
+            named = isinstance(pair, list) and all(words in list(marked) for words in pair)
+            ends = [list(marked).index(words) for words in pair] if named else []
+            labels = self.link_labels(*(spans[end] for end in ends)) if len(ends) == 2 else []
+            if not labels:
+                raise InputError(
+                    f"{pair!r} is no link. Give the words of two of the example's spans, in an "
+                    "order that [[links]] allows."
+                )
+            links.append(Link(labels[0], ends[0], ends[1]))
+        return Example(entry["text"], Judgment(GOLD, spans, tuple(links)), entry.get("note", ""))
+
+
+def _question(entry: Any) -> Question:
+    _check(
+        entry, {"question": str, "choices": list, "answer": str}, ["question", "choices", "answer"]
+    )
+    choices = tuple(map(str, entry["choices"]))
+    if len(set(choices)) < 2 or entry["answer"] not in choices:
+        raise InputError("give two or more `choices`, and an `answer` that repeats one of them.")
+    return Question(entry["question"], choices, entry["answer"])
+
+
+def _find(text: str, words: str, label: str) -> Span:
+    """The first place where `words` stand as whole tokens; "…" separates fragments."""
+    tokens = tokenize(text)
+    ranges, after = [], 0
+    for piece in regex.split(r"\s*(?:…|\.\.\.)\s*", words):
+        places = (m.span() for m in regex.finditer(regex.escape(piece), text, pos=after))
+        found = next((p for p in places if p[0] in tokens[:, 0] and p[1] in tokens[:, 1]), None)
+        if not piece or found is None:
+            raise InputError(f"{words!r} is not in the example's text. Copy whole words from it.")
+        ranges.append(found)
+        after = found[1]
+    return Span(ranges[0][0], after, label, tuple(ranges) if ranges[1:] else ())
+
+
+def _check(entry: Any, kinds: dict[str, type], required: list[str]) -> None:
+    names = {int: "a number", str: "text in quotes", list: "a list", dict: "a table"}
+    if not isinstance(entry, dict):
+        raise InputError(f"{entry!r} is not a table. Give the keys {', '.join(required)}.")
+    for key, value in entry.items():
+        if key not in kinds:
+            raise InputError(f"there is no key {key!r} here. Choose from: {', '.join(kinds)}.")
+        if not isinstance(value, kinds[key]):
+            raise InputError(f"`{key}` is {value!r:.40}. Give {names[kinds[key]]}.")
+    if missing := [key for key in required if key not in entry]:
+        raise InputError(f"`{missing[0]}` is missing. Add it.")

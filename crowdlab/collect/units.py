@@ -1,0 +1,112 @@
+"""Documents cut into units of a size that annotators can manage, and answers joined up again."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from crowdlab.consensus import Consensus
+from crowdlab.corpus import Corpus
+from crowdlab.records import Judgment, Link, Range, Span, Unit
+from crowdlab.text import split_sentences
+
+PART_OF = "part_of"
+"""The key of a cut unit's metadata: {"id": its document's id, "start": its offset there}."""
+
+
+def split_documents(corpus: Corpus, min_tokens: int = 50) -> Corpus:
+    """Cut each text between sentences into units of at least `min_tokens` tokens.
+
+    A shorter text stays whole, and no cut parts a span or a link. A text's units, ID#1, ID#2 and
+    so on, add up to it exactly.
+    """
+    units = [
+        piece
+        for position, document in enumerate(corpus)
+        for piece in _pieces(document, _cuts(document, corpus.tokens[position], min_tokens))
+    ]
+    return Corpus(units, labels=corpus.labels, name=corpus.name)
+
+
+def join_documents(consensus: Consensus) -> Consensus:
+    """The answers for all the units of `split_documents`, on the texts that they came from."""
+    documents: dict[str, Unit] = {}
+    spans: dict[str, tuple[Span, ...]] = {}
+    links: dict[str, tuple[Link, ...]] = {}
+    for unit, answer in consensus:
+        meta = dict(unit.meta or {})
+        name = meta.pop(PART_OF, {"id": unit.id})["id"]
+        before, count = documents[name].text if name in documents else "", len(spans.get(name, ()))
+        documents[name] = Unit(name, before + unit.text, doc=unit.doc, meta=meta or None)
+        spans[name] = spans.get(name, ()) + _shifted(answer.spans, len(before))
+        moved = (replace(k, head=k.head + count, tail=k.tail + count) for k in answer.links)
+        links[name] = (*links.get(name, ()), *moved)
+    whole = Corpus(documents.values(), labels=consensus.corpus.labels, name=consensus.corpus.name)
+    return Consensus(
+        whole, [*spans.values()], [*links.values()], consensus.method, notes=consensus.notes
+    )
+
+
+def _cuts(document: Unit, tokens: np.ndarray, min_tokens: int) -> list[int]:
+    whole = np.vstack([tokens, np.array(_stretches(document), int).reshape(-1, 2)])
+    cuts, used = [0], 0
+    for start, _ in split_sentences(document.text)[1:]:
+        before = int(tokens[:, 0].searchsorted(start))
+        roomy = min(before - used, len(tokens) - before) >= min_tokens
+        if roomy and not ((whole[:, 0] < start) & (start < whole[:, 1])).any():
+            cuts.append(start)
+            used = before
+    return [*cuts, len(document.text)]
+
+
+def _stretches(document: Unit) -> list[Range]:
+    """The ranges of every span and linked pair in any layer."""
+    answers = [*document.judgments, *filter(None, [document.gold])]
+    pairs = [(span, span) for answer in answers for span in answer.spans]
+    pairs += [(head, tail) for answer in answers for _, head, tail in answer.linked()]
+    return [(min(a.start, b.start), max(a.end, b.end)) for a, b in pairs]
+
+
+def _pieces(document: Unit, cuts: list[int]) -> Iterable[Unit]:
+    if len(cuts) == 2:
+        # This may be a unit of an earlier job; in this one it is a text of its own.
+        meta = {key: value for key, value in (document.meta or {}).items() if key != PART_OF}
+        yield replace(document, meta=meta or None)
+        return
+    for number, (start, end) in enumerate(pairwise(cuts), 1):
+        tokens = document.tokens
+        if tokens is not None:
+            tokens = tokens[(start <= tokens[:, 0]) & (tokens[:, 0] < end)] - start
+        yield Unit(
+            f"{document.id}#{number}",
+            document.text[start:end],
+            tuple(_within(judgment, start, end) for judgment in document.judgments),
+            document.gold and _within(document.gold, start, end),
+            document.doc or document.id,
+            tokens,
+            {**(document.meta or {}), PART_OF: {"id": document.id, "start": start}},
+        )
+
+
+def _within(judgment: Judgment, start: int, end: int) -> Judgment:
+    kept = [index for index, span in enumerate(judgment.spans) if start <= span.start < end]
+    links = (
+        replace(link, head=kept.index(link.head), tail=kept.index(link.tail))
+        for link in judgment.links
+        if link.head in kept
+    )
+    spans = _shifted((judgment.spans[index] for index in kept), -start)
+    return Judgment(judgment.worker, spans, tuple(links), judgment.trust)
+
+
+def _shifted(spans: Iterable[Span], by: int) -> tuple[Span, ...]:
+    return tuple(
+        replace(
+            span,
+            start=span.start + by,
+            end=span.end + by,
+            fragments=tuple((start + by, end + by) for start, end in span.fragments),
+        )
+        for span in spans
+    )

@@ -1,0 +1,70 @@
+"""Quality control after the fact, over judgments that were collected elsewhere."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+
+import pandas as pd
+
+from crowdlab.collect.quality import Rules, Stage, Standing, same_spans
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.records import Known, Unit
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """`corpus` holds the judgments that stand, each with its worker's trust."""
+
+    corpus: Corpus
+    workers: pd.DataFrame
+
+
+def replay(
+    corpus: Corpus,
+    gold: Known,
+    rules: Rules | None = None,
+    countries: Mapping[str, str | None] | None = None,
+) -> Replay:
+    """Run each worker through the rules, in corpus order, with `gold` as the hidden gold.
+
+    By default there is no training, since these workers had no feedback. With it, a worker's
+    first gold units are their training, and nothing counts until they pass. A blocked worker's
+    units cannot be judged again, so some may be left with few judgments or none.
+    """
+    if not gold:
+        raise InputError(f"{corpus.name}: quality control needs gold units. Give some.")
+    corpus.check_known(gold)
+    rules = rules or Rules(training=0)
+    standings = {worker: rules.enter((countries or {}).get(worker)) for worker in corpus.workers}
+    admitted = set()
+    for unit in corpus:
+        for judgment in unit.judgments:
+            standing = standings[judgment.worker]
+            if standing.stage.working:
+                admitted.add((unit.id, judgment.worker))
+            if unit.id in gold:
+                step = (
+                    rules.after_training if standing.stage == Stage.TRAINING else rules.after_check
+                )
+                right = same_spans(unit.text, judgment.spans, gold[unit.id])
+                standings[judgment.worker] = step(standing, right)
+
+    def vetted(unit: Unit) -> Unit:
+        kept = (
+            replace(each, trust=standings[each.worker].trust)
+            for each in unit.judgments
+            if (unit.id, each.worker) in admitted and standings[each.worker].stage.working
+        )
+        return replace(unit, judgments=tuple(kept))
+
+    kept = Corpus(map(vetted, corpus), labels=corpus.labels, name=corpus.name)
+    return Replay(kept, standings_table(standings))
+
+
+def standings_table(standings: Mapping[str, Standing]) -> pd.DataFrame:
+    rows = [
+        asdict(standing) | {"stage": standing.stage.value, "trust": standing.trust}
+        for standing in standings.values()
+    ]
+    columns = ["stage", "trust", "checked", "matched", "warnings", "practised", "learned"]
+    return pd.DataFrame(rows, pd.Index(standings, name="worker"), columns).astype({"trust": float})

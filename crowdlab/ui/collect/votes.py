@@ -1,0 +1,95 @@
+"""How the three votes score against gold in one round of a job."""
+
+import ipywidgets as widgets
+import pandas as pd
+
+from crowdlab.collect.figures import Figures
+from crowdlab.collect.plan import Mode, Role
+from crowdlab.collect.sweep import ALL, Sweep
+from crowdlab.ui.collect import charts
+from crowdlab.ui.kit.controls import choice, reveal, row
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import muted, tag
+from crowdlab.ui.kit.status import Status
+from crowdlab.ui.kit.svg import chart_markup
+from crowdlab.ui.kit.table import cell, percent, table
+
+_CURVE = [step / 20 for step in range(1, 21)]
+SCORED = {
+    Role.WORK: "Scored on the units whose gold played no part in quality control.",
+    Role.HIDDEN: "Scored on the hidden gold, which also chose the annotators and so flatters them.",
+}
+_SCORES = {"P": "precision", "R": "recall", "F1": "f1"}
+_POOLING = {
+    "crowd: right, wrong": lambda each: "{:,}, {:,}".format(*each["crowd"]),
+    "with the gold": lambda each: "{:,}, {:,}".format(*each["pooled"]),
+    "χ²": lambda each: cell(each["χ²"]),
+    "p": lambda each: cell(each["p"]),
+}
+
+
+class VoteSection(widgets.VBox):
+    """The votes at the paper's thresholds, and at the slider's."""
+
+    def __init__(self) -> None:
+        self._status, self._about, self._at, self._paper = Status(), Html(), Html(), Html()
+        self._sweep: Sweep | None = None
+        self.threshold = widgets.FloatSlider(
+            0.4, min=0.02, max=1, step=0.02, description="Threshold", continuous_update=False
+        )
+        self.label = choice("Label")
+        self._controls = row(self.threshold, self.label)
+        super().__init__([self._about, self._controls, self._status, self._at, self._paper])
+        for control in (self.threshold, self.label):
+            control.observe(self._status.guard(lambda change: self._draw()), "value")
+
+    def show(self, figures: Figures) -> None:
+        self._sweep, role = None, figures.scored_role
+        for part in (self._controls, self._at, self._paper):
+            reveal(part, role is not None)
+        if figures.sweep is None or role is None:
+            self._about.show(muted("No unit with gold has been judged in this round yet."))
+            return
+        what = "Links" if figures.round.mode == Mode.LINK else "Spans"
+        self._about.show(muted(f"{what} of round {figures.round.number}. ", SCORED[role]))
+        self._curves, self._published = figures.sweep.table(_CURVE), figures.sweep.table()
+        self.label.options = list(self._curves.label.unique())
+        self.label.value = self.label.value or ALL
+        self._sweep = figures.sweep
+        self._draw()
+
+    def _draw(self) -> None:
+        if self._sweep is None:
+            return
+        threshold, label = self.threshold.value, self.label.value
+        tests = pd.DataFrame(
+            [self._sweep.pooling(vote, threshold) for vote in self._sweep.votes],
+            pd.Index(self._sweep.votes, name="vote"),
+        )
+        tests = tests.rename(columns={"chi_square": "χ²", "p_value": "p"})
+        self._at.show(
+            chart_markup(charts.sweep_chart(self._curves[self._curves.label == label], threshold)),
+            tag("h4", f"By label, at {threshold:.2f}"),
+            _by_vote(self._sweep.table([threshold]), "label"),
+            tag("h4", f"Pooling chi-square, at {threshold:.2f}"),
+            table(tests, _POOLING),
+            muted(
+                "A high p is no evidence of a difference from the gold. It is not proof of "
+                "equality: the two rows share nearly all their entities, so the test sees little."
+            ),
+        )
+        published = self._published[self._published.label == label]
+        self._paper.show(
+            tag("h4", "At the paper's thresholds: ", label), _by_vote(published, "threshold")
+        )
+
+
+def _by_vote(scores: pd.DataFrame, index: str) -> object:
+    """A small table for each vote, side by side."""
+    cells = {name: (lambda each, name=name: percent(each[name])) for name in _SCORES}
+    named = scores.rename(columns={long: short for short, long in _SCORES.items()})
+    parts = (
+        tag("div", tag("b", vote), table(rows.set_index(index), cells))
+        for vote, rows in named.groupby("vote", sort=False)
+    )
+    return tag("div", parts, class_="cl-columns")

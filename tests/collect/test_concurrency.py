@@ -1,0 +1,42 @@
+import multiprocessing
+import signal
+from collections import Counter
+
+from collect_helpers import annotate_and_log, desk_of, make_job, work
+
+from crowdlab.collect import Job
+from crowdlab.collect.plan import Role
+
+PROCESSES, QUOTA = 20, 5
+
+
+def test_twenty_processes_and_one_killed_mid_write(tmp_path):
+    with make_job(tmp_path, count=150, gold=30, judgments=QUOTA) as job:
+        keys = {f"w{n}": job.roster.invite(f"w{n}").key for n in range(PROCESSES)}
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["crowdlab.collect.desk", "crowdlab.collect.prepare"])
+    start = context.Barrier(PROCESSES)
+    processes = [
+        context.Process(target=annotate_and_log, args=(tmp_path, name, key, start, name == "w0"))
+        for name, key in keys.items()
+    ]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    assert [p.exitcode for p in processes] == [-signal.SIGKILL] + [0] * (PROCESSES - 1)
+
+    job = Job(tmp_path / "test.job")
+    assert job.store.value("PRAGMA integrity_check") == "ok"
+    acknowledged = [
+        (name, text) for name in keys for text in (tmp_path / name).read_text().splitlines()
+    ]
+    stored = [(a.judgment.worker, job.units[a.unit].text) for a in job.answers()]
+    assert sorted(stored) == sorted(set(acknowledged)) == sorted(acknowledged)
+    assert Counter(name for name, _ in stored)["w0"] == 2
+
+    # Once the dead process's lease has lapsed, the job can be finished exactly.
+    work(desk_of(job, "late", clock=lambda: 1e12))
+    counts = Counter(a.task for a in job.answers() if a.role == Role.WORK)
+    assert list(counts.values()) == [QUOTA] * 120
+    assert job.wanted() == 0
