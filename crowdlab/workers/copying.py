@@ -9,15 +9,16 @@ from crowdlab.corpus import Corpus
 from crowdlab.metrics.bootstrap import wilson
 from crowdlab.metrics.pairs import Pairs
 
-_SHARED_ODDITIES = 0.7
+_SHARED_SPANS, _SHARED_ODDITIES = 0.75, 0.6
 _IDENTICAL_SPANS = 100  # with no third worker to compare, only a long flawless match is suspect
 
 
 def find_copies(corpus: Corpus) -> Iterator[tuple[str, str]]:
     """Both workers of each suspect pair, since answers cannot tell who copied, with the reason."""
     counts = _compare_couples(corpus)
-    odd = counts["odd_both"] + counts["odd_one"]
-    counts["alike"] = wilson(counts["odd_both"], odd)[0] > _SHARED_ODDITIES
+    spans = wilson(counts["both"], counts["both"] + counts["one"])[0]
+    oddities = wilson(counts["odd_both"], counts["odd_both"] + counts["odd_one"])[0]
+    counts["alike"] = (spans > _SHARED_SPANS) & (oddities > _SHARED_ODDITIES)
     identical = (counts["both"] >= _IDENTICAL_SPANS) & (counts["one"] == 0)
     for row in counts[counts["alike"] | identical].itertuples():
         evidence = (

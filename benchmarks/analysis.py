@@ -1,0 +1,147 @@
+"""How well the worker scores, flags, review queue and plan do on the NER crowd.
+
+python benchmarks/analysis.py [workers] [flags] [review] [plan] [--method NAME]
+
+Gold only scores the results and stands in for the reviewer. Nothing that is measured sees it.
+"""
+
+import argparse
+from dataclasses import replace
+from random import Random
+from statistics import mean
+
+import crowdlab
+from crowdlab import Corpus, Judgment, Span, Unit
+from crowdlab.metrics import evaluate
+from crowdlab.review import Review, next_judgments
+from crowdlab.review.plan import thin
+from crowdlab.workers import WorkerAnalysis
+
+REVIEWED = 0.1
+SEEDS = range(3)
+
+
+def workers(corpus: Corpus, method: str) -> None:
+    model = crowdlab.aggregator(method).fit(corpus)
+    blind, true = (WorkerAnalysis(corpus, model, use_gold=each).table for each in (False, True))
+    print(f"Spearman of estimated and true F1: {blind['f1'].corr(true['f1'], 'spearman'):.3f}")
+    print(f"Mean error of the estimates: {100 * (blind['f1'] - true['f1']).abs().mean():.1f} F1")
+
+
+def flags(corpus: Corpus, method: str) -> None:
+    for seed in SEEDS:
+        planted, expected = plant(corpus.without_gold(), Random(seed))
+        table = WorkerAnalysis(planted, crowdlab.aggregator(method).fit(planted)).flags
+        grave = table[table["flag"].isin(["spammer", "copies another worker"])]
+        found = set(zip(grave["worker"], grave["flag"], strict=True))
+        print(
+            f"Seed {seed}: {len(found & expected)} of {len(expected)} planted flags raised; "
+            f"missed {sorted(expected - found)}; others {sorted(found - expected)}"
+        )
+
+
+def plant(corpus: Corpus, random: Random) -> tuple[Corpus, set[tuple[str, str]]]:
+    """Three spammers on 30 documents each, and three copiers of workers with 200 units or more."""
+    busy = corpus.to_frame().groupby("worker")["id"].nunique().loc[lambda units: units >= 200]
+    losses = dict(zip(random.sample(list(busy.index), 3), (0, 0.05, 0.1), strict=True))
+    spam = {
+        "marks nothing": lambda word: False,
+        "marks at random": lambda word: random.random() < 0.1,
+        "labels capitals at random": str.istitle,
+    }
+    documents = {name: random.sample(sorted({unit.doc for unit in corpus}), 30) for name in spam}
+
+    def join(unit: Unit) -> Unit:
+        added = []
+        for name, marks in spam.items():
+            if unit.doc in documents[name]:
+                ranges = [(a, b) for a, b in unit.tokens.tolist() if marks(unit.text[a:b])]
+                spans = (Span(*each, random.choice(corpus.labels)) for each in ranges)
+                added.append(Judgment(name, tuple(spans)))
+        for own in unit.judgments:
+            if own.worker in losses:
+                kept = (span for span in own.spans if random.random() >= losses[own.worker])
+                added.append(Judgment(f"copy of {own.worker}", tuple(kept)))
+        return replace(unit, judgments=(*unit.judgments, *added))
+
+    pairs = [name for worker in losses for name in (worker, f"copy of {worker}")]
+    expected = {(name, "spammer") for name in spam} | {(n, "copies another worker") for n in pairs}
+    return Corpus(map(join, corpus)), expected
+
+
+def review(corpus: Corpus, method: str) -> None:
+    blind, budget = corpus.without_gold(), round(REVIEWED * len(corpus))
+    model = crowdlab.aggregator(method).fit(blind)
+
+    def f1(consensus: crowdlab.Consensus) -> list[float]:
+        splits = (None, "val", "test")
+        return [100 * evaluate(consensus, corpus.gold, split=split).f1 for split in splits]
+
+    def show(name: str, *runs: list[float]) -> float:
+        gains = [mean(each) - base for *each, base in zip(*runs, before, strict=True)]
+        print(f"{name}: {gains[0]:+.2f} F1 (val {gains[1]:+.2f}, test {gains[2]:+.2f})")
+        return gains[0]
+
+    before = f1(model.predict(blind))
+    print(f"Before review: {before[0]:.2f} F1 (val {before[1]:.2f}, test {before[2]:.2f})")
+    session = Review(blind, model)
+    for rank in range(budget):
+        dispute = session.dispute(rank)
+        passage = dispute.passage
+        right = corpus.gold[passage.unit.id]
+        session.confirm(
+            dispute, [span for span in right if passage.start <= span.start < passage.end]
+        )
+    show(f"{budget} sentences in queue order, before the refit", f1(session.final()))
+    session.refit()
+    queued = show("The same, refitted", f1(session.final()))
+    samples = (dict(Random(seed).sample(list(corpus.gold.items()), budget)) for seed in SEEDS)
+    refits = (crowdlab.aggregator(method).fit_predict(blind, known=each) for each in samples)
+    print(f"Ratio: {queued / show('At random, refitted', *map(f1, refits)):.2f}")
+
+
+def plan(corpus: Corpus, method: str) -> None:
+    """From two judgments a sentence, buy one more for a fifth of them, from those who did judge."""
+    gains: dict[str, list[float]] = {
+        "planned units, best worker": [],
+        "planned units, any worker": [],
+        "at random": [],
+    }
+    for seed in SEEDS:
+        random, few = Random(seed), thin(corpus.without_gold(), 2, seed)
+        model = crowdlab.aggregator(method).fit(few)
+        consensus, analysis = model.predict(few), WorkerAnalysis(few, model)
+        spare = {u.id: [j for j in corpus[u.id].judgments if j not in u.judgments] for u in few}
+        spent = {unit: () for unit, judgments in spare.items() if not judgments}
+        planned = next_judgments(consensus, analysis, limit=len(few) // 5, known=spent)["id"]
+        skill = analysis.table["f1_low"].fillna(0)
+        anywhere = random.sample([unit for unit in spare if spare[unit]], len(planned))
+        purchases = (
+            {
+                unit: max(spare[unit], key=lambda each, skill=skill: skill[each.worker])
+                for unit in planned
+            },
+            {unit: random.choice(spare[unit]) for unit in planned},
+            {unit: random.choice(spare[unit]) for unit in anywhere},
+        )
+        for runs, bought in zip(gains.values(), purchases, strict=True):
+            more = Corpus(
+                replace(u, judgments=(*u.judgments, bought[u.id])) if u.id in bought else u
+                for u in few
+            )
+            after = crowdlab.aggregator(method).fit_predict(more)
+            runs.append(evaluate(after, corpus.gold).f1 - evaluate(consensus, corpus.gold).f1)
+    for name, runs in gains.items():
+        print(f"More judgments, {name}: {100 * mean(runs):+.2f} F1")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (workers, flags, review, plan)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--method", default="auto")
+    parser.add_argument("--dataset", default="ner", choices=["ner", "ner-paper"])
+    args = parser.parse_args()
+    ner = crowdlab.read(args.dataset)
+    for name in args.parts:
+        parts[name](ner, args.method)
