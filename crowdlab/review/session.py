@@ -72,12 +72,21 @@ class Review:
         self._edit(dispute, "relabel", span, vouched(replace(span, label=label), "relabelled"))
 
     def redraw(
-        self, dispute: Dispute, span: Span | None, start: int, end: int, label: str | None = None
+        self,
+        dispute: Dispute,
+        span: Span | None,
+        start: int,
+        end: int,
+        label: str | None = None,
+        *,
+        fragments: tuple[Range, ...] = (),
     ) -> None:
         """Move a span's edges, or without `span` draw a new one."""
-        new = Span(int(start), int(end), label or (span.label if span else ""))
-        new.check(len(dispute.passage.unit.text))
-        new = Span(*trim(dispute.passage.unit.text, new.start, new.end), new.label)
+        text = dispute.passage.unit.text
+        new = Span(int(start), int(end), label or (span.label if span else ""), tuple(fragments))
+        new.check(len(text))
+        if not fragments:
+            new = Span(*trim(text, new.start, new.end), new.label)
         self._edit(dispute, "redraw", span, vouched(new, "redrawn" if span else "drawn"))
 
     def take(self, dispute: Dispute, worker: str) -> None:

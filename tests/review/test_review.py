@@ -96,6 +96,13 @@ def test_taking_or_confirming_closes_a_dispute_and_undo_reopens_it():
     assert review.history()["action"].tolist() == ["relabel", "confirm"]
 
 
+def test_a_discontinuous_span_leaves_what_lies_in_its_gap(path):
+    review = start(path=path)
+    review.redraw(review.dispute(0), MIREL, 0, 25, fragments=((0, 5), (19, 25)))
+    expected = [("Mirel Tarnby", "PER", "redrawn"), ("Ossin", "PER", "majority")]
+    assert final(start(path=path)) == expected
+
+
 def test_a_span_displaces_what_it_overlaps_unless_a_worker_nested_them():
     review = start()
     review.redraw(review.dispute(0), MIREL, 0, 15)
