@@ -1,4 +1,4 @@
-"""A tagger's settings, read from its constructor: for checks, the command line and forms."""
+"""A method's or tagger's settings, read from its constructor: for checks, commands and forms."""
 
 import inspect
 import math
@@ -57,22 +57,22 @@ class Setting:
         return value
 
 
-def settings_of(tagger: type) -> dict[str, Setting]:
+def settings_of(kind: type) -> dict[str, Setting]:
     return {
         name: Setting(name, each.default, getattr(each.annotation, "__metadata__", [About()])[0])
-        for name, each in inspect.signature(tagger).parameters.items()
+        for name, each in inspect.signature(kind).parameters.items()
     }
 
 
-def parse_settings(tagger: Any, pairs: Iterable[str]) -> dict[str, Any]:
+def parse_settings(kind: Any, pairs: Iterable[str]) -> dict[str, Any]:
     """Constructor arguments from `name=value` pairs."""
-    settings, values = settings_of(tagger), {}
+    settings, values = settings_of(kind), {}
     for pair in pairs:
         name, equals, text = pair.partition("=")
         setting = settings.get(name.replace("-", "_"))
         if not (setting and equals):
             raise InputError(
-                f"{pair!r} is no setting of {tagger.name}. "
+                f"{pair!r} is no setting of {kind.name}. "
                 f"Write NAME=VALUE with one of: {', '.join(settings)}."
             )
         values[setting.name] = setting.parse(text)

@@ -52,8 +52,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from crowdlab.settings import parse_settings
     from crowdlab.sources import read
-    from crowdlab.taggers.settings import parse_settings
     from crowdlab.taggers.store import check_model_path
 
     kind = registry.find(args.tagger, registry.TAGGERS)

@@ -21,6 +21,7 @@ DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 COMMON_WORDS = 200_000
 """How many of a file's first words, its most frequent, are kept beside the training data's."""
 
+_TYPICAL_LENGTH = 4
 _MODEL_FILES = ("tokenizer.json", "model.safetensors")
 _TABLES = ("word_embeddings", "tok_embeddings", "embed_tokens", "wte", "shared")
 
@@ -77,9 +78,10 @@ def load_vectors(source: str, needed: Collection[str] = ()) -> Vectors | None:
 
 
 def _standardised(table: np.ndarray) -> np.ndarray:
-    """Centred and of unit spread, so that one learning rate suits every source."""
+    """Centred and of one typical length, so that one learning rate suits every source."""
     table = table - table.mean(axis=0)
-    return (table / (table.std() or 1)).astype(np.float16)
+    length = table.std() * table.shape[1] ** 0.5
+    return (table * (_TYPICAL_LENGTH / (length or 1))).astype(np.float16)
 
 
 def _read_text(path: Path, needed: set[str]) -> Vectors:

@@ -13,10 +13,10 @@ from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
 from crowdlab.files import PathLike
 from crowdlab.records import Known, Span, Unit
+from crowdlab.settings import settings_of
 from crowdlab.taggers import store
 from crowdlab.taggers.epochs import Arrays
 from crowdlab.taggers.lesson import Lesson, Step, answers, validation_answers
-from crowdlab.taggers.settings import settings_of
 
 if TYPE_CHECKING:
     import pandas as pd

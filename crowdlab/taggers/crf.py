@@ -12,12 +12,12 @@ import pycrfsuite
 
 from crowdlab.corpus import Corpus
 from crowdlab.errors import CrowdlabError
+from crowdlab.settings import About, Epochs
 from crowdlab.taggers.features import Features
 from crowdlab.taggers.lesson import Lesson, Step
 from crowdlab.taggers.likelihood import Chains, path_scores
 from crowdlab.taggers.linear import LinearChain, LinearTagger
 from crowdlab.taggers.passages import Answers, Passages
-from crowdlab.taggers.settings import About, Epochs
 from crowdlab.tags import OUTSIDE, TagSet
 
 _START = "start"

@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from crowdlab.taggers.passages import Answers
+from crowdlab.corpus import Corpus
+from crowdlab.taggers.lesson import answers as answers_by
+from crowdlab.taggers.passages import Answers, Passages
+from crowdlab.tags import TagSet
 
 IMAGINED_SPANS = 20
 
@@ -18,3 +21,8 @@ def agreement(answers: Answers, tags: np.ndarray, n_workers: int) -> np.ndarray:
     )
     average = (common.sum() + 1) / (total.sum() + 2)
     return (common + IMAGINED_SPANS * average) / (total + IMAGINED_SPANS)
+
+
+def consensus_tags(corpus: Corpus, passages: Passages, tagset: TagSet) -> np.ndarray:
+    """Each token's tag by Dawid-Skene, which needs no text model and no gold."""
+    return Answers.of(answers_by(corpus, "dawid-skene", {}), passages, tagset).tags

@@ -21,9 +21,9 @@ from crowdlab.corpus import Corpus
 from crowdlab.files import PathLike, check_version, staged
 from crowdlab.metrics import evaluate, span_bootstrap
 from crowdlab.records import GOLD
+from crowdlab.settings import settings_of
 from crowdlab.taggers.epochs import digest
 from crowdlab.taggers.lesson import Step
-from crowdlab.taggers.settings import settings_of
 
 VERSION = 1
 

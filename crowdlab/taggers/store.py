@@ -23,8 +23,8 @@ Stored = tuple[dict[str, Any], dict[str, np.ndarray]]
 def check_model_path(path: PathLike) -> None:
     """Raise InputError if saving a model there would replace anything but an earlier model."""
     folder = Path(path).expanduser()
-    if folder.is_file():
-        raise InputError(f"{path} is a file, and a model is a folder. Choose another name.")
+    for file in filter(Path.is_file, (folder, *folder.parents)):
+        raise InputError(f"{file} is a file, and a model is a folder. Choose another name.")
     if folder.is_dir() and {file.name for file in folder.iterdir()} - {DESCRIPTION, WEIGHTS}:
         raise InputError(f"{path} holds files that are not a saved tagger. Choose another name.")
 

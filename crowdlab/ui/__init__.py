@@ -18,6 +18,7 @@ _HOMES = {
     "ReviewPanel": "panels.review",
     "SpanView": "spans",
     "WorkersPanel": "panels.workers",
+    "TrainingBench": "training",
     "Workspace": "workspace",
     "open_workspace": "panels.summary",
     "write_report": "report",

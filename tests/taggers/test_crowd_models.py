@@ -49,7 +49,7 @@ def test_the_m_step_reaches_the_crf_that_crfsuite_finds(small, crowd, fresh, mon
 def test_the_e_step_on_a_worked_example():
     judgments = Judgment("a", (Span(0, 1, "X"),)), Judgment("b")
     corpus, tagset = Corpus([Unit("u", "x", judgments)]), TagSet(["X"])
-    model = mixture.Mixture(corpus, tagset, 1)
+    model = mixture.Mixture(corpus, tagset, l2=1, sharpness=1)
     scores = np.log([[1.0, 3.0, 5.0]])  # I cannot start, so O has 1/4 and B has 3/4
     reliability = np.array([0.2, 0.8, 0.5])
     found = mixture.Weighing.of(

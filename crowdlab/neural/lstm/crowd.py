@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from crowdlab import registry
 from crowdlab.neural.lstm.network import Crowd
 from crowdlab.neural.lstm.tagger import LSTM
 from crowdlab.records import GOLD
-from crowdlab.taggers.lesson import Lesson, answers
+from crowdlab.settings import About
+from crowdlab.taggers.lesson import Lesson
 from crowdlab.taggers.passages import Answers, Passages
-from crowdlab.taggers.reliability import agreement
-from crowdlab.taggers.settings import About
+from crowdlab.taggers.reliability import agreement, consensus_tags
 from crowdlab.tags import TagSet
 
 if TYPE_CHECKING:
@@ -52,9 +51,8 @@ class LSTMCrowd(LSTM):
         workers = tuple(worker for worker in corpus.workers if worker != GOLD)
         if lesson.aggregated or not workers:
             return {}
-        consensus = answers(corpus, registry.aggregator("dawid-skene"), {})
         passages = Passages.of(corpus)
-        agreed = Answers.of(consensus, passages, tagset).tags
+        agreed = consensus_tags(corpus, passages, tagset)
         f1 = agreement(Answers.of(corpus, passages, tagset, workers), agreed, len(workers))[:-1]
         weights = ((1 - f1.max()) / (1 - f1)) ** self.anchor
         return dict(zip(workers, (weights / np.sum(weights)).tolist(), strict=True))

@@ -36,25 +36,23 @@ class Ragged:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Passages, and for each of their distinct words its characters, entry and pretrained rows."""
+    """Passages, and for each of their distinct words its characters and its vector's rows."""
 
     word: np.ndarray
     bounds: np.ndarray
     characters: Ragged
-    entries: np.ndarray
-    pieces: Ragged
+    rows: Ragged
 
     def select(self, chosen: np.ndarray) -> "Inputs":
         """A batch of passages, in which each distinct word is again listed once."""
         tokens = Ragged(self.word, self.bounds).select(chosen)
         words, word = np.unique(tokens.values, return_inverse=True)
-        characters, pieces = self.characters.select(words), self.pieces.select(words)
-        return Inputs(word, tokens.bounds, characters, self.entries[words], pieces)
+        return Inputs(word, tokens.bounds, self.characters.select(words), self.rows.select(words))
 
 
 @dataclass(frozen=True, eq=False)
 class Lexicon:
-    """The characters and words that have a vector of their own, and any pretrained vectors."""
+    """The known characters, and either pretrained vectors or the words that get their own."""
 
     characters: list[str]
     words: list[str]
@@ -68,19 +66,19 @@ class Lexicon:
         for word, count in zip(passages.words, np.bincount(passages.word).tolist(), strict=True):
             characters.update(_spelling(word))
             words[_entry(word)] += count
-        return cls(_repeated(characters), _repeated(words), vectors)
+        return cls(_repeated(characters), [] if vectors else _repeated(words), vectors)
 
     def encode(self, passages: Passages) -> Inputs:
         characters = {character: n for n, character in enumerate(self.characters, 1)}
+        spellings = [[characters.get(c, UNKNOWN) for c in _spelling(w)] for w in passages.words]
+        rows = self._rows(passages.words)
+        return Inputs(passages.word, passages.bounds, Ragged.of(spellings), Ragged.of(rows))
+
+    def _rows(self, words: list[str]) -> list[list[int]]:
+        if self.vectors:
+            return self.vectors.rows(words)
         entries = {word: n for n, word in enumerate(self.words, 1)}
-        words = passages.words
-        return Inputs(
-            passages.word,
-            passages.bounds,
-            Ragged.of([[characters.get(c, UNKNOWN) for c in _spelling(word)] for word in words]),
-            np.array([entries.get(_entry(word), UNKNOWN) for word in words], np.int64),
-            Ragged.of(self.vectors.rows(words) if self.vectors else [[] for _ in words]),
-        )
+        return [[entries.get(_entry(word), UNKNOWN)] for word in words]
 
 
 def _repeated(counts: Counter[str]) -> list[str]:

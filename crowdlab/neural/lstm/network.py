@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from crowdlab.neural.lstm.inputs import Inputs, Lexicon
+from crowdlab.neural.lstm.inputs import Inputs, Lexicon, Ragged
 from crowdlab.taggers.passages import Answers
 
 CHARACTER_WIDTH, WORD_WIDTH = 25, 100
@@ -53,6 +53,35 @@ class BiLSTM(nn.Module):
         )
 
 
+class Learned(nn.Module):
+    """A vector for each word of the lexicon, trained from a random start."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(len(lexicon.words) + 1, WORD_WIDTH))
+
+    def forward(self, rows: Ragged) -> Tensor:
+        return take(self.weight, rows.values)
+
+
+class Projected(nn.Module):
+    """The mean of each word's pretrained rows, through a trained projection.
+
+    The table stays fixed, so that words outside the training data stay comparable to those in it.
+    """
+
+    def __init__(self, table: np.ndarray) -> None:
+        super().__init__()
+        self.register_buffer("table", torch.tensor(table), persistent=False)
+        self.projection = nn.Linear(table.shape[1], WORD_WIDTH, bias=False)
+
+    def forward(self, rows: Ragged) -> Tensor:
+        pieces = take(self.get_buffer("table"), rows.values).float()
+        starts = torch.as_tensor(rows.bounds[:-1], device=pieces.device)
+        every = torch.arange(len(pieces), device=pieces.device)
+        return self.projection(functional.embedding_bag(every, pieces, starts))
+
+
 class Network(nn.Module):
     """Characters and words, a BiLSTM, a hidden layer, tag scores and CRF transitions."""
 
@@ -60,11 +89,7 @@ class Network(nn.Module):
         super().__init__()
         self.characters = nn.Embedding(len(lexicon.characters) + 1, CHARACTER_WIDTH)
         self.spelling = BiLSTM(CHARACTER_WIDTH, CHARACTER_WIDTH)
-        self.words = nn.Embedding(len(lexicon.words) + 1, WORD_WIDTH)
-        self.pretrained = None
-        if lexicon.vectors:
-            self.register_buffer("table", torch.tensor(lexicon.vectors.table), persistent=False)
-            self.pretrained = nn.Linear(lexicon.vectors.table.shape[1], WORD_WIDTH, bias=False)
+        self.words = Projected(lexicon.vectors.table) if lexicon.vectors else Learned(lexicon)
         self.context = BiLSTM(WORD_WIDTH + 2 * CHARACTER_WIDTH, width)
         self.hidden = nn.Linear(2 * width, width)
         self.output = nn.Linear(width, n_tags)
@@ -90,14 +115,8 @@ class Network(nn.Module):
         onward, reverse = self.spelling(
             take(self.characters.weight, spelled.values), spelled.bounds
         )
-        vectors = take(self.words.weight, inputs.entries)
-        if self.pretrained:
-            pieces = take(self.get_buffer("table"), inputs.pieces.values).float()
-            starts = torch.as_tensor(inputs.pieces.bounds[:-1], device=pieces.device)
-            every = torch.arange(len(pieces), device=pieces.device)
-            vectors = vectors + self.pretrained(functional.embedding_bag(every, pieces, starts))
         ends = take(onward, spelled.bounds[1:] - 1), take(reverse, spelled.bounds[:-1])
-        tokens = dropout(take(torch.cat([vectors, *ends], dim=1), inputs.word))
+        tokens = dropout(take(torch.cat([self.words(inputs.rows), *ends], dim=1), inputs.word))
         return self.hidden(dropout(torch.cat(self.context(tokens, inputs.bounds), dim=1)))
 
     def scores(self, encoded: Tensor) -> Tensor:

@@ -14,11 +14,11 @@ from crowdlab.neural.lstm.inputs import Lexicon
 from crowdlab.neural.lstm.learner import READING_BATCH, Descent, Examples, to_arrays, to_tensors
 from crowdlab.neural.lstm.network import Crowd, Dropout, Network
 from crowdlab.neural.vectors import Vectors, load_vectors
+from crowdlab.settings import About, Epochs, HeldOut, Patience, Seed
 from crowdlab.taggers.base import Arrays, Tagger
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.lesson import Lesson
 from crowdlab.taggers.passages import Answers, Passages
-from crowdlab.taggers.settings import About, Epochs, HeldOut, Patience, Seed
 from crowdlab.tags import TagSet
 
 
@@ -35,8 +35,8 @@ class LSTM(Tagger):
     patience: Patience = 3
     held_out: HeldOut = 0.1
     width: Annotated[int, About("size of the word LSTM and the hidden layer", 1)] = 100
-    dropout: Annotated[float, About("share of activations dropped in training", 0, 1)] = 0.5
-    learning_rate: Annotated[float, About("Adam's step size", 0)] = 0.003
+    dropout: Annotated[float, About("share of activations dropped in training", 0, 1)] = 0.3
+    learning_rate: Annotated[float, About("Adam's step size", 0)] = 0.006
     seed: Seed = 0
     device: Annotated[str, About("auto, cpu, cuda or mps")] = "auto"
 

@@ -36,14 +36,18 @@ class CRFMA(Aggregator):
 
     max_iter: int = 6
     tol: float = 0.02
-    l2: float = 0.3
+    l2: float = 1.0
+    sharpness: float = 8.0
 
     @property
     def workers_(self) -> pd.DataFrame:
-        """`accuracy` is the worker's reliability: their span F1 against the CRF."""
+        """`accuracy` is the worker's span F1 against the CRF."""
         self._check_fitted()
         frame = pd.DataFrame(
-            {"judgments": self._judgments.values(), "accuracy": self._reliability[:-1]},
+            {
+                "judgments": self._judgments.values(),
+                "accuracy": self._reliability[:-1] ** (1 / self.sharpness),
+            },
             pd.Index(self._judgments, name="worker"),
         )
         return frame[frame["judgments"] > 0]
@@ -51,11 +55,13 @@ class CRFMA(Aggregator):
     def _fit(
         self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress
     ) -> None:
-        if self.max_iter < 1 or self.l2 < 0:
-            raise InputError("Give a `max_iter` of at least 1 and an `l2` of at least 0.")
+        if self.max_iter < 1 or self.l2 < 0 or not 0 < self.sharpness < 50:
+            raise InputError(
+                "Give `max_iter` from 1, `l2` from 0, and `sharpness` above 0 and below 50."
+            )
         training, settled = answers(corpus, None, known), Event()
         self._tagset = TagSet(training.labels)
-        mixture = Mixture(training, self._tagset, self.l2)
+        mixture = Mixture(training, self._tagset, self.l2, self.sharpness)
         losses: list[Any] = []
 
         def report(step: Step) -> None:

@@ -16,7 +16,7 @@ from crowdlab.taggers.features import Features
 from crowdlab.taggers.likelihood import Chains, count_pairs, path_scores
 from crowdlab.taggers.linear import LinearChain
 from crowdlab.taggers.passages import Answers, Passages
-from crowdlab.taggers.reliability import agreement
+from crowdlab.taggers.reliability import agreement, consensus_tags
 from crowdlab.tags import TagSet
 
 STEPS_A_ROUND = 15
@@ -62,9 +62,14 @@ class Mixture:
     """CRF-MA in training. `reliability` has one more entry, for any worker not in the corpus."""
 
     def __init__(
-        self, corpus: Corpus, tagset: TagSet, l2: float, validation: Corpus | None = None
+        self,
+        corpus: Corpus,
+        tagset: TagSet,
+        l2: float,
+        sharpness: float,
+        validation: Corpus | None = None,
     ) -> None:
-        self.tagset, self.l2, self.workers = tagset, l2, corpus.workers
+        self.tagset, self.l2, self.sharpness, self.workers = tagset, l2, sharpness, corpus.workers
         self.passages, self.answers = self._read(corpus)
         self.validation = validation and self._read(validation)
         features = Features.of(self.passages)
@@ -72,12 +77,12 @@ class Mixture:
         self.chain = LinearChain(
             features, np.zeros((len(features), len(tagset))), np.zeros((len(tagset),) * 2)
         )
-        self.reliability = np.ones(len(self.workers) + 1)
+        self._rate(consensus_tags(corpus, self.passages, tagset))
 
     def train(self, epoch: int) -> Iterator[tuple[float, float]]:
         self._refit(self._weigh().shares)
         weighing = self._weigh()
-        self.reliability = agreement(self.answers, weighing.chains.best_tags(), len(self.workers))
+        self._rate(weighing.chains.best_tags())
         yield 1, weighing.loss
 
     def validate(self) -> tuple[float, float] | None:
@@ -105,6 +110,9 @@ class Mixture:
     def _read(self, corpus: Corpus) -> tuple[Passages, Answers]:
         passages = Passages.of(corpus)
         return passages, Answers.of(corpus, passages, self.tagset, self.workers)
+
+    def _rate(self, tags: np.ndarray) -> None:
+        self.reliability = agreement(self.answers, tags, len(self.workers)) ** self.sharpness
 
     def _weigh(self) -> Weighing:
         scores, transitions = self.matrix @ self.chain.weights, self.chain.transitions

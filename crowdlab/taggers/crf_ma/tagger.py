@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from crowdlab.settings import About, Epochs, HeldOut, Patience, Seed
 from crowdlab.taggers.crf_ma.mixture import Mixture
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.lesson import Lesson
 from crowdlab.taggers.linear import LinearTagger
-from crowdlab.taggers.settings import About, Epochs, HeldOut, Patience, Seed
 from crowdlab.tags import TagSet
 
 
@@ -20,12 +20,15 @@ class CRFMATagger(LinearTagger):
     epochs: Epochs = 6
     patience: Patience = 2
     held_out: HeldOut = 0.1
-    l2: Annotated[float, About("penalty on the squared weights", 0)] = 0.3
+    l2: Annotated[float, About("penalty on the squared weights", 0)] = 1.0
+    sharpness: Annotated[
+        float, About("a worker's reliability is their F1 to this power", 0, 50)
+    ] = 8.0
     seed: Seed = 0
 
     def _fit(self, lesson: Lesson) -> None:
         training, validation = lesson.split(self.held_out, self.seed)
-        mixture = Mixture(training, TagSet(self.labels_), self.l2, validation)
+        mixture = Mixture(training, TagSet(self.labels_), self.l2, self.sharpness, validation)
         settings = {"tagger": self.name, **self.get_params()}
         mixture.restore(run_epochs(mixture, lesson, self.epochs, self.patience, settings))
         self._chain = mixture.chain

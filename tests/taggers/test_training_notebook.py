@@ -1,0 +1,94 @@
+"""The training notebook: its jobs, a headless run, and the page in a browser."""
+
+import re
+from dataclasses import replace
+
+import papermill
+import pytest
+from browser import MARKUP, chromium, lab, page  # noqa: F401
+from playwright.sync_api import expect
+
+from crowdlab import Corpus, InputError, Tagger, write
+from crowdlab.files import bundled
+from crowdlab.taggers.job import Job, Plan, set_aside
+
+QUICK = {"vectors": "random", "epochs": 3, "width": 8}
+
+
+def finish(plan, folder, changed=lambda job: None):
+    job = Job(plan, folder, changed)
+    job.start()
+    job.wait()
+    return job
+
+
+def test_a_stopped_job_resumes_to_the_same_model(crowd, tmp_path):
+    plan = Plan(crowd, settings=QUICK, test=True)
+    stopped = finish(plan, tmp_path, lambda job: job.steps and job.stop())
+    epochs = []
+    resumed = finish(plan, tmp_path, lambda job: job.step and epochs.append(job.step.epoch))
+    whole = finish(plan, tmp_path / "other")
+    assert (stopped.state, resumed.state, min(epochs)) == ("stopped", "finished", 1)
+    assert resumed.steps == whole.steps and resumed.path != stopped.path
+    assert resumed.workers.table["recall"].idxmin() == "lazy"
+    assert len(resumed.scores.units) == 12 and not list(tmp_path.glob("*.checkpoint"))
+
+
+def test_reviews_of_test_documents_are_not_learned(crowd, tmp_path):
+    training, test = set_aside(crowd)
+    assert len(training) == 48 and set(training.positions).isdisjoint(test.positions)
+    lazy = crowd.without_workers(["ana", "ben"])
+    job = finish(Plan(lazy, "crf", known=test.gold, test=True), tmp_path)
+    assert job.scores.recall == 0.5
+
+
+def test_a_failed_job_raises_where_it_is_awaited(tmp_path):
+    with pytest.raises(InputError, match="missing"):
+        finish(Plan(str(tmp_path / "missing.jsonl"), "crf"), tmp_path)
+
+
+def test_runs_headless(tmp_path):
+    parameters = {"tagger": "lstm-crowd", "settings": QUICK, "output": "model"}
+    notebook = bundled("notebooks") / "07-train.ipynb"
+    papermill.execute_notebook(notebook, None, parameters, cwd=tmp_path, progress_bar=False)
+    assert len(Tagger.load(tmp_path / "model").history_) == 3
+
+
+@pytest.mark.browser
+def test_train_stop_compare_and_try(lab, page, crowd):
+    def rename(unit):
+        *others, lazy = unit.judgments
+        return replace(unit, judgments=(*others, replace(lazy, worker=MARKUP)))
+
+    def press(name):
+        page.get_by_role("button", name=name, exact=True).click()
+
+    write(Corpus(map(rename, crowd)), lab.folder / "toy.jsonl")
+    lab.run(page, "07-train.ipynb")
+    page.get_by_label("Data", exact=True).fill("toy.jsonl")
+    page.locator(".jupyter-widget-Collapse-header", has_text="Settings").click()
+    page.get_by_label("vectors", exact=True).fill("random")
+    page.get_by_label("epochs", exact=True).fill("none")
+    press("Start")
+    expect(page.locator(".cl-error")).to_contain_text("Give a whole number")
+
+    page.get_by_label("epochs", exact=True).fill("100000")
+    press("Start")
+    expect(page.locator(".cl-chart", has_text="Training loss")).to_be_visible()
+    assert lab.evaluate(page, "bench.jobs['#1 lstm-crowd'].running") == "True"
+    press("Stop")
+    expect(page.locator(".cl-good", has_text="#1 lstm-crowd stopped")).to_be_visible()
+
+    page.get_by_label("epochs", exact=True).fill("6")
+    press("Start")
+    expect(page.locator(".cl-chart", has_text="Learned vector")).to_contain_text("</script>")
+    page.get_by_label("Tagger", exact=True).select_option("crf")
+    expect(page.get_by_label("vectors", exact=True)).to_have_count(0)
+    page.get_by_label("epochs", exact=True).fill("")
+    press("Start")
+    expect(page.locator("tr", has_text="#3 crf")).to_contain_text(re.compile("finished.*100.0"))
+
+    page.get_by_placeholder("Type a sentence").fill(f"Then Ben stopped heparin. {MARKUP}")
+    view = page.locator(".cl-span-view")
+    expect(view).to_contain_text("DRUG")
+    expect(view).to_contain_text("#2 lstm-crowd")
