@@ -16,19 +16,28 @@ from crowdlab.records import Span
 from crowdlab.review.decision import provenance_of
 from crowdlab.ui.kit.markup import muted, note, tag
 from crowdlab.ui.spans import Passage, Row, Share
+from crowdlab.ui.spans.passage import MARKED_NOTHING
 from crowdlab.ui.spans.selection import merge
 
 UNMARKED = "no worker marked this"
 
 
 def to_view(
-    passage: review.Passage, active: Collection[Span] = (), stress: Collection[str] = ()
+    passage: review.Passage,
+    active: Collection[Span] = (),
+    stress: Collection[str] = (),
+    links: bool = False,
 ) -> Passage:
-    """Rows and spans keep their positions. The rows named in `stress` stand out."""
+    """Rows and spans keep their positions. The workers named in `stress` stand out."""
     answers = [row for row in passage.rows if row.role != "worker"]
     main = min(answers, key=lambda row: row.role == "gold", default=None)
     rows = [
-        replace(_row(passage, row, active), main=row is main, stressed=row.name in stress)
+        replace(
+            _row(passage, row, active),
+            links=row.links if links else (),
+            main=row is main,
+            stressed=row.role == "worker" and row.name in stress,
+        )
         for row in passage.rows
     ]
     unit, caption = passage.unit, ""
@@ -111,10 +120,9 @@ def _row(passage: review.Passage, row: review.Row, active: Collection[Span]) -> 
     return Row(
         row.name,
         shown,
-        row.links,
         notes={cut: _remark(passage, row, span) for span, cut in pairs},
         active=[cut for span, cut in pairs if span in active],
-        empty="marked nothing" if row.role == "worker" else "no spans",
+        empty=MARKED_NOTHING if row.role == "worker" else "no spans",
     )
 
 

@@ -43,6 +43,16 @@ def muted(*children: object) -> Markup:
     return tag("p", *children, class_="cl-muted")
 
 
+def flow(*children: object) -> Markup:
+    """Buttons and words in a row that wraps."""
+    return tag("div", *children, class_="cl-flow")
+
+
+def excerpt(text: str) -> Markup:
+    """The start of a text, on one line."""
+    return tag("div", text[:200], class_="cl-excerpt")
+
+
 def chip(text: object, kind: str = "plain") -> Markup:
     return tag("bdi", text, class_=f"cl-chip cl-{kind}")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from crowdlab.ui.kit.markup import button, tag
+from crowdlab.ui.kit.markup import button, flow, tag
 
 
 @dataclass
@@ -40,10 +40,8 @@ class Pages:
         back, forward = self.number > 0, self.number < self.last
         first, stop = self.visible.start + 1, self.visible.stop
         shown = f"{first:,}" if first == stop else f"{first:,}–{stop:,}"
-        return tag(
-            "div",
+        return flow(
             [move("«", "first", back), move("‹ Previous", "previous", back)],
             [move("Next ›", "next", forward), move("»", "last", forward)],
             tag("span", f"{shown} of {self.count:,} {what}".strip(), class_="cl-muted cl-count"),
-            class_="cl-flow",
         )

@@ -35,7 +35,7 @@ def percent(share: float) -> str:
 
 def interval(share: float, low: float, high: float) -> Markup:
     """A percentage, followed in small by its interval."""
-    bounds = None if pd.isna(low) else tag("small", f" {100 * low:.0f} to {100 * high:.0f}")
+    bounds = None if pd.isna(low) else tag("small", f" {100 * low:.0f}–{100 * high:.0f}")
     return tag("span", percent(share), bounds)
 
 

@@ -7,7 +7,7 @@ from crowdlab.review import Comparison
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import choice, reveal
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, muted, tag
+from crowdlab.ui.kit.markup import button, flow, muted
 from crowdlab.ui.kit.table import Table
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.sentences import Sentences
@@ -58,7 +58,7 @@ class AgreementPanel(Panel):
         self.table.update(*sections.agreement_columns(figures))
         tabs = (button(f"By {v}", action=v, aria_pressed=str(v == by).lower()) for v in VIEWS)
         hint = muted("Lowest first. Select a row to read where they differ.")
-        self.tabs.show(tag("div", tabs, hint, class_="cl-flow"))
+        self.tabs.show(flow(tabs, hint))
         self._open_row()
 
     def _open_row(self) -> None:

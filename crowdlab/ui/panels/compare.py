@@ -8,9 +8,9 @@ from crowdlab.metrics import KINDS
 from crowdlab.registry import METHODS
 from crowdlab.review import Comparison
 from crowdlab.ui import charts, sections
-from crowdlab.ui.kit.controls import choice, offer, row, sized, tick
+from crowdlab.ui.kit.controls import choice, offer, reveal, row, sized, tick
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, tag
+from crowdlab.ui.kit.markup import button, flow, tag
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.consensus import ABOUT
@@ -35,6 +35,7 @@ class ReadingPanel(Panel):
         with self.status.working("Indexing"):
             self.comparison = Comparison(consensuses)
         self.disagree.description = f"{'Methods' if len(consensuses) > 1 else 'Workers'} disagree"
+        reveal(self.links, any(each.links for unit in self.work.corpus for each in unit.judgments))
         self._filling = True
         offer(self.label, self.work.corpus.labels)
         offer(self.worker, self.work.corpus.workers)
@@ -53,7 +54,9 @@ class ReadingPanel(Panel):
             text=self.text.value,
         )
         stress = [self.worker.value] if self.worker.value else []
-        self.sentences.present(selection, stress, self.posteriors.value)
+        self.sentences.present(
+            selection, stress, posteriors=self.posteriors.value, links=self.links.value
+        )
 
     def _make_filters(self) -> None:
         self.text = widgets.Text(placeholder="Search the text", **sized("", "170px"))
@@ -63,11 +66,13 @@ class ReadingPanel(Panel):
             ("any", None),
             *((f"under {x:.0%}", x) for x in (0.99, 0.9, 0.8, 0.6)),
         ]
+        self.below.index = 0
         offer(self.kind, KINDS)
+        self.links = tick("Links")
         self.disagree, self.posteriors = tick("Workers disagree"), tick("Token posteriors")
         self.filters = row(
             *(self.text, self.label, self.worker, self.kind, self.below),
-            *(self.disagree, self.posteriors),
+            *(self.disagree, self.posteriors, self.links),
         )
         self.on_change(self.filter, *self.filters.children)
         self.sentences = Sentences(self.work, self.status)
@@ -90,7 +95,7 @@ class ComparePanel(ReadingPanel):
 
     def refresh(self) -> None:
         super().refresh()
-        self.switches.show(tag("div", map(self._switch, METHODS), class_="cl-flow"))
+        self.switches.show(flow(map(self._switch, METHODS)))
         self.scoreboard = self.comparison.scoreboard()
         with_gold = self.scoreboard.attrs["against"] == "gold"
         chart = chart_markup(charts.score_intervals(self.scoreboard)) if with_gold else None

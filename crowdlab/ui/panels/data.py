@@ -9,7 +9,7 @@ import ipywidgets as widgets
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import push, row, sized
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, tag
+from crowdlab.ui.kit.markup import button, flow, tag
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.options import OptionsForm
 from crowdlab.ui.workspace import Workspace
@@ -32,9 +32,7 @@ class DataPanel(Panel):
         self.form = OptionsForm()
         self.report = Html()
         buttons = [button(name, action=name, title=what) for name, what in DATASETS.items()]
-        public = Html(
-            tag("div", tag("span", "or try", class_="cl-muted"), buttons, class_="cl-flow")
-        )
+        public = Html(flow(tag("span", "or try", class_="cl-muted"), buttons))
 
         self.path.on_msg(self.status.guard(lambda *submitted: self.load()))  # sent on Enter
         public.on_action(self.status.guard(self._load_dataset))

@@ -16,11 +16,12 @@ class ExportPanel(Panel):
 
     def __init__(self, work: Workspace, output: str | None = None) -> None:
         super().__init__(work)
-        self.format = choice("as")
-        offer(self.format, io.WRITERS, nothing="its name says")
+        self.format = choice("Format")
+        offer(self.format, io.WRITERS, nothing="by the name")
         name = output or "consensus.jsonl"
         self.labels = Saver(work, "Save the labels", name, self._write_labels, self.format)
         self.report = Saver(work, "Save a report", "report.html", self._write_report)
+        self.on_change(self._match_suffix, self.format)
         self.assemble(self.labels, self.report)
         if output:
             with opening(self.labels.status):
@@ -29,6 +30,11 @@ class ExportPanel(Panel):
     def refresh(self) -> None:
         self.labels.status.show()
         self.report.status.show()
+
+    def _match_suffix(self) -> None:
+        name = Path(self.labels.path.value)
+        if self.format.value and name.name:
+            self.labels.path.value = str(name.with_suffix(io.WRITERS[self.format.value].suffix))
 
     def _write_labels(self, path: Path) -> str:
         final = self.work.export(path, self.format.value)

@@ -7,11 +7,13 @@ from typing import Any
 import ipywidgets as widgets
 
 from crowdlab.errors import InputError
+from crowdlab.io import READERS
 from crowdlab.io.options import CHOICES, ReadOptions
 from crowdlab.ui.kit.controls import tick
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import muted
 
+_CHOICES = {**CHOICES, "format": READERS}
 HELP = {
     "format": "The tool that made the export",
     "gold": "A file with the right answers",
@@ -68,10 +70,10 @@ class OptionsForm(widgets.Accordion):
         look = {"style": {"description_width": "110px"}, "layout": {"width": "390px"}}
         if isinstance(usual, bool):
             return tick(flag)
-        if name in CHOICES and not isinstance(usual, tuple | dict):
+        if name in _CHOICES and not isinstance(usual, tuple | dict):
             options = [
                 *([("detect", None)] if usual is None else []),
-                *((c, c) for c in CHOICES[name]),
+                *((c, c) for c in _CHOICES[name]),
             ]
             return widgets.Dropdown(options=options, description=flag, **look)
         return widgets.Text(description=flag, **look)

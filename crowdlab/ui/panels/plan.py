@@ -11,7 +11,7 @@ from crowdlab.review import next_judgments, quality_curve
 from crowdlab.ui import charts
 from crowdlab.ui.kit.controls import row, sized
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import muted, tag
+from crowdlab.ui.kit.markup import excerpt, muted, tag
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.kit.table import Table, cell, percent, table
 from crowdlab.ui.panels.base import Panel
@@ -100,7 +100,7 @@ class NextJudgmentsPanel(Panel):
         names = {"id": "unit", "worker": "ask", "expected_f1": "expected F1"}
         cells = {
             "unit": lambda row: row["unit"],
-            "text": lambda row: tag("div", corpus[row["unit"]].text[:200], class_="cl-excerpt"),
+            "text": lambda row: excerpt(corpus[row["unit"]].text),
             "judgments": lambda row: cell(row["judgments"]),
             "doubt": lambda row: cell(row["doubt"]),
             "ask": lambda row: cell(row["ask"]),

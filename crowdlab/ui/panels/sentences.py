@@ -33,10 +33,16 @@ class Sentences(widgets.VBox):
         reveal(self, False)
 
     def present(
-        self, selection: review.Selection, stress: Collection[str] = (), posteriors: bool = False
+        self,
+        selection: review.Selection,
+        stress: Collection[str] = (),
+        *,
+        posteriors: bool = False,
+        links: bool = False,
     ) -> None:
-        """Start on the first page. The rows named in `stress` stand out."""
-        self.selection, self._stress, self._posteriors = selection, stress, posteriors
+        """Start on the first page. The workers named in `stress` come first, and stand out."""
+        self.selection, self._stress = selection, stress
+        self._posteriors, self._links = posteriors, links
         self.view.labels = self.work.loaded.labels
         self.pages.count = len(selection)
         self.turn("first")
@@ -44,7 +50,10 @@ class Sentences(widgets.VBox):
 
     def turn(self, action: str) -> None:
         self.pages.turn(action)
-        self.shown = self.selection.page(self.pages.number, self.pages.size)
+        self.shown = [
+            replace(passage, rows=tuple(sorted(passage.rows, key=self._is_bystander)))
+            for passage in self.selection.page(self.pages.number, self.pages.size)
+        ]
         self._asked: tuple[int, Span, str] | None = None
         self.pager.show(self.pages.buttons("passages") if self.shown else muted("Nothing matches."))
         reveal(self.view, self.shown)
@@ -59,20 +68,21 @@ class Sentences(widgets.VBox):
             self._asked = None if asked == self._asked else asked
             self._draw()
 
+    def _is_bystander(self, row: review.Row) -> bool:
+        return row.role == "worker" and row.name not in self._stress
+
     def _draw(self) -> None:
         self._rows: list[list[review.Row | None]] = [list(each.rows) for each in self.shown]
         self.view.show(*(self._passage(number) for number in range(len(self.shown))))
 
     def _passage(self, number: int) -> Passage:
         passage = self.shown[number]
+        active, footer = [], ""
         if self._asked and self._asked[0] == number:
             _, span, method = self._asked
-            footer = passages.why(
-                self.work.fit(method).model, self.work.corpus, passage.position, span
-            )
-            view = replace(passages.to_view(passage, [span], self._stress), footer=footer)
-        else:
-            view = passages.to_view(passage, stress=self._stress)
+            model = self.work.fit(method).model
+            active, footer = [span], passages.why(model, self.work.corpus, passage.position, span)
+        view = passages.to_view(passage, active, self._stress, self._links)
         rows = list(view.rows)
         for at, row in reversed(list(enumerate(passage.rows))):
             if self._posteriors and row.role == "method":
@@ -80,4 +90,4 @@ class Sentences(widgets.VBox):
                 if table is not None:
                     rows.insert(at + 1, passages.posterior_row(passage, table))
                     self._rows[number].insert(at + 1, None)
-        return replace(view, rows=rows)
+        return replace(view, rows=rows, footer=footer)

@@ -9,7 +9,7 @@ from crowdlab.review import Comparison
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import reveal, row, tick
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, join, muted, note, tag
+from crowdlab.ui.kit.markup import button, flow, join, muted, note, tag
 from crowdlab.ui.kit.status import Status
 from crowdlab.ui.kit.table import Table
 from crowdlab.ui.panels.base import Panel
@@ -56,7 +56,7 @@ class WorkersPanel(Panel):
             button(tag("bdi", name), " ↩", action=f"restore:{name}", title="Bring back")
             for name in self.work.excluded
         ]
-        self.excluded.show(tag("div", "Excluded:", back, class_="cl-flow") if back else None)
+        self.excluded.show(flow("Excluded:", back) if back else None)
         if self.table.selected not in analysis.table.index:
             self.table.selected = None
         self._show_worker()
@@ -91,6 +91,7 @@ class WorkersPanel(Panel):
         counts = self.analysis.error_counts.loc[worker]
         self.kind = kind or (str(counts.idxmax()) if counts.any() else None)
         flags = self.analysis.flags[self.analysis.flags["worker"] == worker]
+        reasons = flags.groupby("flag", sort=False)["reason"]
         kinds = [
             button(
                 [name, " ", tag("b", f"{count:,}")],
@@ -102,10 +103,10 @@ class WorkersPanel(Panel):
         ]
         exclude = button("Exclude and refit", action=f"exclude:{worker}")
         self.detail.show(
-            tag("div", tag("h3", tag("bdi", worker)), exclude, class_="cl-flow"),
-            (note(sections.flag_chips(each.flag), each.reason) for each in flags.itertuples()),
+            flow(tag("h3", tag("bdi", worker)), exclude),
+            (note(sections.flag_chips(flag), " ".join(why)) for flag, why in reasons),
             _confusion(self.analysis.confusion(worker)),
-            tag("div", tag("b", counted(int(counts.sum()), "errors")), kinds, class_="cl-flow"),
+            flow(tag("b", counted(int(counts.sum()), "errors")), kinds),
         )
         self.sentences.present(self.comparison.select(worker=worker, kind=self.kind), [worker])
 

@@ -3,6 +3,7 @@
 
 const LANE = 20; // pixels for a bar and its label
 const LINK_LANE = 11;
+const SURE = 0.95; // from here on, only the tooltip gives the confidence
 const LABEL_FONT = "600 10.5px system-ui, sans-serif";
 const ruler = document.createElement("canvas").getContext("2d");
 
@@ -91,8 +92,10 @@ function labelWidth(text) {
 
 const covered = (text, span) => span.ranges.map(([a, b]) => text.slice(a, b)).join(" … ");
 
+const percent = (span) => `${Math.floor(span.confidence * 100 + 1e-6)}%`;
+
 function caption(span, line) {
-  const share = span.confidence === null ? "" : ` ${Math.floor(span.confidence * 100 + 1e-6)}%`;
+  const share = span.confidence !== null && span.confidence < SURE ? ` ${percent(span)}` : "";
   const continued = span.ranges[0][0] < line.start;
   const continues = span.ranges.at(-1)[1] > line.end;
   const words = continued ? `…${span.label}` : span.label + share + (span.note && ` · ${span.note}`);
@@ -123,7 +126,8 @@ function drawMark(track, mark, text, colour, at) {
   node.classList.toggle("cl-active", span.active);
   node.style.setProperty("--cl-hue", colour);
   node.dataset.at = at;
-  node.title = [`${span.label}: ${covered(text, span)}`, span.note].join("\n").trim();
+  const sure = span.confidence !== null && `confidence ${percent(span)}`;
+  node.title = [`${span.label}: ${covered(text, span)}`, sure, span.note].filter(Boolean).join("\n");
   node.role = "img";
   node.ariaLabel = node.title;
   const inside = (className, [left, right], words) =>
@@ -150,9 +154,16 @@ function drawLinks(track, row, marks, line, text, top, width) {
     const [left, right] = [Math.min(near, other), Math.max(near, other)];
     return [{ head, tail, words, left, right, title: `${link.label}: ${from} → ${to}` }];
   });
-  const lanes = stack(arcs);
+  // Unlabelled links from one head share a lane, like the teeth of a comb.
+  const combs = new Map();
   for (const arc of arcs) {
-    const floor = top + (arc.lane + 1) * LINK_LANE - 4;
+    const key = arc.words ? arc : arc.head;
+    const { left, right } = combs.get(key) ?? arc;
+    combs.set(key, { left: Math.min(left, arc.left), right: Math.max(right, arc.right + 1) });
+  }
+  const lanes = stack([...combs.values()]);
+  for (const arc of arcs) {
+    const floor = top + (combs.get(arc.words ? arc : arc.head).lane + 1) * LINK_LANE - 4;
     const node = place(add(track, "cl-link"), arc.left, arc.right, floor);
     node.title = arc.title;
     if (arc.words) add(node, "cl-link-label", arc.words, "span");
@@ -177,6 +188,35 @@ function paint(line, [left, right], className, colour) {
   return node;
 }
 
+function drawRow(line, row, { marks, shares }, at, { text, width, colours }) {
+  const track = addTrack(line.block, row);
+  const top = Math.max(1, stack(marks)) * LANE;
+  const linkLanes = drawLinks(track, row, marks, line, text, top, width);
+  track.style.height = `${top + linkLanes * LINK_LANE}px`;
+  for (const mark of marks) {
+    const { label, active, dashed } = mark.span;
+    drawMark(track, mark, text, colours.get(label), [...at, mark.index]);
+    for (const bar of mark.bars) {
+      if (row.main && !dashed) paint(line, bar, "cl-tint", colours.get(label));
+      if (active) paint(line, bar, "cl-tint cl-active", colours.get(label));
+    }
+  }
+  for (const [share, [left, right]] of shares) {
+    const bar = place(add(track, "cl-share"), left, right);
+    bar.style.setProperty("--cl-hue", colours.get(share.label) ?? "gray");
+    bar.style.setProperty("--cl-value", `${share.value * 100}%`);
+    bar.title = share.tooltip;
+  }
+}
+
+function addTrack(parent, { name, main, stressed }) {
+  const node = add(parent, "cl-row");
+  node.classList.toggle("cl-main", Boolean(main));
+  node.classList.toggle("cl-stressed", Boolean(stressed));
+  add(node, "cl-name", name).title = name;
+  return add(node, "cl-track");
+}
+
 function drawPassage(root, passage, number, colours) {
   const { text, rows } = passage;
   const section = add(root, "cl-passage", "", "section");
@@ -199,39 +239,28 @@ function drawPassage(root, passage, number, colours) {
   const width = lines[0]?.text.clientWidth;
   const measured = lines.map((line) => rows.map((row) => measure(row, line, width)));
   tint(lines, passage.outlined, "cl-tint cl-outlined");
-  const busy = measured.map((parts) => parts.some((part) => part.marks.length));
-  const firstBusy = Math.max(0, busy.indexOf(true));
-  busy[firstBusy] = true;
 
+  // Only lines with spans get rows. An empty row is shown once, and several alike share one.
+  const isBlank = (row) => row.name && !row.spans.length && !row.shares.length;
+  const silent = rows.filter((row) => isBlank(row) && row.mayFold && !row.stressed);
+  const folded = new Set(silent.length > 1 ? silent : []);
+  const busy = measured.map((parts) => parts.some((part) => part.marks.length));
+  const first = busy.includes(true) ? busy.indexOf(true) : lines.length - 1;
   lines.forEach((line, l) => {
-    if (!busy[l]) return;
+    if (!busy[l] && l !== first) return;
     rows.forEach((row, r) => {
-      const { marks, shares } = measured[l][r];
-      const blank = !row.spans.length && !row.shares.length && l === firstBusy;
-      if (!row.name && !marks.length) return;
-      const node = add(line.block, row.main ? "cl-row cl-main" : "cl-row");
-      node.classList.toggle("cl-stressed", row.stressed);
-      add(node, "cl-name", row.name).title = row.name;
-      const track = add(node, "cl-track");
-      if (blank) add(track, "cl-blank", row.empty);
-      const top = Math.max(1, stack(marks)) * LANE;
-      const linkLanes = drawLinks(track, row, marks, line, text, top, width);
-      track.style.height = `${top + linkLanes * LINK_LANE}px`;
-      for (const mark of marks) {
-        const colour = colours.get(mark.span.label);
-        drawMark(track, mark, text, colour, `${number},${r},${mark.index}`);
-        if (!mark.span.active && (!row.main || mark.span.dashed)) continue;
-        const className = mark.span.active ? "cl-tint cl-active" : "cl-tint";
-        for (const bar of mark.bars) paint(line, bar, className, colour);
-      }
-      for (const [share, [left, right]] of shares) {
-        const bar = place(add(track, "cl-share"), left, right);
-        bar.style.setProperty("--cl-hue", colours.get(share.label) ?? "gray");
-        bar.style.setProperty("--cl-value", `${share.value * 100}%`);
-        bar.title = share.tooltip;
+      if (isBlank(row)) {
+        if (l === first && !folded.has(row)) add(addTrack(line.block, row), "cl-blank", row.empty);
+      } else if (row.name || measured[l][r].marks.length) {
+        drawRow(line, row, measured[l][r], [number, r], { text, width, colours });
       }
     });
   });
+  if (folded.size) {
+    const who = [...folded].map((row) => `\u2068${row.name}\u2069`).join(", "); // isolated
+    const track = addTrack(section, { name: `${folded.size} workers` });
+    add(track, "cl-blank", `${silent[0].empty}: ${who}`);
+  }
   if (passage.footer) add(section, "cl-footer").innerHTML = passage.footer; // from markup.py
   return lines;
 }

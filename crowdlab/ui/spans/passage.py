@@ -11,6 +11,8 @@ from crowdlab.text import Utf16
 from crowdlab.ui.kit.markup import join
 from crowdlab.ui.kit.palette import label_colours
 
+MARKED_NOTHING = "marked nothing"
+
 
 class Share(NamedTuple):
     """A value from 0 to 1 on a range of the text, drawn as a bar of that height."""
@@ -39,7 +41,7 @@ class Row:
     dashed: Collection[Span] = ()
     active: Collection[Span] = ()
     shares: Sequence[Share] = ()
-    empty: str = "marked nothing"
+    empty: str = MARKED_NOTHING
 
     @classmethod
     def of(cls, judgment: Judgment, **options: Any) -> Self:
@@ -94,6 +96,7 @@ def _row(row: Row, offsets: Utf16) -> dict[str, Any]:
         "main": row.main,
         "stressed": row.stressed,
         "empty": row.empty,
+        "mayFold": row.empty == MARKED_NOTHING and not row.main,
         "spans": [
             {
                 "ranges": to_units(span.ranges, offsets),

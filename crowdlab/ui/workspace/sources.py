@@ -13,8 +13,14 @@ from crowdlab.sources import read
 _PATH_OPTIONS = ("gold", "texts")
 
 
-def is_place(source: object) -> bool:
-    return isinstance(source, str | os.PathLike)
+def listed(source: Any) -> list[Any]:
+    return list(source) if isinstance(source, list | tuple) else [] if source is None else [source]
+
+
+def on_disk(sources: Sequence[Any], options: Mapping[str, Any]) -> bool:
+    """Whether everything to read has a path or a name."""
+    named = [each for name in _PATH_OPTIONS for each in listed(options.get(name))]
+    return all(map(_is_place, [*sources, *named]))
 
 
 def to_stored(source: str | os.PathLike[str], folder: Path) -> str:
@@ -34,7 +40,7 @@ def map_paths(options: Mapping[str, Any], convert: Any, folder: Path) -> dict[st
     """The options with `convert` applied to those that name files."""
 
     def paths(value: Any) -> Any:
-        return convert(value, folder) if is_place(value) else [convert(v, folder) for v in value]
+        return convert(value, folder) if _is_place(value) else [convert(v, folder) for v in value]
 
     given = {name: value for name, value in options.items() if value is not None}
     return given | {name: paths(given[name]) for name in _PATH_OPTIONS if name in given}
@@ -46,6 +52,8 @@ def keep_files(files: Mapping[str, bytes], folder: Path) -> Path:
     for name in sorted(files):
         digest.update(repr((name, len(files[name]))).encode() + files[name])
     home = folder / "uploads" / digest.hexdigest()[:8]
+    if len(files) > 1:
+        home /= f"{len(files)}-files"
     paths = [home / Path(name).name for name in files]
     for path, content in zip(paths, files.values(), strict=True):
         with staged(path) as place:
@@ -57,3 +65,7 @@ def keep_copy(sources: Sequence[Any], options: Mapping[str, Any], folder: Path) 
     """Save data that exists only in memory, such as a DataFrame, as crowdlab JSON Lines."""
     lines = b"".join(map(io.unit_line, read(*sources, **options)))
     return keep_files({"data.jsonl": lines}, folder)
+
+
+def _is_place(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)

@@ -159,8 +159,7 @@ class Workspace:
 
     def check_output(self, path: PathLike) -> None:
         """Refuse to write over the data or the workspace's own files."""
-        gold = self.options.get("gold", [])
-        inputs = [*self.sources, *([gold] if isinstance(gold, str) else gold)]
+        inputs = [*self.sources, *sources.listed(self.options.get("gold"))]
         target = Path(path).expanduser().resolve()
         for each in (*inputs, self._file, self.decisions_file):
             if target.exists() and target.is_relative_to(Path(each).resolve()):
@@ -188,10 +187,10 @@ class Workspace:
         return Fit(model, model.predict(self.corpus, known=known), known)
 
     def _data_choices(self, source: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-        given = list(source) if isinstance(source, list | tuple) else [source]
+        given = sources.listed(source)
         if not given:
             raise InputError("There is nothing to load. Give a path or the name of a dataset.")
-        if not all(map(sources.is_place, given)):
+        if not sources.on_disk(given, options):
             given, options = [sources.keep_copy(given, options, self.folder)], {}
         return {
             "sources": [sources.to_stored(each, self.folder) for each in given],

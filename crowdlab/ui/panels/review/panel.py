@@ -4,22 +4,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from string import ascii_uppercase
 
-from markupsafe import Markup
-
 from crowdlab.errors import InputError
-from crowdlab.io.report import counted
 from crowdlab.records import Span
-from crowdlab.review import Candidate, Dispute
+from crowdlab.review import Dispute
 from crowdlab.ui import passages
 from crowdlab.ui.kit.controls import reveal
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, join, muted, note, tag
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.changes import Changes
-from crowdlab.ui.spans import SpanView
+from crowdlab.ui.panels.review import bars
+from crowdlab.ui.panels.review.queue import QueueTable
+from crowdlab.ui.spans import Passage, SpanView
 from crowdlab.ui.workspace import Workspace
-
-_KEY_NAMES = {"Enter": "⏎", "ArrowUp": "↑", "ArrowDown": "↓"}
 
 
 class ReviewPanel(Panel):
@@ -41,7 +37,9 @@ class ReviewPanel(Panel):
         }
         self.head, self.bar, self.choices, self.changes = Html(), Html(), Html(), Changes()
         self.view = SpanView(selectable=True, keys=[*self._commands, *ascii_uppercase])
-        self.rank, self.cursor, self._why = 0, 0, False
+        self.queue = QueueTable(self.status.guard(self.go_to))
+        self.rank, self.cursor = 0, 0
+        self._why = self._listing = False
         self.dispute: Dispute | None = None
 
         press = self.status.guard(self.press)
@@ -51,7 +49,9 @@ class ReviewPanel(Panel):
         for part in (self.head, self.bar, self.choices):
             part.on_action(press)
             part.on_action(lambda action: self.view.focus())
-        self.assemble(self.head, self.changes, self.bar, self.view, self.status, self.choices)
+        self.assemble(
+            self.head, self.changes, self.queue, self.bar, self.view, self.status, self.choices
+        )
 
     def refresh(self) -> None:
         self.fit()
@@ -64,6 +64,8 @@ class ReviewPanel(Panel):
         """A key, or the action of the button that stands for it."""
         if key == "refit":
             self.refit()
+        elif key == "queue":
+            self._toggle_queue()
         elif key.isdigit():
             self._point(int(key))
         elif key in self._commands:
@@ -173,73 +175,36 @@ class ReviewPanel(Panel):
         self._why = not self._why
         self._draw()
 
+    def _toggle_queue(self) -> None:
+        self._listing = not self._listing
+        self._draw()
+
     def _draw(self) -> None:
-        self.head.show(self._progress())
+        self.head.show(bars.progress(self.review, self.dispute))
+        reveal(self.queue, self._listing)
+        if self._listing:
+            self.queue.present(self.review, self.rank)
         reveal(self.view, self.dispute)
         if self.dispute is None:
-            undo = button("Undo the last decision", action="u")
-            self.bar.show(note("No dispute is left. Export your labels below. ", undo, kind="good"))
+            self.bar.show(bars.finished())
             self.choices.show()
             return
-        commands = (
-            button(_key(key), name, action=key, class_="cl-primary" if key == "Enter" else None)
-            for key, (name, _) in self._commands.items()
-            if name
+        self.bar.show(
+            bars.commands({key: name for key, (name, _) in self._commands.items() if name})
         )
-        self.bar.show(tag("div", commands, class_="cl-flow"))
-        passage, candidates = self.dispute.passage, self.dispute.candidates
-        in_hand = [each.span for each in candidates[self.cursor : self.cursor + 1]]
-        view = passages.to_view(passage, in_hand)
+        self.view.show(self._passage(self.dispute))
+        self.choices.show(bars.rivals(self.dispute, self.cursor), bars.takers(self._workers()))
+
+    def _passage(self, dispute: Dispute) -> Passage:
+        passage, corpus = dispute.passage, self.work.corpus
+        in_hand = [each.span for each in dispute.candidates[self.cursor : self.cursor + 1]]
+        view = replace(
+            passages.to_view(passage, in_hand), tokens=passages.tokens_of(passage, corpus)
+        )
         if self._why and in_hand:
-            why = passages.why(self.review.model, self.work.corpus, passage.position, in_hand[0])
-            view = replace(view, footer=why)
-        self.view.show(replace(view, tokens=passages.tokens_of(passage, self.work.corpus)))
-        takers = (
-            button(_key(f"⇧{key}"), tag("bdi", name), action=key)
-            for key, name in self._workers().items()
-        )
-        self.choices.show(
-            tag(
-                "div",
-                _key("ArrowUp"),
-                _key("ArrowDown"),
-                map(self._chip, candidates),
-                class_="cl-flow",
-            ),
-            tag(
-                "div",
-                tag("span", "Take the answer of", class_="cl-muted"),
-                takers,
-                class_="cl-flow",
-            ),
-        )
-
-    def _progress(self) -> Markup:
-        total, done = len(self.review.queue), int(self.review.queue["done"].sum())
-        state = self.dispute and f"Dispute {self.rank + 1:,}{' (done)' * self.dispute.done}"
-        saved = counted(len(self.review.history()), "decisions")
-        return tag(
-            "div",
-            tag("b", state) if state else None,
-            tag("progress", value=done, max=max(total, 1)),
-            muted(f"{done:,} of {total:,} done · {saved} saved"),
-            button("Refit", action="refit", title="Let your decisions correct the other units"),
-            class_="cl-flow",
-        )
-
-    def _chip(self, candidate: Candidate) -> Markup:
-        dispute = self._open()
-        number, span = dispute.candidates.index(candidate), candidate.span
-        words = span.covered(dispute.passage.unit.text)
-        return button(
-            "✓ " if candidate.chosen else "✗ ",
-            tag("bdi", words if len(words) < 40 else f"{words[:20]}…{words[-16:]}"),
-            join(" ", tag("small", span.label, f" {len(candidate.workers)}/{candidate.judgments}")),
-            action=number,
-            aria_pressed=str(number == self.cursor).lower(),
-            class_=None if candidate.chosen else "cl-muted",
-            title="In the answer" if candidate.chosen else "Not in the answer",
-        )
+            why = passages.why(self.review.model, corpus, passage.position, in_hand[0])
+            return replace(view, footer=why)
+        return view
 
 
 def _next_in_doubt(dispute: Dispute, start: int) -> int:
@@ -250,7 +215,3 @@ def _next_in_doubt(dispute: Dispute, start: int) -> int:
         if not each.decided and not (each.chosen and len(each.workers) == each.judgments)
     ]
     return min(doubtful, key=lambda number: (number < start, number), default=start)
-
-
-def _key(key: str) -> Markup:
-    return tag("kbd", _KEY_NAMES.get(key, key))

@@ -1,0 +1,75 @@
+"""Every notebook runs as it is, in an empty folder, under papermill and under nbval."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import papermill
+import pytest
+
+import crowdlab
+from crowdlab.files import bundled
+from crowdlab.ui.kernel import own_kernel
+
+ROOT = bundled("notebooks")
+NOTEBOOKS = sorted(path for path in ROOT.rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+@pytest.fixture(autouse=True)
+def this_interpreter():
+    with own_kernel():
+        yield
+
+
+def run(path, folder, **parameters):
+    """The notebook's outputs, with the final state of its widgets, as text."""
+    done = papermill.execute_notebook(path, None, parameters, cwd=folder, progress_bar=False)
+    return json.dumps(done, ensure_ascii=False)
+
+
+@each_notebook
+def test_has_parameters_and_no_outputs(path):
+    notebook = nbformat.read(path, as_version=4)
+    nbformat.validate(notebook)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert sum("parameters" in cell.metadata.get("tags", ()) for cell in code) == 1
+    assert not any(cell.outputs or cell.execution_count for cell in code)
+    assert "widgets" not in notebook.metadata
+
+
+@each_notebook
+def test_runs_under_papermill(path, tmp_path):
+    outputs = run(path, tmp_path)
+    # An error in a callback or a repr does not stop a run, but it does leave these behind.
+    assert '"output_type": "error"' not in outputs
+    assert "cl-note cl-error" not in outputs
+
+
+@each_notebook
+def test_runs_under_nbval(path, tmp_path):
+    shutil.copy(path, tmp_path)
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "nbval.plugin", "--nbval-lax"]
+    command += ["--disable-plugin-autoload", path.name]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.real_data
+def test_the_first_notebook_aggregates_ner(data_folder, tmp_path):
+    first = ROOT / "01-consensus.ipynb"
+    outputs = run(first, tmp_path, source="ner", method="hmm-crowd", output="out.jsonl")
+    expected = crowdlab.HMMCrowd().fit_predict(crowdlab.read("ner"))
+    lines = map(json.loads, (tmp_path / "out.jsonl").read_text("utf-8").splitlines())
+    written = [[crowdlab.Span(s["start"], s["end"], s["label"]) for s in e["spans"]] for e in lines]
+    assert written == list(map(list, expected.spans))
+    assert f"<span>{100 * crowdlab.evaluate(expected).f1:.1f}<small>" in outputs
+
+
+def test_a_bad_source_fails_a_headless_run(tmp_path):
+    with pytest.raises(papermill.PapermillExecutionError) as failure:
+        run(ROOT / "01-consensus.ipynb", tmp_path, source="absent.json")
+    assert failure.value.ename == "InputError"
+    assert "absent.json" in failure.value.evalue

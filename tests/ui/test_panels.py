@@ -1,0 +1,207 @@
+"""The panels without a browser: awkward crowds, and what each control does to the data."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from tiny import unit
+from ui_helpers import disputed
+
+from crowdlab import Corpus, Span, review, ui
+from crowdlab.io import ReadOptions
+from crowdlab.registry import METHODS
+from crowdlab.ui import passages
+from crowdlab.ui.panels import options
+from crowdlab.ui.panels.consensus import ABOUT
+from crowdlab.ui.panels.data import typed_paths
+from crowdlab.ui.report import parts
+
+MIREL, TARNBY = Span(2, 7, "PER"), Span(16, 22, "LOC")
+PER = [(0, 5, "PER")]
+PANELS = [
+    *("DataPanel", "MethodPanel", "ConfusionPanel", "ReadingPanel", "WorkersPanel"),
+    *("AgreementPanel", "ComparePanel", "ReviewPanel", "QualityPanel", "NextJudgmentsPanel"),
+]
+AWKWARD = {
+    "one worker": Corpus([unit("1", "Mirel ran", a=PER)]),
+    "no spans": Corpus([unit("1", "Mirel ran", a=[], b=[]), unit("2", "", a=[])]),
+    "nothing shared": Corpus([unit("1", "Mirel ran", a=PER), unit("2", "Ossin sat", b=PER)]),
+    "names that clash": Corpus(
+        [
+            unit("1", "Mirel ran", [(0, 5, "O")], None, auto=[(0, 5, "O")], worker=[(0, 5, "row")]),
+            unit("2", "Ossin sat", None, None, **{"a:b": [(0, 5, "start")], "7": []}),
+            unit("3", "Nobody looked"),
+        ]
+    ),
+}
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return ui.Workspace().choose(disputed(tmp_path / "export.jsonl"), "majority")
+
+
+def click(html, action):
+    assert f'data-action="{action}"' in html.value
+    html._handle_custom_msg({"action": action}, [])
+
+
+@pytest.mark.parametrize(
+    ("crowd", "method"),
+    [*((name, "auto") for name in AWKWARD), ("names that clash", "simple-vote")],
+)
+def test_every_panel_and_report_part_opens_on_an_awkward_crowd(tmp_path, crowd, method):
+    work = ui.Workspace(tmp_path).choose(AWKWARD[crowd], method)
+    panels = {name: getattr(ui, name)(work) for name in PANELS}
+    for worker in work.corpus.workers:
+        panels["WorkersPanel"].table.selected = worker
+    for by in ("label", "worker", "pair", "document"):
+        panels["AgreementPanel"].break_down(by)
+        for key in panels["AgreementPanel"].table.frame.index:
+            panels["AgreementPanel"].table.selected = key
+            assert panels["AgreementPanel"].status.error is None
+    panels["ComparePanel"].posteriors.value = True
+    assert panels["WorkersPanel"].acting.error is None
+    assert {name: panel.status.error for name, panel in panels.items()} == dict.fromkeys(PANELS)
+    for part in (parts.summary, parts.agreement, parts.workers, parts.disputes, parts.scores):
+        assert ">nan" not in getattr(part(work), "data", "")
+
+
+def test_undefined_agreement_says_why(tmp_path):
+    panel = ui.AgreementPanel(ui.Workspace(tmp_path).choose(AWKWARD["nothing shared"]))
+    assert panel.overall.value.count("<b>undefined</b>") == 4
+    assert "0 shared documents" in panel.overall.value
+
+
+def test_every_method_and_reading_option_is_explained():
+    assert ABOUT.keys() == METHODS.keys()
+    assert options.HELP.keys() == vars(ReadOptions()).keys()
+
+
+def test_a_bad_path_keeps_the_data_and_an_option_reaches_the_reader(work):
+    data, reading = ui.DataPanel(work), ui.ReadingPanel(work)
+    data.path.value = "absent.jsonl"
+    data.path._handle_custom_msg({"event": "submit"}, [])
+    assert "absent.jsonl" in data.status.value
+    assert len(work.corpus) == 3
+
+    data.path.value = '"export.jsonl"'
+    data.form.controls["label_names"].value = "PER = NAME, LOC=NAME"
+    data.path._handle_custom_msg({"event": "submit"}, [])
+    assert data.status.value == ""
+    assert reading.label.options == (("any", None), ("NAME", "NAME"))
+    assert ui.DataPanel(ui.Workspace()).form.options() == {
+        "label_names": {"PER": "NAME", "LOC": "NAME"}
+    }
+
+
+def test_the_data_panel_opens_when_the_file_has_gone(work):
+    Path("export.jsonl").unlink()
+    data = ui.DataPanel(ui.open_workspace())
+    assert "export.jsonl" in data.status.value
+
+
+def test_typed_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.json", "b.json", "x;y [1].txt"):
+        Path(name).touch()
+    assert typed_paths(" *.json ; 'gone.csv';") == ["a.json", "b.json", "gone.csv"]
+    assert typed_paths("x;y [1].txt") == ["x;y [1].txt"]
+
+
+def test_an_error_count_opens_its_sentences_and_excluding_shows_the_change(work):
+    panel = ui.WorkersPanel(work)
+    click(panel.table, "row:c")
+    click(panel.detail, "kind:missed")
+    (found,) = panel.sentences.shown
+    assert (found.unit.id, found.marks) == ("u1", ((16, 22),))
+    click(panel.table, "row:a")
+    click(panel.detail, "exclude:a")
+    assert "1 removed" in panel.changes.summary.value
+    assert list(panel.table.frame.index.sort_values()) == ["b", "c", "d"]
+    click(panel.excluded, "restore:a")
+    assert work.excluded == []
+
+
+def test_a_method_that_cannot_fit_is_not_switched_on(work):
+    panel = ui.ComparePanel(work, [])
+    click(panel.switches, "trust-vote")
+    assert "trust" in panel.status.value
+    click(panel.switches, "simple-vote")
+    assert list(panel.scoreboard.index) == ["majority", "simple-vote"]
+
+
+def test_a_click_below_the_posteriors_explains_the_right_span(work):
+    panel = ui.ReadingPanel(work.choose(method="hmm-crowd"))
+    panel.posteriors.value = True
+    view = panel.sentences.view
+    row = [each.name for each in view.passages[0].rows].index("b")
+    panel.sentences.explain(0, row, 1)
+    assert "Tarnby" in view.passages[0].footer
+    assert "by 2 of 4 workers" in view.passages[0].footer
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        (["r"], [MIREL]),
+        (["r", "a"], [MIREL, TARNBY]),
+        (["r", "u"], [MIREL, TARNBY]),
+        (["PER"], [MIREL, Span(16, 22, "PER")]),
+        (["ArrowUp", "r"], [TARNBY]),
+        ([((16, 26),), "d", "PER"], [MIREL, Span(16, 26, "PER")]),
+        ([((8, 15), (23, 26)), "LOC"], [MIREL, Span(8, 26, "LOC", ((8, 15), (23, 26))), TARNBY]),
+        (["C"], [MIREL]),
+    ],
+)
+def test_review_keys(work, keys, expected):
+    panel = ui.ReviewPanel(work)
+    for key in keys:
+        if isinstance(key, tuple):
+            panel.view.selection = key
+        else:
+            (panel.label if key in work.corpus.labels else panel.press)(key)
+    assert list(ui.Workspace().review().final().spans[0]) == expected
+
+
+def test_a_sentence_of_a_long_unit_is_shown_and_redrawn_at_the_right_offsets(tmp_path):
+    text = "🎉 Rain fell all day. " * 30 + "Mirel Osk ran."
+    at = text.index("Mirel")
+    crowd = Corpus([unit("1", text, a=[(at, at + 5, "PER")], b=[])])
+    panel = ui.ReviewPanel(ui.Workspace(tmp_path).choose(crowd, "majority"))
+    (shown,) = panel.view.passages
+    (span,) = shown.rows[1].spans
+    assert span.covered(shown.text) == "Mirel"
+    panel.view.selection = ((span.start, span.end + 4),)
+    panel.press("d")
+    assert panel.review.final().spans[0] == (Span(at, at + 9, "PER"),)
+
+
+def test_a_span_that_no_worker_marked_says_so():
+    judged = unit("1", "Mirel met Ossin", a=PER)
+    found = (Span(0, 5, "PER"), Span(10, 15, "PER"))
+    passage = review.Passage.cut(0, judged, (0, 15), [review.Row("encoder", "method", found)])
+    notes = passages.to_view(passage).rows[0].notes
+    assert [notes[span] for span in found] == ["", "no worker marked this"]
+
+
+def test_saving_asks_before_it_replaces_a_file(work):
+    Path("consensus.jsonl").write_text("mine")
+    saver = ui.ExportPanel(work).labels
+    saver.save()
+    assert Path("consensus.jsonl").read_text() == "mine"
+    click(saver.status, "replace")
+    first = json.loads(Path("consensus.jsonl").read_text("utf-8").splitlines()[0])
+    assert first["spans"][1]["marked_by"] == ["a", "b"]
+
+
+def test_the_plan_asks_only_available_workers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    panel = ui.NextJudgmentsPanel(ui.Workspace(), budget=7)
+    panel.available.value = ["w02", "w06"]
+    panel.children[-1].save()
+    plan = pd.read_csv("next-judgments.csv")
+    assert len(plan) == 7
+    assert set(plan["worker"].dropna()) == {"w02", "w06"}
