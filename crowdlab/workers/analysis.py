@@ -20,7 +20,7 @@ NO_SPAN = "(none)"
 
 class WorkerAnalysis:
     """Scores each judgment against the right answer where that is known, and elsewhere against
-    the consensus that the fitted `model` makes without that judgment.
+    the consensus that `model`'s method reaches when it is refitted without that worker.
 
     The right answers are the corpus's gold, unless `use_gold` is off, and the `known` ones.
 
@@ -45,7 +45,9 @@ class WorkerAnalysis:
         self.corpus = corpus
         self.match = match or usual_match(corpus)
         self.against = _describe(corpus, model, right)
-        self.references = find_references(corpus, model, right, progress or (lambda *_: None))
+        self.references = find_references(
+            corpus, model, right, known or {}, progress or (lambda *_: None)
+        )
         self._index = pd.Index(corpus.workers, name="worker")
 
         self.errors = _errors(self.references)
@@ -89,14 +91,14 @@ class WorkerAnalysis:
 
 
 def _describe(corpus: Corpus, model: Aggregator, right: Known) -> str:
-    consensus = f"the {model.name} consensus of the other workers"
-    if not right:
-        return f"Scored against {consensus}."
-    if all(unit.id in right for unit in corpus if unit.judgments):
+    sizes = [len(unit.judgments) for unit in corpus if unit.judgments and unit.id not in right]
+    if not sizes:
         return "Scored against the right answers."
-    return (
-        f"Scored against the right answer in {len(right):,} units, elsewhere against {consensus}."
-    )
+    partly = f"the right answer in {len(right):,} units, elsewhere against " if right else ""
+    sentence = f"Scored against {partly}the {model.name} consensus of the other workers."
+    if np.median(sizes) <= 2:
+        sentence += " With two workers a unit, that shows agreement and not who is right."
+    return sentence
 
 
 def _errors(references: References) -> pd.DataFrame:

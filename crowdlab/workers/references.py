@@ -1,6 +1,6 @@
 """What each judgment is scored against: the right answer, or the other workers' consensus."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,10 @@ import numpy as np
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.corpus import Corpus
 from crowdlab.metrics.matching import Credits, Match, match_spans
-from crowdlab.records import Known, Span, Unit
+from crowdlab.records import Known, Span
+from crowdlab.workers.exclusion import unfitted
+
+_FOLDS, _FOLDS_IF_LARGE, _LARGE_TOKENS = 10, 5, 300_000  # each fold costs a fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,41 +50,55 @@ class References:
 
 
 def find_references(
-    corpus: Corpus, model: Aggregator, known: Known, progress: Progress
+    corpus: Corpus, model: Aggregator, right: Known, known: Known, progress: Progress
 ) -> References:
-    """The `known` answer where there is one; else the model's answer from the other judgments.
+    """The `right` answer where there is one; else the answer of a refit without the worker.
 
-    Round r withholds the r-th judgment of every unit, so the cost does not grow with the number
-    of workers. A judgment that is alone on its unit has no reference.
+    Hiding their votes from the fitted model would not do: it has learned the words that they
+    marked. A judgment that the refit has nothing to set against gets no reference.
     """
     found = {
-        (position, rank): tuple(known[unit.id])
+        (position, judgment.worker): tuple(right[unit.id])
         for position, unit in enumerate(corpus)
-        if unit.id in known
-        for rank in range(len(unit.judgments))
+        if unit.id in right
+        for judgment in unit.judgments
     }
-    sizes = np.array([0 if unit.id in known else len(unit.judgments) for unit in corpus])
-    rounds = int(sizes[sizes > 1].max(initial=0))
-    for rank in range(rounds):
-        positions = np.flatnonzero(sizes > max(rank, 1)).tolist()
-        rest = Corpus((_without(corpus, p, rank) for p in positions), labels=corpus.labels)
-        answers = model.predict(rest).spans
-        found.update(((p, rank), spans) for p, spans in zip(positions, answers, strict=True))
-        progress(rank + 1, rounds)
+    panels = {p: {j.worker for j in u.judgments} for p, u in enumerate(corpus) if u.id not in right}
+    folds = split_crowd(corpus)
+    for done, fold in enumerate(folds, 1):
+        if positions := [p for p, panel in panels.items() if panel & fold and panel - fold]:
+            rest = corpus.without_workers(fold)
+            refit = unfitted(model).fit(rest, known=known)
+            for p, spans in zip(
+                positions, refit.predict(rest.select(positions)).spans, strict=True
+            ):
+                found.update({(p, worker): spans for worker in panels[p] & fold})
+        progress(done, len(folds))
 
-    places = sorted(found)
-    judgments = [corpus.units[position].judgments[rank] for position, rank in places]
     numbers = {worker: number for number, worker in enumerate(corpus.workers)}
+    rows = [
+        (p, j) for p, unit in enumerate(corpus) for j in unit.judgments if (p, j.worker) in found
+    ]
     return References(
         corpus,
-        np.array([position for position, _ in places], np.int64),
-        np.array([numbers[judgment.worker] for judgment in judgments], np.int64),
-        [judgment.spans for judgment in judgments],
-        [found[place] for place in places],
+        np.array([position for position, _ in rows], np.int64),
+        np.array([numbers[judgment.worker] for _, judgment in rows], np.int64),
+        [judgment.spans for _, judgment in rows],
+        [found[position, judgment.worker] for position, judgment in rows],
     )
 
 
-def _without(corpus: Corpus, position: int, rank: int) -> Unit:
-    unit = corpus.units[position]
-    others = unit.judgments[:rank] + unit.judgments[rank + 1 :]
-    return replace(unit, judgments=others, gold=None, tokens=corpus.tokens[position])
+def split_crowd(corpus: Corpus) -> list[set[str]]:
+    """Groups of workers to leave out together: one each, or in a crowd those who seldom meet."""
+    units: dict[str, list[int]] = {}
+    for position, unit in enumerate(corpus):
+        for judgment in unit.judgments:
+            units.setdefault(judgment.worker, []).append(position)
+    count = _FOLDS if len(corpus.tokens.ranges) < _LARGE_TOKENS else _FOLDS_IF_LARGE
+    folds: list[set[str]] = [set() for _ in range(min(count, len(units)))]
+    absent = np.zeros((len(folds), len(corpus)), np.int64)
+    for worker in sorted(units, key=lambda name: (-len(units[name]), name)):
+        best = np.lexsort((absent.sum(axis=1), absent[:, units[worker]].sum(axis=1)))[0]
+        folds[best].add(worker)
+        absent[best, units[worker]] += 1
+    return folds

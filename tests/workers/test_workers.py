@@ -7,6 +7,7 @@ from tiny import spans, unit
 from crowdlab import Corpus, InputError, aggregator, datasets
 from crowdlab.datasets.simulate import KINDS, make_crowd, simulate
 from crowdlab.workers import WorkerAnalysis, exclude
+from crowdlab.workers.references import split_crowd
 
 MIREL, OSSIN = (0, 5, "PER"), (10, 15, "PER")
 TEXT = "Mirel met Ossin"
@@ -31,13 +32,26 @@ def test_a_worker_is_scored_without_their_own_vote():
     assert table[["precision", "recall"]].to_numpy().tolist() == [[0.5, 1], [1, 0.5]]
 
 
-@pytest.mark.parametrize("method", ["majority", "hmm-crowd", "simple-vote"])
-def test_references_equal_predictions_without_that_worker(sample, method):
-    model = aggregator(method).fit(sample)
-    references = WorkerAnalysis(sample, model, use_gold=False).references
-    expected = model.predict(sample.without_workers(["w07"])).spans
-    judged = [i for i, each in enumerate(sample) if "w07" in {j.worker for j in each.judgments}]
+@pytest.mark.parametrize("method", ["hmm-crowd", "simple-vote"])
+def test_references_equal_a_refit_without_that_worker(sample, method):
+    corpus = sample.without_workers(["w10", "w11", "w12"]).without_gold()
+    references = analyse(corpus, method).references
+    rest = corpus.without_workers(["w07"])
+    expected = aggregator(method).fit_predict(rest).spans
+    judged = [i for i, each in enumerate(rest) if each.judgments != corpus[i].judgments]
     assert [references.lookup("w07", i) for i in judged] == [expected[i] for i in judged]
+
+
+def test_words_that_only_one_worker_marks_do_not_come_back_to_vouch_for_them():
+    corpus = Corpus(unit(str(i), TEXT, a=[MIREL, OSSIN], b=[MIREL]) for i in range(40))
+    assert analyse(corpus, "hmm-crowd").table.at["a", "precision"] == 0.5
+
+
+def test_in_a_crowd_those_left_out_together_seldom_meet():
+    teams = [{f"{team}{seat}": [] for seat in range(8)} for team in "abcde"]
+    folds = split_crowd(Corpus(unit(str(i), TEXT, **team) for i, team in enumerate(teams)))
+    assert len(folds) == 10 and sum(map(len, folds)) == 40
+    assert all(len(fold & team.keys()) <= 1 for fold in folds for team in teams)
 
 
 def test_gold_and_known_answers_are_used_where_there_are_some():
@@ -48,6 +62,7 @@ def test_gold_and_known_answers_are_used_where_there_are_some():
     assert analyse(corpus, use_gold=False).table.at["a", "f1"] == 1
     assert analyse(corpus, known={"1": spans(MIREL)}).table.at["a", "f1"] == 1
     assert "in 1 units, elsewhere" in analyse(corpus).against
+    assert "not who is right" in analyse(corpus).against
 
 
 def test_errors_confusion_and_label_scores_of_a_worked_example():
