@@ -3,7 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from crowdlab.errors import InputError
 from crowdlab.records import Known, Span, Unit
@@ -94,6 +97,11 @@ class Corpus(Sequence[Unit]):
         for position, unit in enumerate(self):
             groups.setdefault(position if unit.doc is None else unit.doc, []).append(position)
         return list(groups.values())
+
+    def passages(self) -> np.ndarray:
+        """A number for each unit, which neighbouring units of one document share."""
+        starts = [a.doc is None or a.doc != b.doc for a, b in pairwise(self.units)]
+        return np.cumsum([0, *starts][: len(self)], dtype=np.int64)
 
     def counts(self) -> dict[str, int]:
         judgments = [judgment for unit in self for judgment in unit.judgments]

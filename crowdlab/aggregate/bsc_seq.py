@@ -47,9 +47,9 @@ class BSCSeq(TokenModel):
 
     name = "bsc-seq"
     warm_up = (DAWID_SKENE_START, CHAIN_START)
-    grid = {"smoothing": (0.3, 1.0, 3.0), "max_iter": (3, 10)}
+    grid = {"smoothing": (0.3, 1.0, 3.0), "max_iter": (1, 3, 10)}
 
-    max_iter: int = 3
+    max_iter: int = 1
     smoothing: float = 1.0
     accuracy_prior: float = 10.0
     transition_prior: float = 0.1

@@ -19,12 +19,12 @@ class HMMCrowd(TokenModel):
     """
 
     name = "hmm-crowd"
-    grid = {"smoothing": (0.1, 1.0), "emission_prior": (0.03, 0.1, 0.3, 1.0)}
+    grid = {"smoothing": (0.1, 1.0), "emission_prior": (0.05, 0.2, 1.0)}
 
     max_iter: int = 20
     smoothing: float = 0.1
     transition_prior: float = 0.1
-    emission_prior: float = 0.1
+    emission_prior: float = 0.2
     full_matrix: bool = False
 
     def _parts(self) -> Parts:

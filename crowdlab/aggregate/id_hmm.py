@@ -62,9 +62,9 @@ class IDHMM(TokenModel):
     up to `horizon` tokens. It does not read the text."""
 
     name = "id-hmm"
-    grid = {"smoothing": (0.1, 1.0, 10.0)}
+    grid = {"smoothing": (0.1, 10.0), "max_iter": (1, 3, 10)}
 
-    max_iter: int = 20
+    max_iter: int = 1
     smoothing: float = 0.1
     transition_prior: float = 0.1
     horizon: int = 8

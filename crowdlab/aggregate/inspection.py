@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from crowdlab.aggregate.layer import Layer
+from crowdlab.aggregate.parts import dirichlet
+from crowdlab.aggregate.parts.workers import prior_counts
 from crowdlab.corpus import Corpus
 from crowdlab.inference import em
 from crowdlab.inference.packing import rows_of
@@ -43,19 +45,26 @@ def confusion(layers: Sequence[Layer], fits: Sequence[em.Fit], worker: str) -> p
     return table.rename_axis(index="true", columns="given")
 
 
-def explain(layer: Layer, parameters: em.Parameters, unit: Corpus, span: Span) -> pd.DataFrame:
-    """Log odds of the span's tags against O on its tokens, in a corpus of one unit."""
-    tags = layer.tagset.encode([span], unit.tokens[0])
+def explain(
+    layer: Layer, parameters: em.Parameters, corpus: Corpus, position: int, span: Span
+) -> pd.DataFrame:
+    """Log odds of the span's tags against O on its tokens."""
+    passages = corpus.passages()  # a vote's context can reach back through its document
+    read = corpus[passages.searchsorted(passages[position]) : range(len(corpus))[position] + 1]
+    judgments, tags = read[-1].judgments, layer.tagset.encode([span], read.tokens[len(read) - 1])
     rows = np.flatnonzero(tags)
-    votes, judgments = layer.votes(unit), unit[0].judgments
-    cells = layer.cells(unit, votes).reshape(len(judgments), len(tags))[:, rows]
+    cells = layer.cells(read, layer.votes(read))
+    cells = cells[len(cells) - len(judgments) * len(tags) :].reshape(len(judgments), len(tags))[
+        :, rows
+    ]
     table = parameters.votes.reshape(-1, len(layer.tagset))
-    by_worker = (table[cells, tags[rows]] - table[cells, OUTSIDE]).sum(axis=1)
+    weight = np.minimum(1, parameters.crowd / layer.heard.ravel()[cells].sum(axis=0).clip(min=1))
+    by_worker = (table[cells, tags[rows]] - table[cells, OUTSIDE]) @ weight
     sources = [
         (each.worker, "worker", odds) for each, odds in zip(judgments, by_worker, strict=True)
     ]
 
-    features = rows_of(layer.parts.text.keys(unit)[rows], layer.vocabulary)
+    features = rows_of(layer.parts.text.keys(read)[rows - len(tags)], layer.vocabulary)
     if features.size:
         text = parameters.text[features, tags[rows, None]] / parameters.text[features, OUTSIDE]
         sources.append(("text", "text", np.log(text).sum()))
@@ -63,8 +72,6 @@ def explain(layer: Layer, parameters: em.Parameters, unit: Corpus, span: Span) -
 
 
 def _matrices(fit: em.Fit) -> np.ndarray:
-    """[worker, given, true] probabilities: the expected counts, filled in by the model's own
-    estimate where a worker met a tag seldom or never."""
-    modelled = np.exp(fit.parameters.votes[:, 0])
-    counts = fit.counts.votes.sum(axis=1) + modelled / modelled.sum(axis=1, keepdims=True)
-    return counts / counts.sum(axis=1, keepdims=True)
+    """[worker, given, true] probabilities, from the expected counts of all contexts."""
+    counts = fit.counts.votes.sum(axis=1)
+    return dirichlet.mean(counts + prior_counts(counts.shape[-1], 0.1), axis=1)

@@ -1,9 +1,11 @@
 """One layer of labels with a method's parts: how to pack a corpus for it, and its M-step."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add, attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +23,9 @@ from crowdlab.inference.votes import Votes
 from crowdlab.records import Known
 from crowdlab.tags import OUTSIDE, TagSet, paint
 
-Reading = Mapping[str, np.ndarray]
-"""An outside model's (tokens, tags) log scores for each unit, by unit id."""
+Reading = Mapping[Any, Any]
+"""An outside model's (tokens, tags) log scores for each unit, by unit id. With several layers,
+one such mapping under each layer's tuple of labels."""
 
 _MOST_PARAMETERS = 200_000_000
 
@@ -32,6 +35,7 @@ class Parts:
     workers: WorkerModel
     text: NoText = NoText()  # noqa: RUF009
     chain: MarkovChain | None = None
+    crowd: float = math.inf
     even_tags: bool = False  # whether every tag is equally likely, not as often as it occurs
 
 
@@ -87,10 +91,11 @@ class Layer:
             held = paint(self.tagset.project(answers, range(len(corpus)), tokens), len(held), held)
         likelihoods = None
         if reading is not None:
-            scores = np.concatenate([reading[unit.id] for unit in corpus])
+            by_unit = reading.get(self.tagset.labels, reading)
+            scores = np.concatenate([by_unit[unit.id] for unit in corpus])
             if scores.shape != (len(held), len(self.tagset)):
-                raise InputError("The reading must score every tag of every token, in one layer.")
-            likelihoods = to_likelihoods(np.maximum(scores, scores.max(axis=1, keepdims=True) - 50))
+                raise InputError("The reading must score every tag of every token.")
+            likelihoods = to_likelihoods(scores, floor=-50)
         keys = self.parts.text.keys(corpus)
         return Shard.pack(tokens.bounds, votes, cells, held, keys, likelihoods)
 
@@ -125,7 +130,8 @@ class Layer:
         else:
             text = np.ones((len(self.vocabulary) + 1, len(prior)))
             transitions = chain.initial(self.tagset, prior)
-        return em.Parameters(votes, text, prior, transitions, chain.tag_of(self.tagset))
+        tag_of = chain.tag_of(self.tagset)
+        return em.Parameters(votes, text, prior, transitions, tag_of, self.parts.crowd)
 
     def _pack_evidence(self, corpus: Corpus, known: Known, reading: Reading | None) -> Shard:
         seen = [n for n, unit in enumerate(corpus) if unit.judgments or unit.id in known]

@@ -45,7 +45,7 @@ class MACE(TokenModel):
     max_iter: int = 50
     restarts: int = 10
     competence_prior: float = 0.5
-    guessing_prior: float = 10.0
+    guessing_prior: float = 100.0
     seed: int = 0
 
     def _parts(self) -> Parts:

@@ -7,13 +7,14 @@ import numpy as np
 from crowdlab.aggregate.base import Progress
 from crowdlab.aggregate.layer import Layer, Parts
 from crowdlab.aggregate.parts.workers import ConfusionMatrix
+from crowdlab.aggregate.support import with_support
 from crowdlab.aggregate.token_model import TokenModel, settle_tags
 from crowdlab.inference import em
 from crowdlab.inference.chain import Candidates
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import Shards
 from crowdlab.inference.votes import Votes
-from crowdlab.tags import OUTSIDE, find_runs
+from crowdlab.tags import find_runs
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -38,15 +39,7 @@ class Majority(TokenModel):
         self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
     ) -> tuple[Candidates, np.ndarray]:
         shares = em.vote_shares(shard, layer.heard)[shard.patterns]
-        voted = np.column_stack(find_runs(settle_tags(shares, shard.bounds, np.add), shard.bounds))
-        marked = np.column_stack([votes.runs.first, votes.runs.stop, votes.runs.label])
-        spans, which = np.unique(np.concatenate([voted, marked]), axis=0, return_inverse=True)
-        winners, marks = np.split(which.ravel(), [len(voted)])
-
-        always_heard = layer.heard[votes.worker, 0, OUTSIDE]
-        unit = shard.bounds.searchsorted(spans[:, 0], "right") - 1
-        voters = np.bincount(votes.unit, always_heard, len(shard.bounds))[unit]
-        voters = voters + np.bincount(marks, ~always_heard[votes.runs.owner], len(spans))
-        support = np.bincount(marks, minlength=len(spans)) / np.maximum(voters, 1)
-        found = Candidates(spans[:, 0], spans[:, 1], spans[:, 2], support)
-        return found[np.union1d(winners, np.flatnonzero(support >= floor))], shares
+        first, stop, label = find_runs(settle_tags(shares, shard.bounds, np.add), shard.bounds)
+        voted = Candidates(first, stop, label, np.ones(len(first)))
+        found, winners = with_support(voted, layer, votes, shard.bounds, by_label=True)
+        return found[np.union1d(winners, np.flatnonzero(found.probability >= floor))], shares

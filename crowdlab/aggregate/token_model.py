@@ -133,7 +133,7 @@ class TokenModel(Aggregator):
         for layer, fit in zip(self.layers_, self.fits_, strict=True):
             if span.label in layer.tagset.index:
                 span.check(len(corpus[position].text))
-                return inspection.explain(layer, fit.parameters, corpus.select([position]), span)
+                return inspection.explain(layer, fit.parameters, corpus, position, span)
         raise InputError(f"The model does not know the label {span.label!r}. Fit it again.")
 
     def _fit(
@@ -210,7 +210,7 @@ class TokenModel(Aggregator):
         if parameters.transitions is not None:
             lattice = em.solve(shard, parameters)
             return lattice.spans_of(lattice.best_tags(), floor), lattice.posteriors
-        posteriors = em.weigh_votes(shard, parameters.votes, parameters.prior)[0][shard.patterns]
+        posteriors = em.weigh_votes(shard, parameters)[0][shard.patterns]
         lattice = Lattice(posteriors, shard.bounds, valid_steps(layer.tagset).astype(float))
         tags = settle_tags(posteriors, shard.bounds)
         return lattice.spans_of(tags, floor), posteriors

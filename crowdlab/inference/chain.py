@@ -1,6 +1,7 @@
 """From scores on tokens to spans, each with the probability that exactly it is right."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -30,13 +31,16 @@ class Candidates:
 
     def above(self, threshold: float) -> "Candidates":
         """Those at or above `threshold`; of two that overlap, the likelier."""
-        taken = bytearray(int(self.stop.max(initial=0)))
         likely = np.flatnonzero(self.probability >= threshold - 1e-9)
+        return self.without_overlaps(likely[np.argsort(-self.probability[likely], kind="stable")])
+
+    def without_overlaps(self, rows: np.ndarray) -> "Candidates":
+        """These rows, less each that overlaps one that was kept before it."""
+        taken = bytearray(int(self.stop.max(initial=0)))
         kept = []
-        for row in likely[np.argsort(-self.probability[likely], kind="stable")].tolist():
-            first, stop = self.first[row], self.stop[row]
-            if not any(taken[first:stop]):
-                taken[first:stop] = b"\1" * int(stop - first)
+        for row, first, stop in np.column_stack([rows, self.first[rows], self.stop[rows]]).tolist():
+            if taken.find(1, first, stop) < 0:
+                taken[first:stop] = b"\1" * (stop - first)
                 kept.append(row)
         return self[np.array(kept, np.int64)]
 
@@ -51,7 +55,7 @@ class Candidates:
             )
         ]
         cuts = ordered.first.searchsorted(corpus.tokens.bounds).tolist()
-        return [tuple(spans[low:high]) for low, high in zip(cuts, cuts[1:], strict=False)]
+        return [tuple(spans[low:high]) for low, high in pairwise(cuts)]
 
 
 class Lattice:
@@ -110,10 +114,10 @@ def valid_steps(tagset: TagSet) -> np.ndarray:
     return np.vstack([tagset.allowed, tagset.allowed[0]])
 
 
-def to_likelihoods(scores: np.ndarray) -> np.ndarray:
+def to_likelihoods(scores: np.ndarray, floor: float = kernels.LOG_FLOOR) -> np.ndarray:
     """Rows of log scores as likelihoods with a top of 1."""
     shifted = np.subtract(scores, scores.max(axis=1, keepdims=True), dtype=np.float64, order="C")
-    return np.exp(np.maximum(shifted, kernels.LOG_FLOOR))
+    return np.exp(np.maximum(shifted, floor))
 
 
 def by_tag(by_state: np.ndarray, tag_of: np.ndarray) -> np.ndarray:

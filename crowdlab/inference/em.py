@@ -1,5 +1,6 @@
 """The one EM loop. Parameters go out to the shards, and only counts come back."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import reduce
@@ -22,6 +23,7 @@ class Parameters:
     prior: np.ndarray  # [true tag] probability, where there is no chain
     transitions: np.ndarray | None = None  # None: tokens are independent
     tag_of: np.ndarray | None = None
+    crowd: float = math.inf  # the most independent votes that a token's votes are worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ def run(
 def expect(shard: Shard, parameters: Parameters) -> Counts:
     """The E-step on one shard."""
     if parameters.transitions is None:
-        shares, log_sums = weigh_votes(shard, parameters.votes, parameters.prior)
+        shares, log_sums = weigh_votes(shard, parameters)
         votes, tags = _count_votes(shard, shares * shard.sizes[:, None], parameters.votes.shape)
         return Counts(votes, tags, log_likelihood=float((log_sums * shard.sizes).sum()))
     lattice = solve(shard, parameters)
@@ -101,20 +103,21 @@ def vote_shares(shard: Shard, heard: np.ndarray) -> np.ndarray:
     return votes / votes.sum(axis=1, keepdims=True)
 
 
-def weigh_votes(
-    shard: Shard, table: np.ndarray, prior: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """(P, K) P(tag | the pattern's votes), and (P,) the log probability of those votes."""
-    rows = np.ascontiguousarray(table).reshape(-1, len(prior))
-    log_prior = np.log(np.maximum(prior, 1e-300))
-    shares, log_sums = kernels.pattern_likelihoods(shard.cell_bounds, shard.cells, rows, log_prior)
+def weigh_votes(shard: Shard, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
+    """(P, K) each tag's likelihood given a pattern's votes, times its prior if there is no chain,
+    scaled to sum to 1; and (P,) the log of the sum before that."""
+    table = np.ascontiguousarray(parameters.votes).reshape(-1, len(parameters.prior))
+    log_prior = np.log(parameters.prior) * (parameters.transitions is None)
+    shares, log_sums = kernels.pattern_likelihoods(
+        shard.cell_bounds, shard.cells, table, log_prior, float(parameters.crowd)
+    )
     return _hold(shard, shares), log_sums
 
 
 def solve(shard: Shard, parameters: Parameters) -> Lattice:
     """Forward-backward on the votes and the text. The parameters must have a chain."""
     assert parameters.transitions is not None
-    by_pattern, _ = weigh_votes(shard, parameters.votes, np.ones_like(parameters.prior))
+    by_pattern, _ = weigh_votes(shard, parameters)
     likelihoods = kernels.token_likelihoods(
         shard.patterns, by_pattern, shard.features, parameters.text
     )

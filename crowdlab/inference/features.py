@@ -9,14 +9,6 @@ from crowdlab.inference import kernels
 from crowdlab.text import code_points, offsets
 
 
-def _shape(character: str) -> str:
-    if character.isupper():
-        return "X"
-    if character.isalpha():
-        return "x"
-    return "9" if character.isdigit() else character
-
-
 class Spelling:
     """Keys for each token of a corpus."""
 
@@ -32,18 +24,12 @@ class Spelling:
     def lower(self) -> np.ndarray:
         return self._hash(self._ranges, str.lower)
 
-    def shape(self) -> np.ndarray:
-        """Xx for Paris, X for NATO, 9.9 for 12.5."""
-        return self._hash(self._ranges, _shape, squeeze=True)
-
     def initial(self) -> np.ndarray:
         """Whether the token starts with a capital, a digit or anything else."""
         ranges = self._ranges[:, :1] + np.array([0, 1])
         return self._hash(ranges, lambda first: "X" if first.isupper() else "x9"[first.isdigit()])
 
-    def _hash(
-        self, ranges: np.ndarray, fold: Callable[[str], str], squeeze: bool = False
-    ) -> np.ndarray:
+    def _hash(self, ranges: np.ndarray, fold: Callable[[str], str]) -> np.ndarray:
         table = np.zeros(self._alphabet[-1] + 1, np.int64)
         table[self._alphabet] = [ord(fold(chr(code))[0]) for code in self._alphabet.tolist()]
-        return kernels.hash_tokens(self._codes, ranges, table, squeeze)
+        return kernels.hash_tokens(self._codes, ranges, table)

@@ -30,16 +30,13 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 @kernel
-def hash_tokens(codes: Array, ranges: Array, fold: Array, squeeze: bool) -> Array:
-    """A 64-bit FNV-1a hash of each range of `fold[codes]`; `squeeze` skips repeated characters."""
+def hash_tokens(codes: Array, ranges: Array, fold: Array) -> Array:
+    """A 64-bit FNV-1a hash of each range of `fold[codes]`."""
     hashes = np.empty(len(ranges), np.uint64)
     for token in range(len(ranges)):
-        value, previous = np.uint64(0xCBF29CE484222325), -1
+        value = np.uint64(0xCBF29CE484222325)
         for position in range(ranges[token, 0], ranges[token, 1]):
-            code = fold[codes[position]]
-            if not (squeeze and code == previous):
-                value = (value ^ np.uint64(code)) * np.uint64(0x100000001B3)
-            previous = code
+            value = (value ^ np.uint64(fold[codes[position]])) * np.uint64(0x100000001B3)
         hashes[token] = value
     return hashes
 
@@ -56,24 +53,58 @@ def hash_votes(cells: Array, vote_bounds: Array, first_token: Array, hashes: Arr
             hashes[vote + shift] += value ^ (value >> np.uint64(31))
 
 
+@kernel
+def passed_before(
+    tags: Array,
+    bounds: Array,
+    first_token: Array,
+    reader: Array,
+    order: Array,
+    words: Array,
+    n_words: int,
+) -> Array:
+    """For each vote, 1 if its judgment's reader gave O to that word when they last met it.
+
+    `order` lists the judgments reader by reader, each reader's in reading order.
+    """
+    passed = np.zeros(len(tags), np.int32)
+    passed_by = np.full(n_words, -1)
+    for judgment in order:
+        shift = first_token[judgment] - bounds[judgment]
+        for vote in range(bounds[judgment], bounds[judgment + 1]):
+            word = words[vote + shift]
+            passed[vote] = passed_by[word] == reader[judgment]
+            passed_by[word] = -1 if tags[vote] else reader[judgment]
+    return passed
+
+
 # Evidence and counts
 
 
 @kernel
 def pattern_likelihoods(
-    cell_bounds: Array, cells: Array, table: Array, log_prior: Array
+    cell_bounds: Array, cells: Array, table: Array, log_prior: Array, crowd: float
 ) -> tuple[Array, Array]:
-    """Each pattern's (P, S) share of exp(log_prior + its rows of `table`), and the (P,) log sums."""
+    """Each pattern's (P, S) share of exp(log_prior + its rows of `table`), and the (P,) log sums.
+
+    More than `crowd` rows are scaled to weigh as that many. A row of zeros is no vote.
+    """
     shares = np.empty((len(cell_bounds) - 1, table.shape[1]))
     log_sums = np.empty(len(shares))
     for pattern in range(len(shares)):
-        top, total = -np.inf, 0.0
+        votes = cells[cell_bounds[pattern] : cell_bounds[pattern + 1]]
+        weight, top, total = 1.0, -np.inf, 0.0
+        if len(votes) > crowd:
+            heard = 0
+            for cell in votes:
+                heard += table[cell, 0] != 0
+            weight = crowd / max(heard, crowd)
         for state in range(shares.shape[1]):
-            score = log_prior[state]
-            for entry in range(cell_bounds[pattern], cell_bounds[pattern + 1]):
-                score += table[cells[entry], state]
-            shares[pattern, state] = score
-            top = max(top, score)
+            score = 0.0
+            for cell in votes:
+                score += table[cell, state]
+            shares[pattern, state] = log_prior[state] + weight * score
+            top = max(top, shares[pattern, state])
         for state in range(shares.shape[1]):
             shares[pattern, state] = np.exp(max(shares[pattern, state] - top, LOG_FLOOR))
             total += shares[pattern, state]

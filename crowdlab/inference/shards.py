@@ -36,12 +36,15 @@ class InMemory(Shards):
 
     @classmethod
     def split(cls, corpus: Corpus) -> "InMemory":
-        """Cut a corpus by its size alone, never by the number of threads."""
+        """Cut a corpus between documents, by its size alone and never by the number of threads."""
         total = int(corpus.tokens.bounds[-1])
         count = max(min(total // _SMALLEST_SHARD, _SHARDS), total // _LARGEST_SHARD, 1)
-        inner = corpus.tokens.bounds.searchsorted(np.arange(1, count) * total // count)
-        cuts = sorted({0, *inner.tolist(), len(corpus)})
-        return cls([corpus] if count == 1 else [corpus[low:high] for low, high in pairwise(cuts)])
+        if count == 1:
+            return cls([corpus])
+        passages = corpus.passages()
+        inner = corpus.tokens.bounds.searchsorted(np.arange(1, count) * total // count, "right") - 1
+        cuts = sorted({0, *passages.searchsorted(passages[inner]).tolist(), len(corpus)})
+        return cls([corpus[low:high] for low, high in pairwise(cuts)])
 
     def map(self, function: Callable[..., Any], *args: Any) -> Iterator[Any]:
         if len(self.parts) == 1:

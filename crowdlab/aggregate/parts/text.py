@@ -1,6 +1,8 @@
 """Text models: how likely each tag is to emit a token's features."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from crowdlab.inference.chain import to_likelihoods
 from crowdlab.inference.features import Spelling
 
 _KIND_SHIFT = np.uint64(60)
+_LOG_FLOOR = -50.0  # several features multiply, and must not underflow together
 
 
 class NoText:
@@ -28,6 +31,8 @@ class NoText:
 class Words(NoText):
     """Each tag emits the cased word, and whether it starts with a capital or a digit."""
 
+    weights: ClassVar[tuple[float, ...]] = (1, 1)
+
     prior: float
 
     def keys(self, corpus: Corpus) -> np.ndarray:
@@ -36,9 +41,22 @@ class Words(NoText):
 
     def estimate(self, counts: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
         scores = np.zeros_like(counts)
-        for rows in kind_rows(vocabulary):
-            scores[rows] = dirichlet.expected_log(counts[rows] + self.prior, axis=0)
-        return to_likelihoods(scores)
+        for rows, weight in zip(kind_rows(vocabulary), self.weights, strict=False):
+            scores[rows] = weight * dirichlet.expected_log(counts[rows] + self.prior, axis=0)
+        return to_likelihoods(scores, floor=_LOG_FLOOR)
+
+
+class WordsInContext(Words):
+    """Also the word in lower case and the word before. They overlap, so each counts in part."""
+
+    weights = (0.5, 0.5, 0.5, 0.2)
+
+    def keys(self, corpus: Corpus) -> np.ndarray:
+        spelling, bounds = Spelling(corpus), corpus.tokens.bounds
+        lower = spelling.lower()
+        before = np.roll(lower, 1)
+        before[bounds[bounds < len(before)]] = 0
+        return with_kinds(spelling.word(), spelling.initial(), lower, before)
 
 
 def with_kinds(*columns: np.ndarray) -> np.ndarray:
@@ -55,4 +73,4 @@ def kind_rows(vocabulary: np.ndarray) -> list[slice]:
         *vocabulary.searchsorted(np.arange(16, dtype=np.uint64) << _KIND_SHIFT),
         len(vocabulary),
     ]
-    return [slice(low, high) for low, high in zip(cuts, cuts[1:], strict=False) if low < high]
+    return [slice(low, high) for low, high in pairwise(cuts) if low < high]

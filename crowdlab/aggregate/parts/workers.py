@@ -8,6 +8,7 @@ import numpy as np
 from crowdlab.aggregate.parts import dirichlet
 from crowdlab.corpus import Corpus
 from crowdlab.inference.votes import Votes
+from crowdlab.tags import OUTSIDE
 
 
 class WorkerModel(ABC):
@@ -42,7 +43,7 @@ class ConfusionMatrix(WorkerModel):
 
 @dataclass(frozen=True)
 class ConfusionVector(WorkerModel):
-    """An accuracy for each true tag; the wrong tags share the rest evenly."""
+    """An accuracy for each true tag. The wrong tags share the rest, and O, a miss, takes two shares."""
 
     smoothing: float
 
@@ -50,5 +51,7 @@ class ConfusionVector(WorkerModel):
         n_tags = counts.shape[-1]
         pooled = counts.sum(axis=1, keepdims=True) + prior_counts(n_tags, self.smoothing)
         accuracy = np.einsum("wckk->wck", dirichlet.mean(pooled, axis=2))[:, :, None, :]
-        table = np.where(np.eye(n_tags), accuracy, (1 - accuracy) / max(n_tags - 1, 1))
+        shares = 1 - np.eye(n_tags)
+        shares[OUTSIDE] *= 2
+        table = np.eye(n_tags) * accuracy + (1 - accuracy) * shares / shares.sum(axis=0).clip(min=1)
         return np.broadcast_to(np.log(table), counts.shape).copy()
