@@ -34,15 +34,23 @@ def read(*sources: Any, **options: Any) -> Corpus:
 
 def _resolved(sources: Iterable[Any]) -> list[Any]:
     """A flat list, with datasets loaded. A file that has a dataset's name is ./NAME or a Path."""
-    found = []
+    found: list[Any] = []
     for source in sources:
         if isinstance(source, str) and source in datasets.NAMES:
             found.append(_dataset(source))
+        elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
+            found.append(_folder(source))
         elif isinstance(source, list | tuple | set) or hasattr(source, "__next__"):
             found += _resolved(source)
         elif source is not None:
             found.append(source)
     return found
+
+
+def _folder(path: str | Path) -> Corpus | str | Path:
+    from crowdlab.io.shards import ShardedCorpus  # which imports pyarrow
+
+    return Corpus(ShardedCorpus(path), name=Path(path).name) if ShardedCorpus.holds(path) else path
 
 
 def _dataset(name: str) -> Corpus:

@@ -38,7 +38,7 @@ _OPTIONS: list[tuple[str, str, str, dict[str, Any], str]] = [
     ("--workers-from", "workers_from", "WHAT", {}, "what names a person: ids, file or folder"),
     ("--match-by", "match_by", "WHAT", {}, "what makes two records one unit: id or text"),
     ("--keep", "keep", "KINDS", {"action": "extend", "type": _names}, "read as votes: draft, "
-     "skipped, rejected, unfinished, idle, gold; leave in spans: whitespace, unlabelled"),
+     "skipped, rejected, unfinished, idle, gold; leave as they are: whitespace, unlabelled, spellings"),
     ("--drop-worker", "drop_workers", "NAME", _REPEATED, "leave this worker out"),
     ("--empty", "empty", "MEANING", {}, "an empty answer is: nothing (marked; default) or unread"),
     ("--missing", "missing", "MEANING", {}, "no answer is: unread (default) or nothing (marked)"),

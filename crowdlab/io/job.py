@@ -24,7 +24,7 @@ _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 class Job:
     options: ReadOptions
     report: LoadReport
-    files: list[File]
+    files: list[File] = field(default_factory=list)
     used: set[File] = field(default_factory=set)  # read in support of another file
 
     def beside(self, file: File, name: str) -> File | None:

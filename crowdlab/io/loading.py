@@ -1,6 +1,8 @@
 """Sources to exports: find the files, tell each one's format, and run its reader."""
 
 from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from crowdlab.corpus import Corpus
@@ -32,20 +34,26 @@ _PROSE_SUFFIXES = (
 
 
 def load(sources: Sequence[Any], options: ReadOptions, report: LoadReport) -> list[Export]:
-    exports = [jsonl.from_corpus(each) for each in sources if isinstance(each, Corpus)]
-    others = [each for each in sources if not isinstance(each, Corpus)]
-    if others:
-        job = Job(options, report, walk(others, options.encoding))
-        exports += _read_files(job)
+    in_memory = [jsonl.from_corpus(each) for each in sources if isinstance(each, Corpus)]
+    files = walk((each for each in sources if not isinstance(each, Corpus)), options.encoding)
+    exports = in_memory + _read_files(Job(options, report, files))
     if not any(export.records for export in exports):
-        names = (
-            ", ".join(each.name for each in job.files[:3]) if others and job.files else report.name
-        )
+        if files and all(file.given for file in files):
+            raise InputError(f"{files[0].name}: the file is empty. Export the annotations again.")
         raise InputError(
-            f"{names}: there is nothing to read; it is empty, or holds no export that crowdlab "
-            f"knows ({', '.join(READERS)}). Check the path, or export the annotations again."
+            f"{name_of(sources)}: no file in it is an export that crowdlab knows "
+            f"({', '.join(READERS)}). Check the path, or name one file to learn what it lacks."
         )
     return exports
+
+
+def name_of(sources: Sequence[Any]) -> str:
+    first = sources[0]
+    if isinstance(first, str | PathLike):
+        name = Path(first).resolve().name.encode(errors="replace").decode()
+    else:
+        name = "DataFrame" if hasattr(first, "columns") else first.name
+    return name + (f" and {len(sources) - 1} more" if len(sources) > 1 else "")
 
 
 def _read_files(job: Job) -> list[Export]:
@@ -98,41 +106,29 @@ def _read_file(file: File, job: Job) -> Export | None:
 
 
 def _format_of(file: File, job: Job) -> Format | None:
-    if not file.given and file.suffix in _PROSE_SUFFIXES:
-        return None
-    if file.suffix != ".ann" and _is_empty(file):
+    if not file.given and (file.suffix in _PROSE_SUFFIXES or file.stem == inception.BLANK):
         return None
     if file.suffix in ARCHIVE_SUFFIXES and file.cells is None and not file.text:
-        raise InputError("the archive is damaged. Download it again.")
+        raise InputError("the archive is empty or damaged. Download it again.")
+    if file.suffix != ".ann" and _is_empty(file):
+        return None
     asked = job.options.format
-    if asked is None:
-        return next((each for each in READERS.values() if each.detect(file)), None)
-    if asked == "inception":
-        return next(
-            (READERS[each] for each in ("webanno", "uima") if READERS[each].detect(file)), None
-        )
-    kind = READERS[asked]
-    companion = asked == "brat" and file.suffix != ".ann"
-    return (
-        kind
-        if not companion
-        and (
-            file.given
-            or kind.detect(file)
-            or not kind.document_files
-            and file.suffix in _DATA_SUFFIXES
-        )
-        else None
-    )
+    if asked is None or asked == inception.NAME or READERS[asked].document_files:
+        # These formats come with other files, and their own signs are unmistakable.
+        kinds = [each for each in READERS.values() if asked in (None, inception.NAME, each.name)]
+        return next((each for each in kinds if each.detect(file)), None)
+    forced = file.given or file.suffix in _DATA_SUFFIXES
+    return READERS[asked] if forced or READERS[asked].detect(file) else None
 
 
 def _is_empty(file: File) -> bool:
     if file.cells is not None:
         return not file.cells or (file.header is not None and not file.sample)
     if not file.text:
-        return len(file.head) < 5
+        return len(file.head) < 5  # at most a byte-order mark
+    only_header = file.header is not None and file.text.strip().count("\n") <= file.header.index
     return not file.text.strip(" \t\r\n[]") or (
-        file.header is not None and file.header.known > 1 and not file.sample
+        only_header and "\r" not in file.text.strip() and not file.sample and file.suffix != ".txt"
     )
 
 

@@ -13,7 +13,7 @@ CHOICES: dict[str, Collection[str]] = {
     "offsets": COUNTINGS,
     "workers_from": ("ids", "file", "folder"),
     "match_by": ("id", "text"),
-    "keep": (*STATUSES, "idle", "gold", "whitespace", "unlabelled"),
+    "keep": (*STATUSES, "idle", "gold", "whitespace", "unlabelled", "spellings"),
     "empty": ("nothing", "unread"),
     "missing": ("unread", "nothing"),
     "columns": ROLES,

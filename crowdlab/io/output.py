@@ -47,6 +47,12 @@ class Output:
             for link in answer.links
         ]
 
+    def one_word(self, label: str) -> str:
+        """For formats in which white space separates fields."""
+        word = re.sub(r"\s", "_", label)
+        self.losses["labels written with _ for white space"] += word != label
+        return word
+
     def tagged(self, unit: Unit, answer: Judgment) -> tuple[list[str], list[str]]:
         """The words and their BIO tags."""
         tokens = tokens_for(unit, answer) if unit.tokens is None else unit.tokens

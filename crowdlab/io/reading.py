@@ -4,30 +4,29 @@ import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError, located
 from crowdlab.io import formats, limits
 from crowdlab.io.assemble import assemble
-from crowdlab.io.intake.columns import plain
-from crowdlab.io.loading import load
+from crowdlab.io.job import Job
+from crowdlab.io.loading import load, name_of
 from crowdlab.io.options import ReadOptions
 from crowdlab.io.raw import Export
-from crowdlab.io.report import LoadReport
+from crowdlab.io.report import LoadReport, excerpt
 
 
 def read_corpus(sources: Sequence[Any], options: ReadOptions) -> Corpus:
     """`sources` and `options.gold` list paths, uploads, DataFrames and corpora."""
-    if options.format and plain(options.format) == "inception":
-        options = replace(options, format="inception")
-    elif options.format:
-        options = replace(options, format=formats.find(options.format, formats.READERS, "--format"))
-    report = LoadReport(_name(sources))
+    if options.format:
+        known = [*formats.READERS, formats.inception.NAME]
+        options = replace(options, format=formats.find(options.format, known, "--format"))
+    report = LoadReport()
     with _without_collection():
         exports = load(sources, options, report) + _gold(options, report)
-        units = assemble(exports, options, report)
+        report.name = name_of(sources)
+        units = assemble(exports, Job(options, report))
         corpora = [each for each in sources if isinstance(each, Corpus) and not options.label_names]
         with located(report.name):
             labels = [label for each in corpora for label in each.labels]
@@ -47,17 +46,15 @@ def describe(corpus: Corpus, report: LoadReport) -> None:
 
 
 def _gold(options: ReadOptions, report: LoadReport) -> list[Export]:
-    """The gold's format and columns are its own, so they are detected afresh."""
+    """The gold's format is detected afresh, and so are its columns if it lacks the named ones."""
     if not options.gold:
         return []
-    report.name, name = _name(options.gold), report.name
     try:
         exports = load(options.gold, replace(options, format=None), report)
     except InputError:
         if not options.columns:
             raise
         exports = load(options.gold, replace(options, format=None, columns={}), report)
-    report.name = name
     if not any(record.answers for export in exports for record in export.records):
         raise InputError(f"{exports[0].file.name}: the gold holds no annotations. Check the path.")
     return [replace(export, reference=True) for export in exports]
@@ -67,23 +64,14 @@ def _check_labels(corpus: Corpus, report: LoadReport) -> None:
     labels = set(corpus.labels).union(s.label for spans in corpus.gold.values() for s in spans)
     if len(labels) > limits.LABELS:
         raise InputError(
-            f"there are {len(labels):,} different labels, such as {min(labels)!r:.40}, and the limit "
-            f"is {limits.LABELS:,}. Is the right field read as the label? See --columns and --layer."
+            f"there are {len(labels):,} different labels, such as {excerpt(min(labels))}, and the "
+            f"limit is {limits.LABELS:,}. Is the right field the label? See --columns and --layer."
         )
     spellings: dict[str, str] = {}
     for label in sorted(labels):
         if (other := spellings.setdefault(label.casefold(), label)) != label:
             what = "labels that differ only in case, kept apart (--label-names joins them)"
             report.note("check", what, f"{other!r} and {label!r}")
-
-
-def _name(sources: Sequence[Any]) -> str:
-    def one(source: Any) -> str:
-        if isinstance(source, str | Path):
-            return Path(source).absolute().name.encode(errors="replace").decode()
-        return "DataFrame" if hasattr(source, "columns") else str(getattr(source, "name", "input"))
-
-    return one(sources[0]) + (f" and {len(sources) - 1} more" if len(sources) > 1 else "")
 
 
 @contextmanager

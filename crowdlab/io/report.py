@@ -27,6 +27,7 @@ class Note:
 
     def __str__(self) -> str:
         holding = f", holding {counted(self.spans, 'spans')}" if self.spans else ""
+        holding = "" if "spans" in self.what and self.spans == self.count else holding
         example = f" ({self.example})" if self.example else ""
         return f"{self.kind}: {self.what}: {self.count:,}{holding}{example}"
 
@@ -80,7 +81,8 @@ class LoadReport:
             return [self.headline()]
         held = f"The input held {_listed(self.totals())}"
         if 1 < len(self.found) <= _NAMED_PEOPLE:
-            held += ", from " + "; ".join(f"{who} ({_listed(n)})" for who, n in self.found.items())
+            people = sorted(self.found.items())
+            held += ", from " + "; ".join(f"{who} ({_listed(n)})" for who, n in people)
         return [self.headline(), f"{held}."]
 
     def __repr__(self) -> str:
@@ -92,12 +94,17 @@ class LoadReport:
         heading = [("", "what", "count", "spans lost", "example")] if rows else []
         table = "".join(_row("th", row) for row in heading) + "".join(_row("td", r) for r in rows)
         summary = escape(" ".join(self._summary()))
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{summary}</p><table>{table}</table></div>'
+        body = f"<p>{summary}</p><table>{table}</table>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def _row(tag: str, cells: tuple[object, ...]) -> str:
     inside = (f'<{tag} style="text-align:left">{escape(str(cell))}</{tag}>' for cell in cells)
     return f"<tr>{''.join(inside)}</tr>"
+
+
+def excerpt(text: str) -> str:
+    return repr(text if len(text) <= 40 else f"{text[:39]}…")
 
 
 def counted(count: int, plural: str) -> str:

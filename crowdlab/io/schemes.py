@@ -30,6 +30,11 @@ def split_tag(tag: str) -> tuple[str, str] | None:
     return (match["part"].upper(), match["label"] or ANY_LABEL) if match else None
 
 
+def is_tag(cell: str) -> bool:
+    """Whether this can only be a span tag. A bare B could be a worker's name."""
+    return cell in OUTSIDE or cell in UNANSWERED or (len(cell) > 2 and split_tag(cell) is not None)
+
+
 def is_bio(tags: Sequence[str]) -> bool:
     """Whether the tags that mark something mostly have a B, I, E or S part."""
     marking = [tag for tag in tags if tag not in OUTSIDE and tag not in UNANSWERED]
@@ -60,7 +65,7 @@ def answer_from(
     marks: list[Mark] = []
     current = None  # the label of the span that the next tag may continue
     for tag, (start, end) in zip(tags, tokens.tolist(), strict=True):
-        if tag in UNANSWERED and not (scheme == "plain" and tag in "?-" and tag):
+        if tag in UNANSWERED and not (scheme == "plain" and tag in ("?", "-")):
             job.report.note("assumed", "tokens without a tag read as outside any span", place)
             current = None
         elif tag in OUTSIDE and scheme != "plain":

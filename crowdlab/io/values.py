@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from math import isfinite
 from typing import Any, TypeVar
+from unicodedata import normalize
 
 from crowdlab.errors import InputError
 from crowdlab.io.intake.json_text import loads
@@ -17,6 +18,7 @@ T = TypeVar("T")
 _BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "–", "—"}
 _WHOLE = re.compile(r"([+-]?\d{1,15})(?:[.,](?:0{1,2}|0{4,}))?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'’\s])(?!000$)\d{3}(?:\1\d{3})?|[1-9]\d{0,2}['’\s]000")
+_NO_LITERAL = (ValueError, TypeError, SyntaxError, MemoryError, RecursionError)
 _KINDS = {dict: "an object", list: "a list", str: "a string", int: "a whole number"}
 
 
@@ -64,16 +66,15 @@ def name(value: object) -> str | None:
     return None if value is None else str(value).strip() or None
 
 
-def whole(value: object, what: str) -> int:
+def whole(value: Any, what: str) -> int:
     """12, 12.0, "12,0" and "1,234" are whole. "1.000" could be two numbers, so it is refused."""
     if isinstance(value, str):
         if match := _WHOLE.fullmatch(value.strip()):
             return int(match[1])
         if _GROUPED.fullmatch(value.strip()):
             return int(re.sub(r"\D", "", value))
-    elif isinstance(value, int | float) and not isinstance(value, bool):
-        if abs(value) < 2**53 and value == int(value):
-            return int(value)
+    elif type(value) in (int, float) and abs(value) < 2**53 and value == int(value):
+        return int(value)
     raise wrong(what, "a whole number in plain digits", value)
 
 
@@ -81,7 +82,7 @@ def number(value: Any, what: str) -> float | None:
     if blank(value):
         return None
     with suppress(ValueError, TypeError, OverflowError):
-        digits = str(value).strip().replace(",", ".")
+        digits = normalize("NFKC", str(value)).strip().replace(",", ".")
         result = float(digits[:-1]) / 100 if digits.endswith("%") else float(digits)
         if isfinite(result):
             return result
@@ -110,9 +111,8 @@ def nested(cell: Any) -> Any:
     try:
         return loads(cell)
     except InputError:
-        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-            with warnings.catch_warnings(action="ignore"):
-                return ast.literal_eval(cell.strip())
+        with suppress(*_NO_LITERAL), warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(cell.strip())
         raise
 
 

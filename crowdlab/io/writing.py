@@ -10,7 +10,7 @@ from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
 from crowdlab.files import PathLike, staged
 from crowdlab.io.formats import WRITERS, find
-from crowdlab.io.formats.table_writers import write_csv
+from crowdlab.io.formats.table.writers import write_csv
 from crowdlab.io.output import Output, Writer, file_names
 from crowdlab.records import GOLD, Judgment, Unit
 

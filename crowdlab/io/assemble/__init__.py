@@ -4,14 +4,11 @@ from collections.abc import Sequence
 
 from crowdlab.io.assemble import layers, people, selection, sentences, spans, units
 from crowdlab.io.job import Job
-from crowdlab.io.options import ReadOptions
 from crowdlab.io.raw import Export
-from crowdlab.io.report import LoadReport
 from crowdlab.records import Unit
 
 
-def assemble(exports: Sequence[Export], options: ReadOptions, report: LoadReport) -> list[Unit]:
-    job = Job(options, report, [])
+def assemble(exports: Sequence[Export], job: Job) -> list[Unit]:
     people.name_workers(exports, job)
     selection.count_found(exports, job)
     selection.find_gold(exports, job)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from crowdlab.errors import InputError
 from crowdlab.io.job import Job
-from crowdlab.io.raw import Export, Mark, Relation
+from crowdlab.io.raw import Answer, Export, Mark, Relation
 
 # Tools fill these in for every token, so they are the task only where there is nothing else.
 _LAST_RESORT = ({"POS"}, {"Lemma", "Stem", "MorphologicalFeatures", "SurfaceForm"})
@@ -19,7 +19,11 @@ def choose_labels(exports: Sequence[Export], job: Job) -> None:
     found = [(export, *pair) for export in exports for pair in export.answers()]
     layers = Counter(mark.layer for *_, answer in found for mark in answer.marks if mark.layer)
     asked = dict(_asked(each, layers) for each in job.options.layers)
-    chosen = set(asked) or _default(layers)
+    chosen = set(asked) or _default(answer for export, _, answer in found if not export.reference)
+    # Gold from another tool has its own names for layers.
+    reference = [answer for export, _, answer in found if export.reference]
+    is_shared = any(mark.layer in chosen for answer in reference for mark in answer.marks)
+    of_gold = chosen if is_shared else _default(reference)
     if len(chosen) > 1 and not asked:
         job.report.note(
             "assumed",
@@ -28,11 +32,12 @@ def choose_labels(exports: Sequence[Export], job: Job) -> None:
             count=len(chosen),
         )
     for export, record, answer in found:
+        kept = {None, *(of_gold if export.reference else chosen)}
         for mark in answer.marks:
-            if mark.layer and mark.layer not in chosen:
+            if mark.layer not in kept:
                 what = f"spans of the layer {mark.layer!r} (--layer)"
                 job.report.note("left out", what, export.where(record), spans=1)
-        answer.marks = [mark for mark in answer.marks if not mark.layer or mark.layer in chosen]
+        answer.marks = [mark for mark in answer.marks if mark.layer in kept]
     _label((mark for *_, answer in found for mark in answer.marks), asked, job)
     _label((each for *_, answer in found for each in answer.relations), {}, job)
 
@@ -47,9 +52,12 @@ def _asked(given: str, layers: Counter[str]) -> tuple[str, str | None]:
     raise InputError(f"--layer: no span is in a layer {layer!r}. {choices}")
 
 
-def _default(layers: Counter[str]) -> set[str]:
-    first = set(layers).difference(*_LAST_RESORT)
-    return first or next((found for each in _LAST_RESORT if (found := each & set(layers))), set())
+def _default(answers: Iterable[Answer]) -> set[str]:
+    marks = [mark for answer in answers for mark in answer.marks]
+    labelled = [mark for mark in marks if not mark.features or any(mark.features.values())]
+    layers = {mark.layer for mark in labelled or marks if mark.layer}
+    preferred = (layers.difference(*_LAST_RESORT), *(layers & each for each in _LAST_RESORT))
+    return next(filter(None, preferred), set())
 
 
 def _label(annotations: Iterable[Mark | Relation], asked: dict[str, str | None], job: Job) -> None:

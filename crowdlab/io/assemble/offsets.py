@@ -11,6 +11,7 @@ from crowdlab.io.counting import CODE_POINTS, COUNTINGS, Counting
 from crowdlab.io.evidence import fits
 from crowdlab.io.job import Job
 from crowdlab.io.raw import Export, Mark, Record
+from crowdlab.io.report import excerpt
 
 _Case = tuple[Record, Mark]
 _UNSHIFTED = [each for each in COUNTINGS.values() if each.shift == (0, 0)]
@@ -80,4 +81,4 @@ def _fits(case: _Case, counting: Counting) -> bool:
 def _example(export: Export, record: Record, mark: Mark, counting: Counting) -> str:
     (start, end), *_ = counting.convert(record.text, mark.ranges)
     written = "-".join(map(str, mark.ranges[0]))
-    return f"{export.where(record, mark)}: {written} is {record.text[start:end]!r:.50}"
+    return f"{export.where(record, mark)}: {written} is {excerpt(record.text[start:end])}"

@@ -6,17 +6,20 @@ that honours this with the fewest people wins.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import partial
-from os.path import commonprefix
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from crowdlab.io.assemble.texts import fingerprint
+from crowdlab.io.intake.walk import ARCHIVE_SUFFIXES
 from crowdlab.io.raw import Export
 
 _Path = tuple[str, ...]
-_SEPARATOR = r"[_. -]+"
+_PIECES = (
+    re.compile(r"(?P<person>[^_. -]+)[_. -]+(?P<document>.+)"),  # ana_note1
+    re.compile(r"(?P<document>.*[^_. -])[_. -]+(?P<person>[^_. -]+)"),  # note1_ana
+)
 
 
 class Names(NamedTuple):
@@ -26,10 +29,12 @@ class Names(NamedTuple):
 
 def relative_paths(exports: Sequence[Export]) -> list[_Path]:
     """Each path from the last folder that all share, without the file's or an archive's suffix."""
-    shared = len(commonprefix([export.file.parts[:-1] for export in exports]))
+    folders = [("", *export.file.parts[:-1]) for export in exports]
+    levels = zip(*folders, strict=False)
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
     return [
-        (*(map(_folder, ("", *export.file.parts[:-1])[shared:])), export.file.stem)
-        for export in exports
+        (*map(_folder, own[shared - 1 :]), export.file.stem)
+        for own, export in zip(folders, exports, strict=True)
     ]
 
 
@@ -39,32 +44,27 @@ def read_paths(exports: Sequence[Export], choice: str | None) -> list[Names]:
         return [*map(_by_file if choice == "file" else _by_parent, paths)]
     texts = [{fingerprint(record.text) for record in export.records} for export in exports]
     copies = Counter(text for each in texts for text in each)
-    repeats = copies.total() - len(copies)
+    by_folder = [*_by_each_folder(paths)]
+    if documents := all(export.format.document_files for export in exports):
+        if sum(count for count in copies.values() if count > 1) <= copies.total() / 2:
+            return min(by_folder, key=lambda names: _cost(names, texts))  # files are documents
+    else:
+        by_folder = [names for names in by_folder if len({name.person for name in names}) > 1]
+    readings = [*by_folder, [*map(_by_file, paths)], *_by_pieces(paths, texts)]
+    best = min(readings, key=lambda names: _cost(names, texts))
+    clashes, _ = _cost(best, texts)
+    is_sound = documents or clashes * 5 <= copies.total() - len(copies)
+    return best if is_sound else _by_whole_path(exports, paths)
 
-    def clashes(names: list[Names]) -> int:
-        pairs = {
-            (name.person, text) for name, each in zip(names, texts, strict=True) for text in each
-        }
-        return copies.total() - len(pairs)
 
-    levels = [partial(_by_level, n) for n in range(1, max(map(len, paths)) - 1)]
-    readings: list[Callable[[_Path], Names]] = [*levels, _by_parent]
-    documents = all(export.format.document_files for export in exports)
-    by_name = not documents or sum(n for n in copies.values() if n > 1) > copies.total() / 2
-    if by_name:
-        readings.append(_by_file)
-    candidates = [[*map(reading, paths)] for reading in readings]
-    if by_name and repeats:
-        pieces = ([_by_piece(first, path) for path in paths] for first in (True, False))
-        candidates += [names for names in pieces if _names_documents(names, texts)]
-    if not documents:  # in these formats files are never all one person's by default
-        candidates = [c for c in candidates if len({n.person for n in c}) > 1] or [
-            [*map(_by_file, paths)]
-        ]
-    best = min(candidates, key=lambda names: (clashes(names), len({n.person for n in names})))
-    if by_name and clashes(best) > repeats / 5:
-        return _by_whole_path(exports, paths)
-    return best
+def _cost(names: list[Names], texts: list[set[str]]) -> tuple[int, int]:
+    """How often one person would have done a text in two files, and how many people there are."""
+    people = [name.person for name in names]
+    return sum(map(len, texts)) - _pairs(people, texts), len(set(people))
+
+
+def _pairs(keys: list[str], texts: list[set[str]]) -> int:
+    return len({(key, text) for key, each in zip(keys, texts, strict=True) for text in each})
 
 
 def _by_file(path: _Path) -> Names:
@@ -75,33 +75,25 @@ def _by_parent(path: _Path) -> Names:
     return Names(path[-2] or path[-1], path[-1])
 
 
-def _by_level(level: int, path: _Path) -> Names:
-    return (
-        Names(path[level], "/".join(path[level + 1 :]))
-        if level < len(path) - 1
-        else _by_parent(path)
-    )
+def _by_each_folder(paths: list[_Path]) -> Iterator[list[Names]]:
+    for level in range(1, max(map(len, paths)) - 1):
+        yield [
+            Names(path[level], "/".join(path[level + 1 :]))
+            if path[level + 1 :]
+            else _by_parent(path)
+            for path in paths
+        ]
+    yield [*map(_by_parent, paths)]
 
 
-def _by_piece(first: bool, path: _Path) -> Names:
-    """ana_note1 or note1_ana."""
-    pattern = (
-        rf"(?P<person>.+?){_SEPARATOR}(?P<document>.+)"
-        if first
-        else rf"(?P<document>.*[^_. -]){_SEPARATOR}(?P<person>.+)"
-    )
-    match = re.fullmatch(pattern, path[-1])
-    return Names(match["person"], match["document"]) if match else Names(path[-1], "")
-
-
-def _names_documents(names: list[Names], texts: list[set[str]]) -> bool:
-    """Whether the rest of the names tells several documents apart, the same way for everyone."""
-    pairs = {
-        (name.document, text) for name, each in zip(names, texts, strict=True) for text in each
-    }
-    return len({name.document for name in names}) > 1 and len(pairs) < 1.1 * len(
-        set().union(*texts)
-    )
+def _by_pieces(paths: list[_Path], texts: list[set[str]]) -> Iterator[list[Names]]:
+    """Readings in which the rest of the name tells documents apart, alike for everyone."""
+    for pattern in _PIECES:
+        matches = [match for path in paths if (match := pattern.fullmatch(path[-1]))]
+        documents = [match["document"] for match in matches]
+        recurring = len(matches) == len(paths) and 1 < len(set(documents)) < len(documents)
+        if recurring and _pairs(documents, texts) < 1.1 * len(set().union(*texts)):
+            yield [Names(match["person"], match["document"]) for match in matches]
 
 
 def _by_whole_path(exports: Sequence[Export], paths: list[_Path]) -> list[Names]:
@@ -114,5 +106,6 @@ def _by_whole_path(exports: Sequence[Export], paths: list[_Path]) -> list[Names]
 
 
 def _folder(name: str) -> str:
-    archive = name.lower().endswith((".zip", ".tar", ".tgz", ".xlsx"))
-    return PurePosixPath(name).stem if archive else name.strip("/\\")
+    return (
+        PurePosixPath(name).stem if name.lower().endswith(ARCHIVE_SUFFIXES) else name.strip("/\\")
+    )

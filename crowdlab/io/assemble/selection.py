@@ -3,27 +3,34 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from crowdlab.errors import InputError
 from crowdlab.io.assemble.paths import relative_paths
+from crowdlab.io.formats.label_studio import GROUND_TRUTH
 from crowdlab.io.intake.columns import plain
 from crowdlab.io.job import Job
 from crowdlab.io.lines import earlier
 from crowdlab.io.raw import Answer, Export, Record
 from crowdlab.records import GOLD
 
-_GOLD_NAMES = ("gold", "goldstandard")
+_GOLD_NAMES = ("gold", "goldstandard", "curationuser")
 _LEFT_OUT = {
     "draft": "drafts",
     "skipped": "skipped or cancelled answers",
     "rejected": "rejected answers",
     "unfinished": "unfinished answers",
 }
-_Found = tuple[Export, Record, Answer]
+
+
+class _Found(NamedTuple):
+    export: Export
+    record: Record
+    answer: Answer
 
 
 def _all(exports: Iterable[Export]) -> list[_Found]:
-    return [(export, *pair) for export in exports for pair in export.answers()]
+    return [_Found(export, *pair) for export in exports for pair in export.answers()]
 
 
 def count_found(exports: Sequence[Export], job: Job) -> None:
@@ -31,10 +38,15 @@ def count_found(exports: Sequence[Export], job: Job) -> None:
         if _is_counted(answer, job):
             name = GOLD if answer.gold or export.reference else answer.worker or ""
             counts = job.report.found.setdefault(name, Counter())
-            history = earlier(answer.judgment) if answer.judgment else []
-            counts["judgments"] += 1 + len(history)
-            counts["spans"] += answer.size + sum(len(each["spans"]) for each in history)
+            counts["judgments"] += len(sizes := _sizes(answer))
+            counts["spans"] += sum(sizes)
             counts["links"] += len(answer.judgment.links if answer.judgment else answer.relations)
+
+
+def _sizes(answer: Answer) -> list[int]:
+    """The spans in an answer, and in each earlier one that it carries."""
+    history = earlier(answer.judgment) if answer.judgment else []
+    return [answer.size, *(len(each["spans"]) for each in history)]
 
 
 def _is_counted(answer: Answer, job: Job) -> bool:
@@ -43,46 +55,33 @@ def _is_counted(answer: Answer, job: Job) -> bool:
 
 def find_gold(exports: Sequence[Export], job: Job) -> None:
     inputs = [export for export in exports if not export.reference]
-    reference = _all(export for export in exports if export.reference)
+    named = job.options.gold_worker
     if "gold" in job.options.keep:
-        for _, _, answer in _all(inputs):
+        for *_, answer in _all(inputs):
             answer.gold = False
     else:
-        _gold_by_name(inputs, job)
-    if (named := job.options.gold_worker) and not any(
-        a.gold for *_, a in _all(exports) if named == "ground_truth"
-    ):
+        for export, path in zip(inputs, relative_paths(inputs), strict=True):
+            among_others = len(inputs) > 1 or export.format.document_files
+            _gold_by_name(export, path[1:] if among_others else (), job)
+    flagged = named == GROUND_TRUTH and any(answer.gold for *_, answer in _all(exports))
+    if named and not flagged:
         found = _of_worker(named, _all(exports), "--gold-worker")
-        for _, _, answer in [each for each in found if each[0].reference] or found:
+        for *_, answer in [each for each in found if each.export.reference] or found:
             answer.gold = True
-    _narrow_to_gold(reference, job)
+    _narrow_to_gold(_all(export for export in exports if export.reference), job)
 
 
-def _gold_by_name(exports: Sequence[Export], job: Job) -> None:
-    for export, path in zip(exports, relative_paths(exports), strict=True):
-        found = _all([export])
-        workers = {answer.worker for *_, answer in found if not answer.gold}
-        in_gold_place = any(plain(part) in _GOLD_NAMES for part in path[1:])
-        # A file that is read alone, or that holds a whole crowd, is not gold for its name's sake.
-        if in_gold_place and len(exports) > 1:
-            _narrow_to_gold(found, job)
-        elif not (export.format.name == "jsonl" and len(workers) > 1):
-            found = [
-                each for each in found if plain(each[2].worker) in _GOLD_NAMES and not each[2].gold
-            ]
-            for *_, answer in found:
-                answer.gold = True
-        else:
-            found = []
-        if found:
-            job.report.note(
-                "assumed",
-                "files with answers named gold, read as gold (--keep gold)",
-                export.file.name,
-            )
-    for export, record, answer in _all(exports):
-        if answer.gold and answer.judgment is None and plain(answer.worker) not in _GOLD_NAMES:
-            what = "curated or reviewed answers, read as gold and not as votes (--keep gold)"
+def _gold_by_name(export: Export, path: Sequence[str], job: Job) -> None:
+    """Gold is in a file or folder so named among others, or is by a worker so named. A worker in
+    crowdlab's own format is always a worker, since that format has a place for gold."""
+    found = _all([export])
+    if any(plain(part) in _GOLD_NAMES for part in path):
+        _narrow_to_gold(found, job)
+    for _, record, answer in found:
+        is_own_worker = answer.judgment is not None and answer.judgment.worker == answer.worker
+        answer.gold |= plain(answer.worker) in _GOLD_NAMES and not is_own_worker
+        if answer.gold and not answer.left_out and not (is_own_worker and answer.worker == GOLD):
+            what = "answers that are curated, reviewed or named gold, read as gold (--keep gold)"
             job.report.note("assumed", what, export.where(record))
 
 
@@ -90,9 +89,9 @@ def _narrow_to_gold(found: list[_Found], job: Job) -> None:
     """Read a source as gold: its own gold layer if it has one, and else its answers."""
     has_layer = any(answer.gold for *_, answer in found)
     for each in found:
-        if has_layer and not each[2].gold:
+        if has_layer and not each.answer.gold:
             _drop(each, "workers' answers beside the gold in a gold file", job)
-        each[2].gold = True
+        each.answer.gold = True
 
 
 def leave_out(exports: Sequence[Export], job: Job) -> None:
@@ -101,13 +100,12 @@ def leave_out(exports: Sequence[Export], job: Job) -> None:
         for each in _of_worker(worker, _all(exports), "--drop-worker"):
             _drop(each, "answers of the workers that you named", job)
     for each in _all(exports):
-        if (status := each[2].status) and status not in options.keep:
+        if (status := each.answer.status) and status not in options.keep:
             _drop(each, f"{_LEFT_OUT[status]} (--keep {status})", job)
     if "idle" not in options.keep:
         _leave_out_idle(_all(exports), job)
     for each in _all(exports):
-        export, record, answer = each
-        if answer.size or answer.gold:
+        if each.answer.size or each.answer.gold:
             continue
         if options.empty == "unread":
             _drop(each, "empty answers, read as “did not look”", job)
@@ -127,7 +125,7 @@ def _leave_out_idle(found: list[_Found], job: Job) -> None:
 
 
 def _of_worker(worker: str, found: list[_Found], flag: str) -> list[_Found]:
-    if own := [each for each in found if each[2].worker == worker]:
+    if own := [each for each in found if each.answer.worker == worker]:
         return own
     workers = sorted({answer.worker or "" for *_, answer in found})
     shown = workers if len(workers) <= 12 else get_close_matches(worker, workers, 5, 0)
@@ -137,11 +135,10 @@ def _of_worker(worker: str, found: list[_Found], flag: str) -> list[_Found]:
 
 
 def _drop(found: _Found, what: str, job: Job) -> None:
-    answer = found[2]
+    answer = found.answer
     answer.left_out = True
-    history = earlier(answer.judgment) if answer.judgment else []
-    spans = answer.size + sum(len(each["spans"]) for each in history)
-    job.report.note("left out", what, _example(found), spans=spans * _is_counted(answer, job))
+    spans = sum(_sizes(answer)) if _is_counted(answer, job) else 0
+    job.report.note("left out", what, _example(found), spans=spans)
 
 
 def _example(found: _Found) -> str:

@@ -8,7 +8,7 @@ from crowdlab.io.assemble.offsets import to_code_points
 from crowdlab.io.evidence import fits, in_range
 from crowdlab.io.job import Job
 from crowdlab.io.raw import ANY_LABEL, Answer, Export, Mark, Record
-from crowdlab.io.report import Kind
+from crowdlab.io.report import Kind, excerpt
 from crowdlab.records import Judgment, Link, Range, Span
 from crowdlab.text import trim
 
@@ -81,22 +81,38 @@ class _Repair:
 
     def _span(self, mark: Mark) -> Span | None:
         text, keep = self.record.text, self.job.options.keep
+        edges = mark.ranges if "whitespace" in keep else [trim(text, *each) for each in mark.ranges]
+        ranges = _united([(start, end) for start, end in edges if start < end])
         if not in_range(text, mark.ranges):
-            return self._note("left out", "spans that do not fit their text", mark, lost=1)
-        if mark.label is None and "unlabelled" not in keep:
-            return self._note("left out", "unlabelled spans (--keep unlabelled)", mark, lost=1)
-        ranges = mark.ranges if "whitespace" in keep else [trim(text, *r) for r in mark.ranges]
-        if not (ranges := _united([(start, end) for start, end in ranges if start < end])):
-            return self._note("left out", "spans that cover nothing but white space", mark, lost=1)
-        if mark.quote and not fits(text, mark.ranges, mark.quote):
-            self._note("check", "spans whose stored text differs; the offsets were kept", mark)
-        elif mark.quote and len(mark.ranges) == 1 and mark.quote != text[slice(*mark.ranges[0])]:
-            self._note("check", "spans whose stored text differs in white space alone", mark)
-        if ranges != _united(list(mark.ranges)):
-            self._note("repaired", "white space trimmed from spans (--keep whitespace)", mark)
-        fragments = tuple(ranges) if len(ranges) > 1 else ()
-        label = mark.label or ANY_LABEL
-        return Span(ranges[0][0], ranges[-1][1], label, fragments, mark.confidence)
+            fault = "spans that do not fit their text"
+        elif mark.label is None and "unlabelled" not in keep:
+            fault = "unlabelled spans (--keep unlabelled)"
+        elif not ranges:
+            fault = "spans that cover nothing but white space"
+        else:
+            self._compare_quote(mark)
+            if ranges != _united(list(mark.ranges)):
+                self._note("repaired", "white space trimmed from spans (--keep whitespace)", mark)
+            fragments = tuple(ranges) if len(ranges) > 1 else ()
+            label = mark.label or ANY_LABEL
+            return Span(ranges[0][0], ranges[-1][1], label, fragments, mark.confidence)
+        self._note("left out", fault, mark, lost=1)
+        return None
+
+    def _compare_quote(self, mark: Mark) -> None:
+        """The offsets win: tools store the text that was dragged over, then snap the offsets."""
+        text = self.record.text
+        if not mark.quote or mark.quote == text[slice(*mark.ranges[0])]:
+            return
+        stored = f", stored as {excerpt(mark.quote)}"
+        if not fits(text, mark.ranges, mark.quote):
+            self._note(
+                "check", "spans whose stored text differs; the offsets were kept", mark, stored
+            )
+        elif len(mark.ranges) == 1 and "\n" not in text[slice(*mark.ranges[0])]:
+            self._note(
+                "check", "spans whose stored text differs in white space alone", mark, stored
+            )
 
     def _links(
         self, answer: Answer, by_key: dict[object, Span], index: dict[Span, int]
@@ -123,13 +139,13 @@ class _Repair:
             if not furthest or span.end > furthest.end:
                 furthest = span
 
-    def _note(self, kind: Kind, what: str, mark: Mark | None = None, lost: int = 0) -> None:
+    def _note(
+        self, kind: Kind, what: str, mark: Mark | None = None, more: str = "", lost: int = 0
+    ) -> None:
         example = self.export.where(self.record, mark)
         if mark:
             start, end = mark.ranges[0][0], mark.ranges[-1][1]
-            example += f": {start}-{end} is {self.record.text[max(start, 0) : end]!r:.50}"
-            if "stored" in what:
-                example += f", stored as {mark.quote!r:.50}"
+            example += f": {start}-{end} is {excerpt(self.record.text[max(start, 0) : end])}{more}"
         self.job.report.note(kind, what, example, spans=lost)
 
 

@@ -72,7 +72,7 @@ def _unit(found: Match, unit_id: str, job: Job) -> Unit:
     shaping = shaping or [found.entries[0][1]]
     base = min(shaping, key=lambda record: record.rebuilt)
     votes: dict[str, list[_Given]] = defaultdict(list)
-    golds = []
+    golds: list[_Given] = []
     for export, record in found.entries:
         alignment = None if record.text == base.text else Alignment(record.text, base.text)
         if alignment:

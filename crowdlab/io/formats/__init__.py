@@ -16,11 +16,11 @@ from crowdlab.io.formats import (
     sagemaker,
     spacy,
     table,
-    table_writers,
     text,
     uima,
     webanno,
 )
+from crowdlab.io.formats.table import writers as table_writers
 from crowdlab.io.intake.columns import plain
 
 # The order is that of detection: the more telling a format's signs, the earlier it stands.

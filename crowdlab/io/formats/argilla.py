@@ -80,10 +80,12 @@ def _responses(row: Json) -> list[_Response]:
             for question in inner(each, "values")
         ]
     return [
-        (key.removesuffix(_FLAT), *response)
+        (key.removesuffix(_FLAT), user, status, value)
         for key in row
         if key.endswith(_FLAT)
-        for response in zip_longest(*(_list(row, key + part) for part in (".users", ".status", "")))
+        for user, status, value in zip_longest(
+            *(_list(row, key + part) for part in (".users", ".status", ""))
+        )
     ]
 
 

@@ -1,7 +1,7 @@
 """brat standoff: a .txt and an .ann for each text, and a folder for each person."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,8 +13,9 @@ from crowdlab.io.output import Output, Writer, file_names
 from crowdlab.io.raw import Answer, Format, Mark, Record, Relation
 from crowdlab.records import Judgment, Range, Span, Unit
 
+_RANGE = r"\d{1,15} +\d{1,15}"
 _SPAN = re.compile(
-    r"(?P<key>T\S*)\s+(?P<label>[^\t]+?)\s+(?P<ranges>\d{1,15}\s+\d{1,15}(?:\s*;\s*\d{1,15}\s+\d{1,15})*)"
+    rf"(?P<key>T\S*)\s+(?P<label>\S[^\t]{{0,200}}?)\s+(?P<ranges>{_RANGE}(?:\s*;\s*{_RANGE})*)"
     r"(?:\s(?P<quote>.*))?"
 )
 _BREAKS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
@@ -78,51 +79,45 @@ def _relations(line: str, triggers: dict[str, str]) -> list[Relation]:
     if key == "*" and len(fields) >= 3:
         return [Relation(fields[0], head, tail) for head, tail in pairwise(fields[1:])]
     raise InputError(
-        f"{line!r:.60} is not a brat line. A span reads: T1, a tab, LABEL START END, a tab, its text."
+        f"{line!r:.60} is not a brat line. "
+        "A span reads: T1, a tab, LABEL START END, a tab, its text."
     )
 
 
 def write(output: Output, folder: Path) -> None:
     folder.mkdir()
-    labels, link_labels = set(), set()
     names = file_names(unit.id for unit, _ in output.answers())
+    labels: dict[str, set[str]] = {"T": set(), "R": set()}
     for unit, answer in output.answers():
+        lines = []
+        for key, label, rest in _standoff(unit, answer):
+            labels[key[0]].add(word := output.one_word(label))
+            lines.append(f"{key}\t{word} {rest}\n")
         (folder / f"{names[unit.id]}.txt").write_bytes(unit.text.encode())
-        (folder / f"{names[unit.id]}.ann").write_bytes(_standoff(output, unit, answer).encode())
-        labels |= {_word(span.label) for span in answer.spans}
-        link_labels |= {_word(link.label) for link in answer.links}
-    sections = [
-        *("[entities]", *sorted(labels), "[relations]"),
+        (folder / f"{names[unit.id]}.ann").write_bytes("".join(lines).encode())
+    configuration = [
+        *("[entities]", *sorted(labels["T"]), "[relations]"),
         "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>",
-        *(f"{label}\tArg1:<ENTITY>, Arg2:<ENTITY>" for label in sorted(link_labels)),
+        *(f"{label}\tArg1:<ENTITY>, Arg2:<ENTITY>" for label in sorted(labels["R"])),
         *("[events]", "[attributes]", ""),
     ]
-    (folder / "annotation.conf").write_bytes("\n".join(sections).encode())
+    (folder / "annotation.conf").write_bytes("\n".join(configuration).encode())
 
 
-def _standoff(output: Output, unit: Unit, answer: Judgment) -> str:
-    lines = []
+def _standoff(unit: Unit, answer: Judgment) -> Iterator[tuple[str, str, str]]:
+    """Each line's id, its label and the rest."""
     for number, span in enumerate(answer.spans, 1):
         ranges = _within_lines(unit.text, span) or span.ranges
         edges = ";".join(f"{start} {end}" for start, end in ranges)
         covered = re.sub(f"[{_BREAKS}]", " ", " ".join(unit.text[a:b] for a, b in ranges))
-        lines.append(f"T{number}\t{_word(span.label)} {edges}\t{covered}\n")
+        yield f"T{number}", span.label, f"{edges}\t{covered}"
     for number, link in enumerate(answer.links, 1):
-        lines.append(
-            f"R{number}\t{_word(link.label)} Arg1:T{link.head + 1} Arg2:T{link.tail + 1}\n"
-        )
-    changed = sum(_word(each.label) != each.label for each in (*answer.spans, *answer.links))
-    output.losses["labels written with _ for white space"] += changed
-    return "".join(lines)
+        yield f"R{number}", link.label, f"Arg1:T{link.head + 1} Arg2:T{link.tail + 1}"
 
 
 def _within_lines(text: str, span: Span) -> list[Range]:
     line = re.compile(f"[^{_BREAKS}]+")
     return [piece.span() for start, end in span.ranges for piece in line.finditer(text, start, end)]
-
-
-def _word(label: str) -> str:
-    return re.sub(r"\s", "_", label)
 
 
 FORMAT = Format("brat", detect, read, lists_unread=True, document_files=True)

@@ -19,10 +19,8 @@ _TAGS = ("ner_tags", "tags", "labels", "ner", "pos_tags", "upos")
 
 
 def detect(file: File) -> bool:
-    words = file.columns.named(*_WORDS)
-    return bool(words and file.columns.named(*_TAGS)) and any(
-        str(row.get(words)).startswith(("['", '["')) for row in file.sample
-    )
+    cells = (str(file.columns.cell(row, *_WORDS)) for row in file.sample)
+    return bool(file.columns.named(*_TAGS)) and any(each.startswith(("['", '["')) for each in cells)
 
 
 def read(file: File, job: Job) -> Iterator[Record]:
@@ -32,7 +30,9 @@ def read(file: File, job: Job) -> Iterator[Record]:
     for place, (row, words, tags) in rows:
         with located(place):
             text, tokens = spell(words, row.get("text"))
-            worker, unit_id = (name(row.get(columns.get(role) or "")) for role in ("worker", "id"))
+            worker, unit_id = (
+                name(row.get(columns.get(role) or role)) for role in ("worker", "id")
+            )
             answers = schemes.answer_from(worker, tags, tokens, scheme, job, file.at(place))
         meta = schemes.PLAIN if scheme == "plain" else None
         yield Record(

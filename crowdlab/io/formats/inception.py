@@ -12,7 +12,9 @@ from crowdlab.io.job import Job
 from crowdlab.io.raw import Export, status_of
 from crowdlab.io.values import Json, name, objects
 
-CURATOR, BLANK = "CURATION_USER", "INITIAL_CAS"
+NAME = "inception"
+BLANK = "INITIAL_CAS"
+"""The document before anyone worked on it."""
 
 
 @dataclass(frozen=True)

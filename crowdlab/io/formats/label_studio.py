@@ -1,5 +1,6 @@
 """Label Studio: JSON, JSON-MIN and CSV exports in, tasks with predictions out."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from xml.sax.saxutils import quoteattr
 from crowdlab.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.evidence import text_field
-from crowdlab.io.intake.columns import Columns
+from crowdlab.io.intake.columns import Columns, plain
 from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job
 from crowdlab.io.lines import dump
@@ -34,7 +35,9 @@ UNIT_ID = "unit_id"
 """The data field that carries a unit's id, since Label Studio renumbers tasks."""
 GROUND_TRUTH = "ground_truth"
 
+_SPAN_CELL = re.compile(r"""\s*\[\s*\{.*["']start["']""", re.DOTALL)
 _BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
+_BOOKKEEPING_NAMES = {*map(plain, _BOOKKEEPING), "agreement"}
 _Task = tuple[Json, Record, dict[Answer, dict[str | None, list[Mark]]]]
 """The task's data, its record without the text, and each answer's marks by the text they are in."""
 
@@ -108,7 +111,7 @@ def _full(task: Json, human: bool, job: Job, file: str) -> _Task:
                 job.report.note("assumed", what, place)
         answers[answer] = _results(entry, answer, job, place)
     for entry in filter(_is_entry, listed(task, "drafts")):
-        answer = Answer(name(entry.get("user")), status="draft", time=_time(entry))
+        answer = Answer(_person(entry.get("user")), status="draft", time=_time(entry))
         answers[answer] = _results(entry, answer, job, place)
     for entry in listed(task, "predictions"):
         if human or not _is_entry(entry):
@@ -125,7 +128,6 @@ def _is_entry(entry: object) -> bool:
 
 
 def _submission(entry: Json) -> Answer:
-    user = entry.get("completed_by")
     reviews = sorted(objects(entry, "reviews"), key=lambda review: _time(review) or 0)
     action = entry.get("last_action")
     status = None
@@ -134,11 +136,15 @@ def _submission(entry: Json) -> Answer:
     elif action == "rejected" or (not action and reviews and reviews[-1].get("accepted") is False):
         status = "rejected"
     return Answer(
-        name(user.get("email") or user.get("id") if isinstance(user, dict) else user),
+        _person(entry.get("completed_by")),
         status=status,
         time=_time(entry),
         seconds=values.number(entry.get("lead_time"), '"lead_time"'),
     )
+
+
+def _person(user: object) -> str | None:
+    return name(user.get("email") or user.get("id") if isinstance(user, dict) else user)
 
 
 def _time(entry: Json) -> float | None:
@@ -161,7 +167,7 @@ def _results(entry: Json, answer: Answer, job: Job, place: str) -> dict[str | No
             )
         elif "start" in value and kind in ("labels", None):
             found = parse_marks(value | {"id": item.get("id")}, name(item.get("from_name")))
-            for mark in found:
+            for mark in found if "model_version" in entry else ():
                 mark.confidence = values.number(item.get("score"), '"score"')
             marks.setdefault(name(item.get("to_name")), []).extend(found)
         elif not answer.status:
@@ -170,18 +176,17 @@ def _results(entry: Json, answer: Answer, job: Job, place: str) -> dict[str | No
 
 
 def _flat(row: Json, columns: Columns) -> _Task:
-    own = {key: row.get(columns.named(key) or "") for key in _BOOKKEEPING}
+    own = {key: columns.cell(row, key) for key in _BOOKKEEPING}
     data, marks = {}, []
     for key, cell in row.items():
-        if isinstance(cell, str) and cell.lstrip().startswith("[{") and "start" in cell:
+        if isinstance(cell, str) and _SPAN_CELL.match(cell):
             cell = values.nested(cell)
         if holds_spans(cell):
             marks += parse_spans(cell, key)
-        elif key not in map(columns.named, (*_BOOKKEEPING, "agreement")):
+        elif plain(key) not in _BOOKKEEPING_NAMES:
             data[key] = cell
-    user = own["annotator"]
     answer = Answer(
-        name(user.get("email") or user.get("id") if isinstance(user, dict) else user),
+        _person(own["annotator"]),
         time=_time(own),
         seconds=values.number(own["lead_time"], '"lead_time"'),
     )
@@ -241,11 +246,12 @@ def labelling_config(labels: Iterable[str], link_labels: Iterable[str] = ()) -> 
         return "".join(f"\n    <{tag} value={quoteattr(each)}/>" for each in names)
 
     relations = tags("Relation", link_labels)
-    return (
-        f'<View>\n  <Labels name="{CONTROL}" toName="{TARGET}">{tags("Label", labels)}\n  </Labels>\n'
-        + (f"  <Relations>{relations}\n  </Relations>\n" if relations else "")
-        + f'  <Text name="{TARGET}" value="${TARGET}"/>\n</View>\n'
-    )
+    parts = [
+        f'<Labels name="{CONTROL}" toName="{TARGET}">{tags("Label", labels)}\n  </Labels>',
+        *([f"<Relations>{relations}\n  </Relations>"] if relations else []),
+        f'<Text name="{TARGET}" value="${TARGET}"/>',
+    ]
+    return "<View>\n" + "".join(f"  {part}\n" for part in parts) + "</View>\n"
 
 
 FORMAT = Format("label-studio", detect, read, local_ids=True, copies_tasks=True)

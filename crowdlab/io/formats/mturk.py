@@ -3,6 +3,7 @@
 import html
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from crowdlab.errors import InputError, located
@@ -23,8 +24,8 @@ from crowdlab.io.raw import (
 )
 from crowdlab.io.values import Json, name
 
-ESCAPED_TEXT = "Input.text_html"
-"""MTurk pastes a cell into the page as it is, so crowdlab's own batches hold the text as HTML."""
+ESCAPED_TEXT, ESCAPED_ID = "Input.text_html", "Input.id_html"
+"""MTurk pastes a cell into the page as it is, so crowdlab's own batches hold HTML."""
 
 
 @dataclass
@@ -44,7 +45,8 @@ def detect(file: File) -> bool:
 
 def read(file: File, job: Job) -> Iterator[Record]:
     columns = Columns(file.columns.names, job.options.columns)
-    places, rows = zip(*file.each(lambda row: _assignment(row, columns)), strict=True)
+    placed = file.each(lambda row: _assignment(row, columns))
+    rows = [row for _, row in placed]
     widgets = list(dict.fromkeys(widget for row in rows for widget in row.spans))
     if not widgets:
         raise InputError(
@@ -59,7 +61,7 @@ def read(file: File, job: Job) -> Iterator[Record]:
             what = "files in which a text with other inputs is another unit (--match-by text)"
             job.report.note("assumed", what, f"{file.name}: {', '.join(item)}")
         ids: dict[object, str] = {}
-        for place, row in zip(places, rows, strict=True):
+        for place, row in placed:
             with located(place):
                 text = job.resolve(text_of(row.inputs, key))
             unit_id = ids.setdefault(row.shown([key, *item]), row.hit or str(len(ids) + 1))
@@ -89,9 +91,7 @@ def find_entities(value: Any, widget: str = "", room: int = 8) -> dict[str, list
 
 
 def _assignment(row: Json, columns: Columns) -> _Assignment:
-    def cell(*names: str) -> Any:
-        return row.get(columns.named(*names) or "")
-
+    cell = partial(columns.cell, row)
     answer = Answer(
         name(cell("WorkerId")),
         status="rejected" if name(cell("Reject")) else status_of(cell("AssignmentStatus")),
@@ -105,11 +105,12 @@ def _assignment(row: Json, columns: Columns) -> _Assignment:
         for prefix in ("input", "answer")
     )
     spans = find_entities(answers)
-    if not spans and not any(map(name, filter(lambda v: isinstance(v, str), answers.values()))):
+    if all(map(values.blank, answers.values())):
         answer.status = answer.status or "unfinished"
-    return _Assignment(
-        name(cell(*columns.chosen("id"), "Input.id", "HITId")), inputs, answer, spans
-    )
+    hit = name(cell(*columns.chosen("id"), "Input.id", "HITId"))
+    if own_id := name(cell(ESCAPED_ID)):
+        hit = html.unescape(own_id)
+    return _Assignment(hit, inputs, answer, spans)
 
 
 def _starting(columns: Columns, prefix: str) -> list[str]:
@@ -118,7 +119,7 @@ def _starting(columns: Columns, prefix: str) -> list[str]:
     ]
 
 
-def _item_columns(rows: tuple[_Assignment, ...], text: str) -> list[str]:
+def _item_columns(rows: list[_Assignment], text: str) -> list[str]:
     """The other inputs, which may change the task as a query does, except for a row number."""
 
     def numbers_rows(column: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -69,7 +69,7 @@ def _forget_sittings(records: list[Record], file: File, job: Job) -> None:
             "the sessions are named by time, and most texts were done in several. If each session "
             "is a person, use --workers-from ids; if the file is one person, --workers-from file."
         )
-    for session in {answer.worker for _, answer in timed}:
+    for session in dict.fromkeys(answer.worker for _, answer in timed):
         what = "sessions named by time, taken for the file's one person (--workers-from ids)"
         job.report.note("assumed", what, f"{file.name}: {session}")
     for _, answer in timed:
@@ -112,7 +112,9 @@ def _answer(row: Json) -> Answer:
     for mark in marks:
         mark.key = (*mark.ranges[0], mark.label)
     relations = [
-        Relation(name(each.get("label")), *(_end(each, s, row, marks) for s in ("head", "child")))
+        Relation(
+            name(each.get("label")), _end(each, "head", row, marks), _end(each, "child", row, marks)
+        )
         for each in objects(row, "relations")
     ]
     return Answer(
@@ -124,22 +126,18 @@ def _answer(row: Json) -> Answer:
     )
 
 
-def _end(relation: Json, side: str, row: Json, marks: list[Mark]) -> object:
+def _end(relation: Json, side: str, row: Json, marks: list[Mark]) -> Hashable:
     """The key of the span at one end of a relation, which may be given only as a token."""
-    span = values.inner(relation, f"{side}_span")
-    tokens = objects(row, "tokens")
-    if span:
-        start, end = _range(span)
-        found = [mark.key for mark in marks if mark.ranges == ((start, end),)]
-        return (
-            key
-            if (key := (start, end, name(span.get("label")))) in found
-            else next(iter(found), None)
-        )
-    if not 0 <= (index := whole(relation.get(side), f'"{side}"')) < len(tokens):
-        return None
-    start, end = _range(tokens[index])
-    return next((m.key for m in marks if m.ranges[0][0] <= start < end <= m.ranges[0][1]), None)
+    entry = values.inner(relation, f"{side}_span")
+    if not entry:
+        tokens, index = listed(row, "tokens"), whole(relation.get(side), f'"{side}"')
+        if not 0 <= index < len(tokens):
+            return None
+        entry = values.expect(tokens[index], dict, "each token")
+    start, end = _range(entry)
+    exact = (start, end, name(entry.get("label")))
+    around = [mark.key for mark in marks if mark.ranges[0][0] <= start < end <= mark.ranges[0][1]]
+    return exact if exact in around else next(iter(around), None)
 
 
 def write(output: Output, path: Path) -> None:

@@ -1,6 +1,7 @@
 """UIMA XMI and CAS JSON, as INCEpTION writes them, through dkpro-cassis."""
 
 import io
+import re
 import warnings
 from functools import lru_cache
 from typing import Any
@@ -11,6 +12,9 @@ from crowdlab.io.job import Job
 from crowdlab.io.raw import Answer, Format, Mark, Record, Relation
 from crowdlab.io.tokens import usable_tokens
 
+_SIGNS = re.compile(
+    r'\s*(<.*<xmi:XMI|<xmi:XMI|\{\s*"%(TYPES|FEATURE_STRUCTURES|HEADER|VIEWS)")', re.S
+)
 _STRUCTURE = (
     ".api.metadata.",
     ".api.segmentation.",
@@ -24,12 +28,7 @@ _SUBTYPED = ("POS", "NamedEntity", "Chunk", "Dependency")
 
 
 def detect(file: File) -> bool:
-    start = file.text[:20_000]
-    return (
-        ("<xmi:XMI" in start and start.lstrip()[0] == "<")
-        or '"%TYPES"' in start
-        or ('"%FEATURE_STRUCTURES"' in start)
-    )
+    return bool(_SIGNS.match(file.text[:20_000]))
 
 
 def read(file: File, job: Job) -> list[Record]:
@@ -38,14 +37,14 @@ def read(file: File, job: Job) -> list[Record]:
     if not isinstance(text, str):
         raise InputError("the file holds no text. Export it again.")
     answer, tokens = Answer(), []
-    for each in cas.select_all():
+    for each in cas.select("uima.tcas.Annotation"):
         layer = _layer(each.type)
         if each.type.name.endswith(".Token"):
             tokens.append(_range(each))
         elif layer and _feature(each, "Governor") is not None:
-            ends = (_key(_feature(each, side)) for side in ("Governor", "Dependent"))
-            answer.relations.append(Relation(None, *ends, layer, _strings(each, cas)))
-        elif layer and _feature(each, "end") is not None:
+            head, tail = (_key(_feature(each, side)) for side in ("Governor", "Dependent"))
+            answer.relations.append(Relation(None, head, tail, layer, _strings(each, cas)))
+        elif layer:
             answer.marks.append(
                 Mark((_range(each),), None, None, _key(each), layer, _strings(each, cas))
             )
@@ -103,7 +102,7 @@ def _range(annotation: Any) -> tuple[int, int]:
     return int(annotation.begin or 0), int(annotation.end or 0)
 
 
-def _key(annotation: Any) -> object:
+def _key(annotation: Any) -> Any:
     """A dependency joins tokens, which stand for their part-of-speech spans."""
     return _feature(_feature(annotation, "pos") or annotation, "xmiID")
 

@@ -1,6 +1,7 @@
 """What a table's columns mean, whatever their case, spacing and punctuation."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from crowdlab.errors import InputError
 
@@ -18,7 +19,8 @@ ROLES = {
         "startidx startpos startposition beginoffset",
         "end": "end endoffset stop endchar charend spanend offsetend endindex endidx endpos "
         "endposition",
-        "label": "label tag entitytype entitylabel spanlabel type category class code labels entity",
+        "label": "label tag entitytype entitylabel spanlabel type category class code labels "
+        "entity",
         "span": "span spantext quote mention coveredtext selectedtext entitytext surface",
         "spans": "spans entities annotations",
         "token": "token word form tokens words",
@@ -55,6 +57,9 @@ class Columns:
         """The first of these columns that the table has."""
         found = (name if name in self.names else self._by_plain.get(plain(name)) for name in names)
         return next(filter(None, found), None)
+
+    def cell(self, row: Mapping[str, Any], *names: str) -> Any:
+        return row.get(self.named(*names) or "")
 
     def chosen(self, role: str) -> list[str]:
         """The columns that the user named for a role, several being joined by +."""

@@ -64,7 +64,8 @@ def _files_of(source: Any, number: int) -> Iterator[File]:
         yield File(name, (name,), io.BytesIO, given=True, cells=tables.frame(source))
     elif not isinstance(source, str | os.PathLike):
         raise InputError(
-            f"crowdlab cannot read a {type(source).__name__}. Give paths, DataFrames or a dataset's name."
+            f"crowdlab cannot read a {type(source).__name__}. "
+            "Give paths, DataFrames or a dataset's name."
         )
     elif not str(source) or not (path := Path(source).expanduser()).exists():
         raise InputError(f"{source}: there is no such file or folder. Check the path.")
@@ -79,7 +80,7 @@ def _files_of(source: Any, number: int) -> Iterator[File]:
 def _on_disk(path: Path) -> File:
     parts = Path(os.path.normpath(path.absolute())).parts
     return File(
-        _printable(str(path)), tuple(map(_printable, parts)), partial(path.open, "rb"), path=path
+        _printable(str(path)), tuple(map(_printable, parts)), lambda: path.open("rb"), path=path
     )
 
 

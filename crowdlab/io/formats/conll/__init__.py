@@ -1,0 +1,120 @@
+"""CoNLL and its relatives: a token a line, with one worker's tag or a column for each worker."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from crowdlab.errors import located
+from crowdlab.io import schemes
+from crowdlab.io.formats.conll import lines
+from crowdlab.io.formats.conll.layout import Layout, find_layout
+from crowdlab.io.intake.columns import Columns
+from crowdlab.io.intake.file import File
+from crowdlab.io.job import Job
+from crowdlab.io.output import Output, Writer
+from crowdlab.io.raw import Answer, Format, Record
+from crowdlab.io.tokens import spell
+
+_SUFFIX = re.compile(r"\.(conll.*|iob[12]?|bio(es)?|bmes|bilou)")
+
+
+@dataclass
+class _Sentence:
+    place: str
+    rows: list[list[str]]
+    settings: dict[str, str]
+    document: int
+    worker: str | None
+
+
+def detect(file: File) -> bool:
+    named = Columns(file.header.names if file.header else ())
+    if (named.get("start") and named.get("end")) or named.named("tokens", "spans", "annotations"):
+        return False
+    if file.is_json or lines.is_spreadsheet(file) or _SUFFIX.fullmatch(file.suffix):
+        return not file.is_json
+    rows = [line.cells for line in islice(lines.read_lines(file), 300) if line.is_token]
+    last = [cells[-1] or cells[1] for cells in rows if len(cells) > 1]
+    if not last or len(last) < 0.8 * len(rows):
+        return False
+    if sum(map(schemes.is_tag, last)) >= len(last) / 2:
+        return any(tag == "O" or (schemes.is_tag(tag) and schemes.split_tag(tag)) for tag in last)
+    if len(rows) < 2 or len({len(cells) for cells in rows}) > 1 or any(" " in r[0] for r in rows):
+        return False
+    capitals = sum(tag == tag.upper() and not tag.isdigit() for tag in last)
+    return bool(named.get("token")) or capitals > 0.6 * len(last) or len(set(last)) * 5 < len(last)
+
+
+def read(file: File, job: Job) -> Iterator[Record]:
+    content = list(lines.read_lines(file))
+    header = lines.take_header(content)
+    table = lines.even_out(content, header)
+    layout = find_layout(header, table, job, file.name)
+    tags = schemes.named_tags((cells[column] for column in layout.tags for cells in table), job)
+    scheme = schemes.scheme_of(tags, job, file.name)
+    for sentence in _sentences(content, layout, job, file):
+        given = sentence.settings.get("text")
+        text, tokens = spell([cells[layout.word] for cells in sentence.rows], given)
+        answers: list[Answer] = []
+        for column, worker in layout.tags.items():
+            tags = schemes.named_tags((cells[column] for cells in sentence.rows), job)
+            with located(f"the sentence at {sentence.place}"):
+                where = file.at(sentence.place)
+                answers += schemes.answer_from(
+                    sentence.worker or worker, tags, tokens, scheme, job, where
+                )
+        yield Record(
+            text,
+            sentence.settings.get("sent_id") or sentence.settings.get("id"),
+            answers,
+            f"{file.stem}/{sentence.document}" if sentence.document else None,
+            tokens,
+            schemes.PLAIN if scheme == "plain" else None,
+            rebuilt=text != given,
+            place=sentence.place,
+        )
+
+
+def _sentences(content: list[lines.Line], layout: Layout, job: Job, file: File) -> list[_Sentence]:
+    """A blank line ends a sentence, unless a column numbers them (perhaps on first rows only)."""
+    sentences: dict[object, _Sentence] = {}
+    settings: dict[str, str] = {}
+    block = document = 0
+    number = None
+    for line in content:
+        cells = line.cells
+        if line.comment is not None:
+            if setting := lines.SETTING.fullmatch(line.comment):
+                settings[setting[1]] = setting[2]
+        elif not line.is_token:
+            block, document, settings = block + 1, document + bool(cells), {}
+        elif not cells[layout.word] or (layout.numbered and not cells[0].isdigit()):
+            job.report.note(
+                "left out", "blank tokens and lines that are no token", file.at(line.place)
+            )
+        else:
+            worker = None if layout.worker is None else cells[layout.worker] or None
+            number = None if layout.sentence is None else cells[layout.sentence] or number
+            new = _Sentence(
+                line.place, [], {"id": number} if number else settings, document, worker
+            )
+            sentences.setdefault((number or block, worker), new).rows.append(cells)
+    return list(sentences.values())
+
+
+def write(output: Output, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as out:
+        for unit, answer in output.answers():
+            words, tags = output.tagged(unit, answer)
+            if schemes.PLAIN.items() <= (unit.meta or {}).items():
+                tags = ["_" if tag == "O" else tag[2:] for tag in tags]
+            for word, tag in zip(words, tags, strict=True):
+                out.write(f"{' '.join(word.split())}\t{output.one_word(tag)}\n")
+            out.write("\n" if words else "")
+            output.losses["texts without tokens left out"] += not words
+
+
+FORMAT = Format("conll", detect, read, local_ids=True)
+WRITER = Writer("conll", write, ".conll", several=False)

@@ -1,0 +1,76 @@
+"""Which column of a token file holds the words, and which hold workers' tags."""
+
+import re
+from dataclasses import dataclass
+
+from crowdlab.errors import InputError
+from crowdlab.io.intake.columns import Columns
+from crowdlab.io.job import Job
+from crowdlab.io.schemes import UNANSWERED, is_bio, split_tag
+
+_CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
+_GRAMMAR = ("pos", "upos", "xpos", "lemma", "chunk", "feats", "head", "deprel", "deps", "misc")
+_CONLLU_WIDTH, _CONLLU_TAG = 10, 3
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Column positions. `tags` has each column's worker, unless the file or a row names them."""
+
+    word: int
+    tags: dict[int, str | None]
+    sentence: int | None
+    worker: int | None
+    numbered: bool  # the first column counts tokens, and 3-4 there is no token of its own
+
+
+def find_layout(header: list[str] | None, table: list[list[str]], job: Job, file: str) -> Layout:
+    width = len(table[0])
+    names = header or [str(number) for number in range(1, width + 1)]
+    columns = Columns(names, job.options.columns)
+
+    def position(column: str | None) -> int | None:
+        return names.index(column) if column else None
+
+    numbered = width > 2 and all(re.fullmatch(r"\d+([-.]\d+)?", cells[0]) for cells in table)
+    word = names.index(token) if (token := columns.get("token")) else int(numbered)
+    sentence = position(columns.get("id") or columns.named("sentence"))
+    if sentence == word or (
+        sentence == 0 and numbered and [cells[0] for cells in table[:2]] == ["1", "2"]
+    ):
+        sentence = None
+    worker = position(columns.get("worker"))
+    if chosen := columns.chosen("label"):
+        tags = [names.index(each) for each in chosen]
+    elif width == _CONLLU_WIDTH and numbered and not header:
+        tags = [_CONLLU_TAG]
+    else:
+        later = [n for n in range(word + 1, width) if n not in (sentence, worker)]
+        other = {columns.get("doc"), *map(columns.named, _GRAMMAR)}
+        tags = _tag_columns([n for n in later if names[n] not in other] or later, table)
+        if len(tags) > 1 and not header:
+            what = "files with a worker in each column of tags (--columns label=NUMBER picks one)"
+            job.report.note("assumed", what, f"{file}: {', '.join(names[n] for n in tags)}")
+        for unused in (n for n in later if n not in tags):
+            what = "columns that hold no worker's tags (--columns label=A+B names those that do)"
+            job.report.note("left out", what, f"{file}: column {names[unused]}")
+    if not tags:
+        raise InputError("no column holds tags. Name it: --columns label=NAME.")
+    workers = {n: names[n] if len(tags) > 1 else None for n in tags}
+    return Layout(word, workers, sentence, worker, numbered and sentence is None)
+
+
+def _tag_columns(candidates: list[int], table: list[list[str]]) -> list[int]:
+    """The columns of span tags other than phrase chunks; failing those, the last column and any
+    with the same kind of tag."""
+    tags = {n: [cells[n] for cells in table if cells[n] not in UNANSWERED] for n in candidates}
+    answered = [n for n in candidates if tags[n]]
+    labels = {
+        n: {parts[1] for tag in set(tags[n]) if (parts := split_tag(tag))}
+        for n in answered
+        if is_bio(tags[n])
+    }
+    if any(labels.values()):
+        return [n for n, each in labels.items() if not each or each - _CHUNKS] or [*labels]
+    last = set(tags[answered[-1]]) if answered else set()
+    return [n for n in answered if sum(tag in last for tag in tags[n]) * 3 >= len(tags[n])]
