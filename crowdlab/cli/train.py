@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from crowdlab import registry
 from crowdlab.cli.inputs import add_input_arguments, read_inputs
+from crowdlab.errors import InputError
 
 if TYPE_CHECKING:
     from crowdlab.taggers.lesson import Step
@@ -60,6 +61,8 @@ def run(args: Namespace) -> None:
     model = kind(**parse_settings(kind, args.set))
     check_model_path(args.output)
     corpus = read_inputs(args, annotations=args.consensus != "gold")
+    if args.use_gold and not corpus.gold:
+        raise InputError(f"{corpus.name} has no gold to use. Add it with --gold.")
     checkpoint = Path(f"{Path(args.output).expanduser().resolve()}.checkpoint")
     try:
         with _progress_bar() as progress:

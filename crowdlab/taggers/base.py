@@ -16,7 +16,7 @@ from crowdlab.records import Known, Span, Unit
 from crowdlab.settings import settings_of
 from crowdlab.taggers import store
 from crowdlab.taggers.epochs import Arrays
-from crowdlab.taggers.lesson import Lesson, Step, answers, validation_answers
+from crowdlab.taggers.lesson import Lesson, Step, answers, check_spans, validation_answers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,10 +53,7 @@ class Tagger(ABC):
         for name, setting in settings_of(type(self)).items():
             setting.check(getattr(self, name))
         training = answers(corpus, consensus, known or {})
-        if not any(
-            s.covered(u.text).strip() for u in training for j in u.judgments for s in j.spans
-        ):
-            raise InputError(f"{corpus.name} has no spans to learn from. Give some marked units.")
+        check_spans(training)
         steps: list[Step] = []
 
         def report(step: Step) -> None:

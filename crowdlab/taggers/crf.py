@@ -11,10 +11,9 @@ import numpy as np
 import pycrfsuite
 
 from crowdlab.corpus import Corpus
-from crowdlab.errors import CrowdlabError
 from crowdlab.settings import About, Epochs
 from crowdlab.taggers.features import Features
-from crowdlab.taggers.lesson import Lesson, Step
+from crowdlab.taggers.lesson import Lesson, Step, StoppedError
 from crowdlab.taggers.likelihood import Chains, path_scores
 from crowdlab.taggers.linear import LinearChain, LinearTagger
 from crowdlab.taggers.passages import Answers, Passages
@@ -44,7 +43,7 @@ class CRF(LinearTagger):
 
         def check_stop() -> None:
             if lesson.stop.is_set():
-                raise CrowdlabError("Stopped. CRFsuite keeps nothing of an unfinished model.")
+                raise StoppedError("Stopped. CRFsuite keeps nothing of an unfinished model.")
 
         def note(loss: float) -> None:
             check_stop()

@@ -16,7 +16,7 @@ from crowdlab.records import Known
 from crowdlab.sources import read
 from crowdlab.taggers.base import Tagger
 from crowdlab.taggers.epochs import content, digest
-from crowdlab.taggers.lesson import Step
+from crowdlab.taggers.lesson import Step, StoppedError
 from crowdlab.workers import WorkerAnalysis
 
 TEST_EVERY = 5
@@ -87,8 +87,10 @@ class Job:
         logging.getLogger("crowdlab").addHandler(listener)
         try:
             state = self._train()
+        except StoppedError:
+            state = "stopped"
         except Exception as error:
-            state, self.error = ("stopped", None) if self._stop.is_set() else ("failed", error)
+            state, self.error = "failed", error
         finally:
             logging.getLogger("crowdlab").removeHandler(listener)
         self._announce(state)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
@@ -12,16 +13,22 @@ import numpy as np
 from crowdlab import registry
 from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.errors import CrowdlabError, InputError
 from crowdlab.records import GOLD, Judgment, Known
+from crowdlab.taggers.passages import judged_runs
+from crowdlab.tags import Runs, TagSet
 
 if TYPE_CHECKING:
     from crowdlab.aggregate.base import Aggregator
 
 log = logging.getLogger(__name__)
 
-FEWEST_HELD_OUT = 20
-"""Fewer held-out units than this judge an epoch too noisily to stop on."""
+FEWEST_HELD_OUT = 300
+"""Fewer held-out tokens than this judge an epoch too noisily to stop on."""
+
+
+class StoppedError(CrowdlabError):
+    """Training was stopped before there was any model to return."""
 
 
 @dataclass(frozen=True)
@@ -63,14 +70,23 @@ class Lesson:
     stop: Event
 
     def split(self, share: float, seed: int) -> tuple[Corpus, Corpus | None]:
-        """What to train on and what to stop on: the user's gold, or else held-out documents."""
-        if self.validation is not None:
+        """What to train on and what to stop on: the user's gold, or else held-out documents.
+
+        A small corpus gives up more than `share`, but nothing if it cannot spare enough.
+        """
+        if self.validation is not None or not share:
             return self.corpus, self.validation
-        documents = self.corpus.documents()
-        order = np.random.default_rng(seed).permutation(len(documents))
-        held = {unit for index in order[: int(share * len(order))] for unit in documents[index]}
-        if len(held) < FEWEST_HELD_OUT:
+        groups = self.corpus.documents()
+        if len(groups) * share < 1:
+            groups = [[unit] for unit in range(len(self.corpus))]
+        groups = [groups[index] for index in np.random.default_rng(seed).permutation(len(groups))]
+        lengths = np.diff(self.corpus.tokens.bounds)
+        tokens = np.cumsum([lengths[group].sum() for group in groups])
+        enough = int(tokens.searchsorted(FEWEST_HELD_OUT)) + 1
+        if enough > max(share, 0.25) * len(groups):
+            log.info("There is too little text to hold any out, so every epoch runs.")
             return self.corpus, None
+        held = set(chain(*groups[: max(enough, int(share * len(groups)))]))
         rest = (unit for unit in range(len(self.corpus)) if unit not in held)
         return self.corpus.select(rest), self.corpus.select(sorted(held))
 
@@ -95,14 +111,36 @@ def answers(
     return Corpus(units, name=corpus.name)
 
 
+def check_spans(training: Corpus) -> None:
+    """Say what BIO tags lose of the answers, and raise InputError if nothing is left."""
+    runs = judged_runs(training, TagSet(training.labels))
+    if not len(runs.owner):
+        raise InputError(f"{training.name} has no spans to learn from. Give some marked units.")
+    for note in loss_notes(runs):
+        log.info(note)
+    if any(judgment.links for unit in training for judgment in unit.judgments):
+        log.info("A tagger learns spans only, so the links are left out.")
+
+
+def loss_notes(runs: Runs) -> list[str]:
+    found = ", ".join(f"{count:,} {kind}" for kind, count in runs.losses.items())
+    return [f"Spans simplified to fit one tag a token: {found}."] if found else []
+
+
 def validation_answers(validation: Corpus, training: Corpus) -> Corpus:
-    """The gold of `validation` as its judgments."""
-    if not validation.gold:
+    """The gold of `validation` as its judgments. One person's answers serve as gold too."""
+    if not validation.gold and max((len(unit.judgments) for unit in validation), default=0) != 1:
         raise InputError(
-            f"The validation data, {validation.name}, has no gold. Give units with `gold`, or "
-            "give no validation data and training stops on held-out judgments."
+            f"The validation data, {validation.name}, has no gold. Give one right answer for each "
+            "unit, or give no validation data and training stops on held-out judgments."
         )
-    gold = answers(validation, GOLD, {})
+    gold = answers(validation, GOLD if validation.gold else None, {})
+    texts = {unit.text for unit in training}
+    if (shared := sum(unit.text in texts for unit in gold)) > len(gold) / 10:
+        log.warning(
+            f"{shared:,} of the {len(gold):,} validation texts are training texts too, "
+            "so the validation scores will be too high."
+        )
     if set(gold.labels).isdisjoint(training.labels):
         raise InputError(
             f"The validation data's labels ({', '.join(gold.labels) or 'none'}) are not among the "

@@ -1,16 +1,13 @@
 """A corpus as flat arrays of words and tags, cut into passages that a tagger reads at once."""
 
-import logging
 from dataclasses import dataclass
 
 import numpy as np
 
 from crowdlab.corpus import Corpus
 from crowdlab.records import Unit
-from crowdlab.tags import TagSet, expand, find_runs
+from crowdlab.tags import Runs, TagSet, expand, find_runs
 from crowdlab.text import offsets, split_sentences
-
-log = logging.getLogger(__name__)
 
 LONGEST = 128
 """The most tokens in a passage; a longer sentence is cut into equal parts."""
@@ -76,14 +73,9 @@ class Answers:
     def of(
         cls, corpus: Corpus, passages: Passages, tagset: TagSet, workers: tuple[str, ...] = ()
     ) -> "Answers":
-        tokens = corpus.tokens
-        judgments = [judgment for unit in corpus for judgment in unit.judgments]
-        counts = np.array([len(unit.judgments) for unit in corpus])
+        tokens, runs = corpus.tokens, judged_runs(corpus, tagset)
+        counts = np.array([len(unit.judgments) for unit in corpus], np.int64)
         unit = np.repeat(np.arange(len(corpus)), counts)
-        runs = tagset.project([judgment.spans for judgment in judgments], unit, tokens)
-        if runs.losses:
-            found = ", ".join(f"{count:,} {kind}" for kind, count in runs.losses.items())
-            log.info(f"Spans simplified to fit BIO tags: {found}.")
         # Judgment j's tag for token row r is at whole[origin[j] + r].
         ends = offsets(np.diff(tokens.bounds)[unit])
         whole, origin = np.zeros(ends[-1], np.int16), ends[:-1] - tokens.bounds[unit]
@@ -98,7 +90,8 @@ class Answers:
         first = tags[bounds[:-1]]
         tags[bounds[:-1]] -= (first > 0) & (first % 2 == 0)  # a span cut in two begins again
         places = {name: place for place, name in enumerate(workers)}
-        worker = np.array([places.get(each.worker, len(workers)) for each in judgments], np.int64)
+        names = (judgment.worker for unit in corpus for judgment in unit.judgments)
+        worker = np.array([places.get(name, len(workers)) for name in names], np.int64)
         return cls(passage, worker[judgment], bounds, tags, rows)
 
     def __len__(self) -> int:
@@ -142,6 +135,13 @@ class Answers:
     def f1(self, predicted: np.ndarray) -> float:
         common, total = self.matches(predicted)
         return float(common.sum() / max(total.sum(), 1))
+
+
+def judged_runs(corpus: Corpus, tagset: TagSet) -> Runs:
+    """Every judgment's spans on the tokens. `owner` counts the corpus's judgments in order."""
+    units = [position for position, unit in enumerate(corpus) for _ in unit.judgments]
+    spans = [judgment.spans for unit in corpus for judgment in unit.judgments]
+    return tagset.project(spans, units, corpus.tokens)
 
 
 def _passage_lengths(unit: Unit, tokens: np.ndarray) -> list[int]:

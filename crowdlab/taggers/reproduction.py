@@ -21,7 +21,6 @@ from crowdlab.corpus import Corpus
 from crowdlab.files import PathLike, check_version, staged
 from crowdlab.metrics import evaluate, span_bootstrap
 from crowdlab.records import GOLD
-from crowdlab.settings import settings_of
 from crowdlab.taggers.epochs import digest
 from crowdlab.taggers.lesson import Step
 
@@ -43,7 +42,7 @@ ROWS: list[tuple[str, str, str | None, float | None, float | None]] = [
 
 @dataclass(frozen=True)
 class Run:
-    """One training and scoring. A setting that the tagger does not have is passed over."""
+    """One training and scoring."""
 
     dataset: str
     row: str
@@ -55,21 +54,29 @@ class Run:
 
 
 def table_runs(dataset: str, seeds: int = 1, **settings: Any) -> list[Run]:
-    """Table 3 for "ner", Table 5 for "pico". `seeds` is for the LSTM and LSTM-Crowd rows."""
+    """Table 3 for "ner", Table 5 for "pico". `seeds` is for the LSTM and LSTM-Crowd rows.
+
+    `settings` are for the LSTMs; the CRFs keep their defaults.
+    """
     return [
-        Run(dataset, row, tagger, consensus, published, settings=settings | {"seed": seed})
+        Run(dataset, row, tagger, consensus, published, settings=own)
         for row, tagger, consensus, ner, pico in ROWS
         for published in [{"ner": ner, "pico": pico}.get(dataset)]
         for seed in range(seeds if row in ("LSTM", "LSTM-Crowd") else 1)
+        for own in [settings | {"seed": seed} if "lstm" in tagger else {}]
         if published or dataset == "sample"
     ]
 
 
-def figure_runs(dataset: str, shares: Sequence[float], **settings: Any) -> list[Run]:
-    """Figure 4: the three LSTMs that learn from every judgment, on shares of the documents."""
+def figure_runs(dataset: str, shares: Sequence[float], epochs: int, **settings: Any) -> list[Run]:
+    """Figure 4: the three LSTMs that learn from every judgment, on shares of the documents.
+
+    `epochs` is for all the data. A smaller share may take as many updates, so more epochs.
+    """
     return [
-        Run(dataset, row, tagger, None, share=share, settings=settings | {"seed": 0})
+        Run(dataset, row, tagger, None, share=share, settings=settings | {"epochs": most})
         for share in shares
+        for most in [math.ceil(epochs / math.sqrt(share))]
         for row, tagger, *_ in ROWS[1:4]
     ]
 
@@ -113,8 +120,7 @@ def protocol(dataset: str) -> tuple[Corpus, Corpus, Corpus]:
 
 
 def _result(run: Run, folder: Path, progress: Callable[[Step], None] | None) -> dict[str, Any]:
-    kind = registry.find(run.tagger, registry.TAGGERS)
-    model = kind(**{name: v for name, v in run.settings.items() if name in settings_of(kind)})
+    model = registry.tagger(run.tagger, **run.settings)
     identity = digest([(run.consensus, float(run.share)), *model.get_params().items()])[:12]
     path = folder / f"{run.dataset}-{run.tagger}-{identity}.json"
     if path.exists():

@@ -1,11 +1,12 @@
 """Early stopping, stopping by hand, and resuming."""
 
+from dataclasses import replace
 from threading import Event
 
 import numpy as np
 import pytest
 
-from crowdlab import CrowdlabError, InputError
+from crowdlab import Corpus, CrowdlabError, InputError
 from crowdlab.datasets import load
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.lesson import Lesson
@@ -57,6 +58,18 @@ def test_whole_documents_are_held_out_if_there_are_enough(crowd):
     assert lesson_on(crowd).split(0.1, seed=0) == (crowd, None)
 
 
+def test_one_long_document_is_split_by_unit():
+    corpus = Corpus(replace(unit, doc="book") for unit in load("sample"))
+    training, held = lesson_on(corpus).split(0.05, seed=0)
+    assert 300 <= len(held.tokens.ranges) < 350 and len(training) + len(held) == len(corpus)
+
+
+def test_one_persons_answers_serve_as_validation(small, crowd, fresh, caplog):
+    alone = fresh.without_gold().without_workers(["ben", "lazy"])
+    assert small("crf").fit(crowd, validation=alone).steps_[-1].validation_f1 == 1
+    assert "training texts too" in caplog.text
+
+
 @pytest.mark.parametrize("name", ["lstm", "lstm-crowd", "lstm-crowd-cat", "crf-ma"])
 def test_an_interrupted_run_resumes_to_the_same_result(name, small, crowd, fresh, tmp_path):
     def interrupt(step):
@@ -64,7 +77,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(name, small, crowd, fresh
             raise KeyboardInterrupt
 
     def fit(**options):
-        return small(name, held_out=0.4).fit(crowd, **options)
+        return small(name).fit(crowd, validation=fresh, **options)
 
     whole, steps = fit(), []
     with pytest.raises(KeyboardInterrupt):

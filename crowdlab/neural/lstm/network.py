@@ -44,6 +44,7 @@ class BiLSTM(nn.Module):
         place = np.arange(bounds[-1]) - bounds[chain]
 
         def read(lstm: nn.LSTM, order: np.ndarray, step: np.ndarray) -> Tensor:
+            lstm.flatten_parameters()  # a copied module's weights are scattered, which cuDNN minds
             states, _ = lstm(take(rows, order.ravel()).view(*order.shape, -1))
             return take(states.flatten(0, 1), step * len(lengths) + chain)
 

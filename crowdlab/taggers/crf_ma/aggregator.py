@@ -18,10 +18,10 @@ from crowdlab.records import Known
 from crowdlab.taggers.crf_ma.mixture import Mixture, Weighing, expected_tags
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.features import Features
-from crowdlab.taggers.lesson import Lesson, Step, answers
+from crowdlab.taggers.lesson import Lesson, Step, answers, loss_notes
 from crowdlab.taggers.linear import LinearChain
-from crowdlab.taggers.passages import Answers, Passages
-from crowdlab.tags import OUTSIDE, TagSet
+from crowdlab.taggers.passages import Answers, Passages, judged_runs
+from crowdlab.tags import OUTSIDE, Runs, TagSet
 from crowdlab.text import offsets
 
 
@@ -88,9 +88,10 @@ class CRFMA(Aggregator):
         shares = Weighing.of(scores, transitions, self._reliability, passages, given, tagset).shares
         posteriors = expected_tags(given, shares, scores.shape)
         posteriors[posteriors.sum(axis=1) == 0, OUTSIDE] = 1  # nobody looked
-        found = _weighted_spans(corpus, tagset, passages, given, shares)
+        runs = judged_runs(corpus, tagset)
+        found = _weighted_spans(corpus, runs, passages, given, shares)
         spans = found.above(0.5 if threshold is None else threshold).spans(corpus, tagset)
-        notes = [
+        notes = loss_notes(runs) + [
             f"The fitted model does not know the label {label!r}, whose spans had no vote."
             for label in sorted({*corpus.labels} - {*tagset.labels})
         ]
@@ -116,12 +117,11 @@ class CRFMA(Aggregator):
 
 
 def _weighted_spans(
-    corpus: Corpus, tagset: TagSet, passages: Passages, given: Answers, shares: np.ndarray
+    corpus: Corpus, runs: Runs, passages: Passages, given: Answers, shares: np.ndarray
 ) -> Candidates:
     """Every marked span, with its judgments' shares in the passage where it starts."""
     counts = [len(unit.judgments) for unit in corpus]
     unit = np.repeat(np.arange(len(corpus)), counts)
-    runs = tagset.project([j.spans for each in corpus for j in each.judgments], unit, corpus.tokens)
     passage = passages.bounds.searchsorted(runs.first, "right") - 1
     answer = given.passage.searchsorted(passage) + runs.owner - offsets(counts)[unit[runs.owner]]
     table = np.stack([runs.first, runs.stop, runs.label], axis=1)

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import ipywidgets as widgets
 
@@ -21,6 +22,7 @@ from crowdlab.ui.training.trial import TrialBox
 from crowdlab.ui.workspace import Workspace
 
 _SECONDS_BETWEEN_NOTES, _SECONDS_BETWEEN_CHARTS = 0.3, 1.5
+_benches: "WeakValueDictionary[Path, TrainingBench]" = WeakValueDictionary()
 
 
 class TrainingBench(widgets.VBox):
@@ -31,6 +33,10 @@ class TrainingBench(widgets.VBox):
         self._folder = Path(work.folder) / "taggers"
         self._noted = self._charted = 0.0
         self._charted_steps = 0
+        # Running the cell again hides the old bench, and its Stop button with it.
+        if earlier := _benches.get(self._folder):
+            earlier.stop()
+        _benches[self._folder] = self
         self.status, self._curves, self._workers = Status(), Html(), Html()
         self.form, self.trial = PlanForm(work, self.status), TrialBox()
         self._start = push("Start", self.status.guard(self.start), primary=True)
