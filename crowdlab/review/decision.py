@@ -1,11 +1,11 @@
 """A reviewer's decision, and how decisions overrule a consensus."""
 
 import hashlib
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from crowdlab.records import Range, Span, Unit
-from crowdlab.review.passage import reaching
 
 PROVENANCE = "provenance"
 """The key of `Span.meta` that says how a span came to be in the final labels."""
@@ -38,11 +38,15 @@ def fingerprint(text: str) -> str:
 
 def overrule(spans: Iterable[Span], decisions: Sequence[Decision]) -> tuple[Span, ...]:
     """One unit's spans after its decisions, of which the later prevail."""
-    spans = tuple(spans)
+    decided: list[Span] = []
     for decision in decisions:
-        replaced = set(reaching(spans, decision.place)).union(decision.spans)
-        spans = (*(span for span in spans if span not in replaced), *decision.spans)
-    return tuple(sorted(spans))
+        start, end = decision.place
+        decided = [span for span in decided if span.end <= start or end <= span.start]
+        decided += decision.spans
+    # A span reaches no place if as many places end before it as start before its end.
+    starts, ends = (sorted(each.place[side] for each in decisions) for side in (0, 1))
+    free = (s for s in spans if bisect_right(ends, s.start) == bisect_left(starts, s.end))
+    return tuple(sorted([*free, *decided]))
 
 
 def swap(

@@ -34,9 +34,9 @@ class Ledger:
         self.stale = len(stored) - len(self.decisions)
         if self.stale:
             log.warning(
-                "%s: %d decisions are set aside, because their unit is not in %s or its text has "
-                "changed. They stay in the file.",
-                *(path, self.stale, corpus.name),
+                "%s: decisions whose unit is not in %s, or whose text has changed, are set aside "
+                "(%d of %d). They stay in the file.",
+                *(path, corpus.name, self.stale, len(stored)),
             )
 
     def add(self, decision: Decision) -> None:

@@ -13,7 +13,7 @@ from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
 from crowdlab.files import PathLike
 from crowdlab.metrics import changes
-from crowdlab.records import Range, Span, Unit
+from crowdlab.records import Range, Span
 from crowdlab.review.decision import PROVENANCE, Decision, fingerprint, provenance_of, swap, vouched
 from crowdlab.review.dispute import Dispute, list_candidates
 from crowdlab.review.ledger import Ledger
@@ -125,10 +125,7 @@ class Review:
 
     def final(self) -> Consensus:
         """Every unit's answer. A span's `meta` has its `provenance` and whom it was `marked_by`."""
-        spans = [
-            tuple(self._with_provenance(unit, span) for span in self._answer(position))
-            for position, unit in enumerate(self.corpus)
-        ]
+        spans = [self._with_provenance(position) for position in range(len(self.corpus))]
         links = list(self._consensus.links)
         if known := self.known():
             decided = [self.corpus.positions[unit] for unit in known]
@@ -197,10 +194,15 @@ class Review:
             bool,
         )
 
-    def _with_provenance(self, unit: Unit, span: Span) -> Span:
-        marked_by = [each.worker for each in unit.judgments if span in each.spans]
-        provenance = provenance_of(span) or self.model.name
-        return replace(span, meta={PROVENANCE: provenance, "marked_by": marked_by})
+    def _with_provenance(self, position: int) -> tuple[Span, ...]:
+        marks = {each.worker: set(each.spans) for each in self.corpus.units[position].judgments}
+
+        def describe(span: Span) -> Span:
+            marked_by = [worker for worker, spans in marks.items() if span in spans]
+            provenance = provenance_of(span) or self.model.name
+            return replace(span, meta={PROVENANCE: provenance, "marked_by": marked_by})
+
+        return tuple(map(describe, self._answer(position)))
 
 
 def known_answers(consensus: Consensus, path: PathLike) -> dict[str, tuple[Span, ...]]:
