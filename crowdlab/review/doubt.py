@@ -14,7 +14,6 @@ from crowdlab.consensus import Consensus
 from crowdlab.metrics.table import SpanTable, spread
 
 _DISSENT = 0.5
-_UNMARKED = 1.0
 
 
 def find_doubts(consensus: Consensus) -> pd.DataFrame:
@@ -69,7 +68,7 @@ def _about_gaps(consensus: Consensus, posteriors: np.ndarray) -> pd.DataFrame:
             "start": tokens.ranges[rows, 0],
             "end": tokens.ranges[rows, 1],
             "label": labels[posteriors[rows][:, opening].argmax(axis=1)] if opening else None,
-            "doubt": _UNMARKED * np.sqrt(chance[rows]),
+            "doubt": np.sqrt(chance[rows]),
             "split": False,
         }
     )
