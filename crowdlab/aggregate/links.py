@@ -75,7 +75,8 @@ class Ballots:
     ) -> "Ballots":
         """The votes of `workers` on links between each unit's anchors."""
         number = {worker: index for index, worker in enumerate(workers)}
-        candidates, votes, pairs, pairs_seen = [], [], 0, np.zeros(len(workers))
+        candidates: list[tuple[int, Link]] = []
+        votes, pairs, pairs_seen = [], 0, np.zeros(len(workers))
         for position, unit, anchors in units:
             views = []
             pairs += math.perm(len(anchors), 2)
@@ -102,8 +103,8 @@ class Ballots:
     def estimate(self, true: np.ndarray) -> tuple[np.ndarray, float]:
         """The workers' rates and the share of pairs that are linked, given `true` chances."""
         counts = np.zeros((len(self.pairs_seen), 2, 2))
-        np.add.at(counts, (self.worker, 0, self.drawn), 1 - true[self.candidate])
-        np.add.at(counts, (self.worker, 1, self.drawn), true[self.candidate])
+        np.add.at(counts[:, 0], (self.worker, self.drawn), 1 - true[self.candidate])
+        np.add.at(counts[:, 1], (self.worker, self.drawn), true[self.candidate])
         counts[:, 0, 0] += np.maximum(0, self.pairs_seen - counts.sum((1, 2)))
         crowd = counts.sum(0) + PRIOR
         counts += crowd * SHRINKAGE / crowd[1].sum()

@@ -48,6 +48,7 @@ class Vote(Aggregator):
 
     sweep: ClassVar[tuple[float, ...]] = (0.18, 0.24, 0.30, 0.36)
     """The thresholds that the paper tries."""
+    grid: ClassVar = {"threshold": sweep}
 
     threshold: float
     weights_: dict[str, float]
@@ -114,6 +115,7 @@ class SimpleVote(Vote):
 
     name = "simple-vote"
     sweep = (0.2, 0.4, 0.6, 0.8)
+    grid: ClassVar = {"threshold": sweep}
 
     def __init__(self, threshold: float = 0.4) -> None:
         self.threshold = threshold

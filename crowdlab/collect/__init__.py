@@ -21,6 +21,7 @@ _MODULES = {
     "pooling_test": "sweep",
     "rehearse": "rehearsal",
     "replay": "vetting",
+    "revise_schema": "prepare",
     "sample_desk": "demo",
     "sample_job": "demo",
     "split_documents": "units",

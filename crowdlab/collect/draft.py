@@ -14,6 +14,7 @@ class Draft:
         self.spans = tuple(sorted(set(spans)))
         self.links: tuple[Link, ...] = ()
         self.picked: Span | None = None
+        self.latest: Span | None = None
         self._history: list[Judgment] = []
 
     @property
@@ -25,9 +26,9 @@ class Draft:
         return bool(self._history)
 
     def mark(self, span: Span) -> None:
-        """Add a span. It takes the place of the picked one, and of any on the very same words."""
-        kept = (old for old in self.spans if old != self.picked and old.ranges != span.ranges)
-        self._change(spans=[*kept, span])
+        """Add a span, in place of the picked one if there is one."""
+        self._change(spans={*self.spans} - {self.picked} | {span})
+        self.latest = span
 
     def remove(self, span: Span) -> None:
         self._change(spans=[old for old in self.spans if old != span])

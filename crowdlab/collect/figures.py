@@ -58,7 +58,8 @@ class Figures:
         for answer in self._answers:
             if answer.role != Role.TRAINING:
                 gold = self._gold(answer.unit)
-                ours, theirs = (self._items(e) if gold else set() for e in (answer.judgment, gold))
+                pair = (answer.judgment, gold) if gold else (Judgment(""),) * 2
+                ours, theirs = map(self._items, pair)
                 sizes = 2 * len(ours & theirs), len(ours) + len(theirs)
                 rows.append((answer.judgment.worker, answer.judgment.seconds, *sizes))
         frame = pd.DataFrame(rows, columns=["worker", "seconds", "shared", "marked"])

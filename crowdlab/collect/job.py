@@ -116,7 +116,7 @@ class Job:
             return None
         return (
             f"Each task needs {self.round().quota} annotators, and this round has {left} who may "
-            "work. Invite more, or it cannot be finished."
+            "work. Invite more, or settle for fewer judgments."
         )
 
     def hidden_gold(self) -> Corpus:

@@ -2,6 +2,7 @@
 
 import csv
 import html
+import json
 import re
 from collections import Counter
 
@@ -12,9 +13,19 @@ from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
 from crowdlab.files import PathLike, staged
+from crowdlab.io.formats.label_studio import labelling_config
 from crowdlab.records import Unit
 
 PLATFORMS = ("label-studio", "mturk")
+_MTURK_LAYOUT = """\
+<script src="https://assets.crowd.aws/crowd-html-elements.js"></script>
+<crowd-form>
+  <crowd-entity-annotation name="spans" header="{title}" labels="{labels}" text="${{text_html}}">
+    <short-instructions>{instructions}</short-instructions>
+    <full-instructions header="{title}">{instructions}</full-instructions>
+  </crowd-entity-annotation>
+</crowd-form>
+"""
 
 
 def write_tasks(job: Job, path: PathLike, platform: str, round: int | None = None) -> int:
@@ -34,6 +45,20 @@ def write_tasks(job: Job, path: PathLike, platform: str, round: int | None = Non
             rows = ((_inert(unit.id), _inert(unit.text)) for unit in tasks.corpus)
             csv.writer(out).writerows([("id_html", "text_html"), *rows])
     return len(tasks)
+
+
+def platform_setup(job: Job, platform: str) -> str:
+    """The Label Studio labelling configuration, or the MTurk layout, that the tasks fit."""
+    schema = job.schema
+    if platform == "label-studio":
+        return labelling_config(schema.labels, dict.fromkeys(kind.label for kind in schema.links))
+    meanings = (f"{label}: {meaning}" for label, meaning in schema.labels.items())
+    paragraphs = [*schema.instructions.split("\n\n"), *meanings]
+    return _MTURK_LAYOUT.format(
+        title=_inert(schema.title),
+        labels=_inert(json.dumps([{"label": label} for label in schema.labels])),
+        instructions="".join(f"<p>{_inert(each)}</p>" for each in paragraphs),
+    )
 
 
 def _tasks(job: Job, round: int | None) -> Consensus:

@@ -105,6 +105,23 @@ def start_round(
     return opened
 
 
+def revise_schema(job: Job, schema: Schema) -> None:
+    """Replace a job's schema with one that keeps its labels and, once they are in use, links."""
+    lost = [label for label in job.schema.labels if label not in schema.labels]
+    if job.round().mode == Mode.LINK:
+        lost += [kind.label for kind in job.schema.links if kind not in schema.links]
+    if lost:
+        raise InputError(
+            f"{job.store.path} may have answers that use {lost[0]!r}. Keep it as it is."
+        )
+    with located(job.store.path):
+        for unit in job.units:
+            _checked(unit, schema, Mode.ANNOTATE)
+    with job.store.writing():
+        job.store.run("UPDATE job SET schema = ?", to_text(schema.table))
+    job.schema = schema
+
+
 def _checked(unit: Unit, schema: Schema, mode: str) -> Unit:
     """The unit with the layers that the job uses. Gold that no annotator could match is refused."""
     unit = replace(unit, judgments=()) if mode == Mode.ANNOTATE else unit
@@ -146,10 +163,12 @@ def _spans_to_link(job: Job, method: str, threshold: float | None) -> list[tuple
 
 def _note_missing_gold(settings: Settings, number: int, counts: Counter[Role]) -> None:
     offered, asked = counts[Role.TRAINING], settings.rules.training
-    if offered < asked:
+    if asked and not offered:
+        log.warning(f"Round {number} has no gold to train on, so there is no training.")
+    elif offered < min(2 * asked, settings.training_units):
         log.warning(
-            f"Round {number} has gold for only {offered} of its {asked} training tasks, so "
-            + ("annotators must get all of them right." if offered else "there is no training.")
+            f"Round {number} has gold for only {offered} training tasks, of which an annotator "
+            f"must get {min(asked, offered)} right. `crowdlab collect admit` lets in one who fails."
         )
     if settings.gold_share and not counts[Role.HIDDEN]:
         log.warning(f"Round {number} has no hidden gold, so nobody is warned or blocked.")

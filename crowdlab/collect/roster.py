@@ -1,11 +1,12 @@
 """Who may work on a job, and the secret key in each one's link."""
 
 import secrets
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from crowdlab.collect.quality import Stage
-from crowdlab.collect.store import Store
+from crowdlab.collect.store import Store, to_text
 from crowdlab.errors import InputError, located
 from crowdlab.files import PathLike
 from crowdlab.io.intake import decoding, tables
@@ -61,19 +62,41 @@ class Roster:
             )
         return Annotator(*row)
 
+    def invite_all(
+        self, countries: Mapping[str, str | None], *, renew: bool = False
+    ) -> list[Annotator]:
+        """Add everyone, or nobody if a name is bad."""
+        checked = {_valid(name): country for name, country in countries.items()}
+        return [self.invite(name, country, renew=renew) for name, country in checked.items()]
+
+    def admit(self, name: str) -> None:
+        """Let in someone who has not passed the open round's quiz or training."""
+        with self._store.writing():
+            if not self._move(name, Stage.TRUSTED, [Stage.QUIZ, Stage.TRAINING, Stage.FAILED]):
+                raise InputError(
+                    f"{self._store.path}: {name!r} is not held up by the quiz or training. "
+                    "`crowdlab collect status` shows where everyone stands."
+                )
+            self._store.run("DELETE FROM leases WHERE worker = ?", name)
+
     def block(self, name: str) -> None:
         """Block an annotator at once, as quality control would. It cannot be undone."""
         with self._store.writing():
             if not self._store.row("SELECT 1 FROM workers WHERE name = ?", name):
                 raise InputError(f"{self._store.path} has no annotator {name!r}. Check the name.")
             exclude(self._store, name)
-            self._store.run(
-                """UPDATE standings
-                SET told = :stage, standing = json_set(standing, '$.stage', :stage)
-                WHERE worker = :name AND round = (SELECT max(number) FROM rounds)""",
-                stage=Stage.BLOCKED,
-                name=name,
-            )
+            self._move(name, Stage.BLOCKED, list(Stage))
+
+    def _move(self, name: str, stage: Stage, origins: list[Stage]) -> bool:
+        moved = self._store.run(
+            """UPDATE standings SET told = :stage, standing = json_set(standing, '$.stage', :stage)
+            WHERE worker = :name AND round = (SELECT max(number) FROM rounds)
+            AND told IN (SELECT value FROM json_each(:origins)) RETURNING 1""",
+            stage=stage,
+            name=name,
+            origins=to_text(origins),
+        )
+        return bool(moved)
 
 
 def exclude(store: Store, name: str) -> None:

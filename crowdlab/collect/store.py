@@ -81,20 +81,15 @@ class Store:
         self.path = Path(path).expanduser().resolve()
         if not self.path.is_file():
             raise InputError(f"{path}: there is no such job. `crowdlab collect create` makes one.")
+        if not is_job(self.path):
+            raise InputError(f"{path} is not a crowdlab job. Check the name.")
         self._lock = threading.RLock()
         self._db = sqlite3.connect(
             self.path, PATIENCE, isolation_level=None, check_same_thread=False
         )
         self._db.row_factory = sqlite3.Row
-        try:
-            with self._explained():
-                if self.value("PRAGMA application_id") != APPLICATION_ID:
-                    raise InputError(f"{path} is not a crowdlab job. Check the name.")
-                check_version(self.value("PRAGMA user_version"), VERSION, path)
-                self._db.execute("PRAGMA foreign_keys = ON")
-        except CrowdlabError:
-            self.close()
-            raise
+        self.run("PRAGMA foreign_keys = ON")
+        check_version(self.value("PRAGMA user_version"), VERSION, path)
 
     @classmethod
     @contextmanager
@@ -115,14 +110,14 @@ class Store:
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator[None]:
         """One transaction. Any outlives a crashed process, and a `durable` one a power cut."""
-        with self._lock, self._explained():
+        with self._lock, _explained(self.path):
             self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._db.execute("BEGIN IMMEDIATE")
             with self._db:
                 yield
 
     def run(self, sql: str, /, *values: object, **named: object) -> list[sqlite3.Row]:
-        with self._lock:
+        with self._lock, _explained(self.path):
             return self._db.execute(sql, named or values).fetchall()
 
     def row(self, sql: str, /, *values: object, **named: object) -> Any:
@@ -136,18 +131,31 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
+
+def is_job(path: PathLike) -> bool:
+    """Asks SQLite: closing the file by other means would drop this process's locks on it."""
+    file = Path(path).expanduser()
+    if not file.is_file():
+        return False
+    with _explained(file), closing(sqlite3.connect(file, PATIENCE)) as db:
         try:
-            yield
+            return db.execute("PRAGMA application_id").fetchone() == (APPLICATION_ID,)
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorname", None) == "SQLITE_NOTADB":
-                raise InputError(f"{self.path} is not a crowdlab job. Check the name.") from None
-            if type(error) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
-                raise
-            raise CrowdlabError(
-                f"{self.path}: {error}. Check that it is writable, on a local disk with room."
-            ) from None
+            if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+                return False
+            raise
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if type(error) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
+            raise
+        raise CrowdlabError(
+            f"{path}: {error}. Check that it is whole and writable, on a local disk with room."
+        ) from None
 
 
 def to_text(value: object) -> str:

@@ -33,7 +33,7 @@ def test_the_way_in(tmp_path):
     assert job.standings()["ana"].checked == 10
 
 
-def test_failing_the_quiz_or_the_training_is_final(tmp_path):
+def test_failing_the_quiz_or_the_training_ends_the_round_unless_admitted(tmp_path):
     job = make_job(tmp_path, count=60, gold=20, schema=QUIZ, rules=Rules())
     robot, careless = desk_of(job, "robot"), desk_of(job, "careless")
     assert [robot.answer_quiz([choice]) for choice in ("yes", "yes", "no")] == [False] * 3
@@ -41,6 +41,10 @@ def test_failing_the_quiz_or_the_training_is_final(tmp_path):
     assert len(work(careless, lambda task: (WRONG,))) == 7  # three are left, and four are needed
     assert robot.page().stage == careless.page().stage == Stage.FAILED
     assert not job.corpus().workers
+    job.roster.admit("careless")
+    assert len(work(careless)) == 50
+    with pytest.raises(InputError, match="not held up"):
+        job.roster.admit("careless")
 
 
 def test_each_stretch_of_five_has_one_gold_task_at_a_varying_place(tmp_path):

@@ -16,6 +16,7 @@ from crowdlab.collect import (
     Settings,
     create_job,
     job_consensus,
+    revise_schema,
     start_round,
 )
 from crowdlab.collect.plan import Role
@@ -131,6 +132,17 @@ def test_unjudged_units_are_reported(tmp_path):
         job_consensus(job)
     work(desk_of(job, "ana"), limit=1)
     assert job_consensus(job).notes == ["Units left unanswered because nobody has judged them: 2."]
+
+
+def test_a_schema_can_gain_instructions_and_links_but_not_lose_labels(tmp_path):
+    job = make_job(tmp_path, schema={"labels": SCHEMA["labels"]})
+    with pytest.raises(InputError, match="use 'DOSE'"):
+        revise_schema(job, Schema({"labels": {"DRUG": ""}}))
+    backwards = [{"label": "has", "from": ["DOSE"], "to": ["DRUG"]}]
+    with pytest.raises(InputError, match="gold: the schema allows no 'has' link"):
+        revise_schema(job, Schema(SCHEMA | {"links": backwards}))
+    revise_schema(job, Schema(SCHEMA | {"instructions": "Clearer."}))
+    assert Job(job.store.path).schema.table == SCHEMA | {"instructions": "Clearer."}
 
 
 def test_the_stored_format(tmp_path):

@@ -52,6 +52,7 @@ def test_a_schema_inferred_from_gold():
 
 def test_marking_relabelling_reshaping_and_undoing():
     draft = Draft(Schema(SCHEMA), [Span(0, 4, "DRUG")])
+    draft.picked = draft.spans[0]
     draft.mark(Span(0, 4, "DOSE"))
     draft.mark(Span(2, 6, "DRUG"))
     assert draft.spans == (Span(0, 4, "DOSE"), Span(2, 6, "DRUG"))

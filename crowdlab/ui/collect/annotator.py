@@ -11,11 +11,13 @@ from crowdlab.collect.desk import Desk, NoAccessError, Receipt
 from crowdlab.collect.draft import Draft
 from crowdlab.collect.plan import Mode
 from crowdlab.collect.quality import Stage
+from crowdlab.records import Span
 from crowdlab.ui.collect import parts
 from crowdlab.ui.collect.instructions import Instructions
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import note
 from crowdlab.ui.spans import Passage, Row, SpanView
+from crowdlab.ui.spans.selection import characters, move_end
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +46,7 @@ class Annotator(VBox):
         self._view.on_key(self._guarded(self._press))
         self._view.on_label(self._guarded(self._choose_label))
         self._view.on_span(self._guarded(self._click_span))
-        self._view.on_msg(self._watch_selection)
+        self._view.on_msg(self._guarded(self._watch_selection))
         self._advance()
         if self._page.done:
             self._toggle_guide()
@@ -58,7 +60,7 @@ class Annotator(VBox):
         self._notice.show(messages, parts.standing(self._page))
         self._draw()
 
-    def _draw(self, hint: str = "") -> None:
+    def _draw(self) -> None:
         page, view = self._page, self._view
         linking = page.mode == Mode.LINK
         self._header.show(parts.header(self._schema, page, self._guide.visible))
@@ -76,7 +78,7 @@ class Annotator(VBox):
                 active=[self._draft.picked] if linking and self._draft.picked else [],
             )
             view.show(Passage(page.task.text, [row], tokens=page.task.tokens))
-            self._draw_controls(hint)
+            self._draw_controls()
         else:
             view.show()
             quiz = page.stage == Stage.QUIZ
@@ -89,14 +91,15 @@ class Annotator(VBox):
     def _act(self, action: str) -> None:
         """Carry out a button's action. One for a task ends in its ticket, lest it hit the next."""
         ticket = self._page.task.ticket if self._page.task and not self._feedback else None
+        in_quiz = self._page.stage == Stage.QUIZ
         match action.split(":"):
             case ["guide"]:
                 self._toggle_guide()
             case ["next"] if ticket is None:
                 self._advance()
-            case ["choose", question, choice] if self._page.stage == Stage.QUIZ:
+            case ["choose", question, choice] if in_quiz:
                 self._choose_answer(question, choice)
-            case ["quiz"] if len(self._choices) == len(self._schema.quiz):
+            case ["quiz"] if in_quiz and len(self._choices) == len(self._schema.quiz):
                 choices, self._choices = self._choices, {}
                 passed = self._desk.answer_quiz([choices[number] for number in sorted(choices)])
                 self._advance(parts.quiz_result(passed))
@@ -121,8 +124,7 @@ class Annotator(VBox):
                 draft.unlink(link)
             case "kind", [name]:
                 self._link_label = parts.named(parts.link_labels(self._schema)).get(name)
-            case "drop", []:
-                draft.picked = None
+        draft.picked = None
         self._draw()
 
     def _submit(self, *, nothing: bool, empty: bool) -> None:
@@ -166,16 +168,35 @@ class Annotator(VBox):
             self._draft.pair(span, self._link_label)
             self._draw()
         else:
-            self._draft.picked, self._view.selection = span, span.ranges
-            self._draw_controls()
+            self._pick(span)
 
     def _watch_selection(self, view: object, gesture: Any, buffers: object) -> None:
-        """A fresh selection starts a new span, whereas stretching one reshapes the picked span."""
+        """After the view has acted: a fresh selection is for a new span, whereas moving an end
+        reshapes the picked span or, with nothing selected, the one just marked."""
+        draft = self._draft
+        if not (self._page.task and self._view.selectable):
+            return
         match gesture:
-            case {"type": "clear" | "word"} | {"type": "drag", "add": False}:
-                if self._draft.picked and self._view.selectable:
-                    self._draft.picked = None
-                    self._draw_controls()
+            case {"type": "clear" | "word"} | {"type": "drag", "add": False} if draft.picked:
+                draft.picked = None
+                self._draw_controls()
+            case {"type": "end-by-character", "step": int(step)} if not self._view.selection:
+                if draft.latest and draft.latest in draft.spans:
+                    draft.picked, stops = draft.latest, characters(self._page.task.text)
+                    self._view.selection = move_end(draft.latest.ranges, stops, step)
+                    self._reshape()
+            case {"type": "end-by-character" | "end-by-word" | "drag"}:
+                self._reshape()
+
+    def _reshape(self) -> None:
+        if self._draft.picked and (span := self._view.selected_span(self._draft.picked.label)):
+            self._draft.mark(span)
+            self._draw()
+            self._pick(span)
+
+    def _pick(self, span: Span) -> None:
+        self._draft.picked, self._view.selection = span, span.ranges
+        self._draw_controls()
 
     def _choose_answer(self, question: str, choice: str) -> None:
         for number, asked in enumerate(self._schema.quiz):

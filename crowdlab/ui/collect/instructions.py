@@ -16,7 +16,7 @@ _MARKING = {
     "Label": "Click a label, or press its number.",
     "Move the end": "Extend and Shrink, or + and −, move it by a character.",
     "Words apart": "Hold Ctrl or ⌘ while you select each further part.",
-    "Change a mark": "Click it, adjust it, and choose a label. Delete removes it.",
+    "Change a mark": "Click it, then move its end or choose another label. Delete removes it.",
 }
 _LINKING = {
     "Link": "Click a marked span, then each span that belongs with it.",

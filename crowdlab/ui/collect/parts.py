@@ -112,7 +112,7 @@ def quiz_result(passed: bool) -> Markup:
 
 def receipt(given: Receipt) -> Markup | None:
     if not given.saved:
-        return note("That task stood open for too long, and has gone to others.", kind="warning")
+        return note("That task was no longer open, so your answer was not saved.", kind="warning")
     if given.right is None:
         return None
     if given.right:
@@ -194,7 +194,7 @@ def controls(page: Page, draft: Draft, link_label: str | None, hint: str) -> Mar
         shown(draft.picked),
         "is chosen: now click what belongs with it."
         if linking
-        else "is chosen: adjust it and pick a label, or press Delete.",
+        else "is chosen: shrink or extend it, pick another label, or press Delete.",
     )
     return join(
         _link_kinds(draft.schema, link_label, ticket) if linking else None,

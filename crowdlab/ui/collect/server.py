@@ -41,7 +41,7 @@ _NEEDED = (
 )
 
 
-def serve(job: Job, address: Address, ready: Callable[[], object] = lambda: None) -> None:
+def serve_job(job: Job, address: Address, ready: Callable[[], object] = lambda: None) -> None:
     """Listen until interrupted, calling `ready` once the port is open."""
     with tempfile.TemporaryDirectory(prefix="crowdlab-") as folder:
         asyncio.run(_run(job, Path(folder), address, ready))
@@ -59,7 +59,7 @@ class Kernels(AsyncMappingKernelManager):
         private = ["--IPKernelApp.capture_fd_output=False", "--HistoryManager.enabled=False"]
         kernel = await super().start_kernel(**options, extra_arguments=private)
         earlier, self.by_key[key] = self.by_key.get(key), kernel
-        if earlier in self:
+        if earlier and earlier in self:
             await self.shutdown_kernel(earlier, now=True)
         return kernel
 
