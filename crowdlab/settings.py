@@ -64,6 +64,23 @@ def settings_of(kind: type) -> dict[str, Setting]:
     }
 
 
+class Configured:
+    """An object whose constructor only stores its settings, each under its own name."""
+
+    def get_params(self) -> dict[str, Any]:
+        """The constructor's settings."""
+        return {name: getattr(self, name) for name in settings_of(type(self))}
+
+    def __repr__(self) -> str:
+        settings = settings_of(type(self))
+        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if v != settings[k].default]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _check_settings(self) -> None:
+        for name, setting in settings_of(type(self)).items():
+            setting.check(getattr(self, name))
+
+
 def parse_settings(kind: Any, pairs: Iterable[str]) -> dict[str, Any]:
     """Constructor arguments from `name=value` pairs."""
     settings, values = settings_of(kind), {}

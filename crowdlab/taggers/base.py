@@ -13,7 +13,7 @@ from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
 from crowdlab.files import PathLike
 from crowdlab.records import Known, Span, Unit
-from crowdlab.settings import settings_of
+from crowdlab.settings import Configured
 from crowdlab.taggers import store
 from crowdlab.taggers.epochs import Arrays
 from crowdlab.taggers.lesson import Lesson, Step, answers, check_spans, validation_answers
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from crowdlab.aggregate.base import Aggregator
 
 
-class Tagger(ABC):
+class Tagger(Configured, ABC):
     """Learns from judgments to mark spans in new text. Gold is read only when asked for."""
 
     name: ClassVar[str]
@@ -50,8 +50,7 @@ class Tagger(ABC):
         decides when to stop. Training resumes from the file `checkpoint` if that exists. Once
         `stop` is set, `fit` returns the best model so far, with `stopped_` true.
         """
-        for name, setting in settings_of(type(self)).items():
-            setting.check(getattr(self, name))
+        self._check_settings()
         training = answers(corpus, consensus, known or {})
         check_spans(training)
         steps: list[Step] = []
@@ -124,15 +123,6 @@ class Tagger(ABC):
             model.steps_ = [Step(**step) for step in description["steps"]]
             model.stopped_ = description["stopped"]
         return model
-
-    def get_params(self) -> dict[str, Any]:
-        """The constructor's settings."""
-        return {name: getattr(self, name) for name in settings_of(type(self))}
-
-    def __repr__(self) -> str:
-        defaults = settings_of(type(self))
-        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if v != defaults[k].default]
-        return f"{type(self).__name__}({', '.join(changed)})"
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "steps_"):

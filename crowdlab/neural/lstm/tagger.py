@@ -57,7 +57,7 @@ class LSTM(Tagger):
             network.to(device),
             tagset,
             examples(training, passages),
-            validation and examples(validation, Passages.of(validation)),
+            examples(validation, Passages.of(validation)) if validation else None,
             self.learning_rate,
             self.dropout,
             self.seed,

@@ -71,7 +71,7 @@ class Mixture:
     ) -> None:
         self.tagset, self.l2, self.sharpness, self.workers = tagset, l2, sharpness, corpus.workers
         self.passages, self.answers = self._read(corpus)
-        self.validation = validation and self._read(validation)
+        self.validation = self._read(validation) if validation else None
         features = Features.of(self.passages)
         self.matrix = features.matrix(self.passages)
         self.chain = LinearChain(

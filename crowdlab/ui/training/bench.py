@@ -103,3 +103,5 @@ class TrainingBench(widgets.VBox):
         name = self.runs.selected
         self.trial.offer({each: job.model for each, job in self.jobs.items() if job.model}, name)
         self._workers.show(summary.workers_section(self.jobs[name]) if name else None)
+        if name:
+            self.status.show(summary.progress_note(name, self.jobs[name]))

@@ -1,5 +1,7 @@
 """Training jobs in words and tables."""
 
+from operator import itemgetter
+
 import pandas as pd
 from markupsafe import Markup
 
@@ -15,9 +17,10 @@ from crowdlab.ui.training.charts import worker_chart
 MOST_WORKERS = 50
 
 RUN_CELLS: Cells = {
-    **{name: (lambda row, name=name: row[name]) for name in ("data", "learned from", "settings")},  # type: ignore[misc]
-    "state": lambda row: row["state"],
-    "epoch kept": lambda row: row["epoch kept"],
+    **{
+        name: itemgetter(name)
+        for name in ("data", "learned from", "settings", "state", "epoch kept")
+    },
     "validation F1": lambda row: percent(row["validation F1"]),
     "test F1": lambda row: interval(row["test F1"], row["low"], row["high"]),
     "seconds": lambda row: f"{row['seconds']:,.0f}",
