@@ -34,11 +34,12 @@ _OPTIONS: list[tuple[str, str, str, dict[str, Any], str]] = [
     ("--gold", "gold", "PATH", _REPEATED, "add a gold layer from a file in any of these formats"),
     ("--gold-worker", "gold_worker", "NAME", {}, "read this annotator as gold, not as a vote"),
     ("--offsets", "offsets", "HOW", {}, "how offsets are counted: code-points, utf-16, lf, crlf, "
-     "utf-16-lf, utf-8, inclusive, from-1 or from-1-inclusive"),
+     "utf-16-lf, utf-8, composed, inclusive, from-1 or from-1-inclusive"),
     ("--workers-from", "workers_from", "WHAT", {}, "what names a person: ids, file or folder"),
     ("--match-by", "match_by", "WHAT", {}, "what makes two records one unit: id or text"),
     ("--keep", "keep", "KINDS", {"action": "extend", "type": _names}, "read as votes: draft, "
-     "skipped, rejected, unfinished, idle, gold; leave as they are: whitespace, unlabelled, spellings"),
+     "skipped, rejected, unfinished, idle, gold; leave as they are: whitespace, unlabelled, "
+     "spellings"),
     ("--drop-worker", "drop_workers", "NAME", _REPEATED, "leave this worker out"),
     ("--empty", "empty", "MEANING", {}, "an empty answer is: nothing (marked; default) or unread"),
     ("--missing", "missing", "MEANING", {}, "no answer is: unread (default) or nothing (marked)"),

@@ -4,6 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from unicodedata import is_normalized, normalize
+
+import regex
 
 from crowdlab.records import Range
 from crowdlab.text import Utf16
@@ -32,6 +35,7 @@ COUNTINGS = {
     "crlf": Counting("two characters for each line end", newline="\r\n"),
     "utf-16-lf": Counting("UTF-16 units, one for each CRLF", "utf-16", "\n"),
     "utf-8": Counting("UTF-8 bytes", "utf-8"),
+    "composed": Counting("one character for a letter with its accents", "composed"),
     "inclusive": Counting("inclusive ends", shift=(0, 1)),
     "from-1": Counting("positions from 1", shift=(-1, -1)),
     "from-1-inclusive": Counting("positions from 1 with inclusive ends", shift=(-1, 0)),
@@ -50,10 +54,21 @@ def _converter(text: str, unit: str, newline: str | None) -> Callable[[int], int
             return point if line < 0 else point - before[line] + after[line]
 
         return across_lines
-    if text.isascii() or unit == "code point":
+    if (
+        text.isascii()
+        or unit == "code point"
+        or (unit == "composed" and is_normalized("NFC", text))
+    ):
         return int
     if unit == "utf-16":
         return Utf16(text).to_points
+    if unit == "composed":
+        starts = [
+            letter.start() + step
+            for letter in regex.finditer(r"\X", text)
+            for step in range(len(normalize("NFC", letter[0])))
+        ]
+        return lambda at: starts[at] if 0 <= at < len(starts) else at + len(text) - len(starts)
     data = text.encode()
     return lambda at: len(data[: max(at, 0)].decode(errors="ignore")) + max(at - len(data), 0)
 

@@ -1,15 +1,17 @@
 """Whether offsets fit a text: the evidence for choosing a text field and a way of counting."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any
+from unicodedata import combining
 
 from crowdlab.errors import InputError
 from crowdlab.io.intake.columns import ROLES, Columns, plain
 from crowdlab.io.job import Job, is_location
 from crowdlab.io.raw import Mark
 from crowdlab.records import Range
-from crowdlab.text import trim
+from crowdlab.text import tokenize, trim
 
 _SAMPLE = 500
 
@@ -76,4 +78,10 @@ def text_field(cases: Sequence[tuple[Mapping[str, Any], Sequence[Mark]]], job: J
 
 
 def _in_word(text: str, at: int) -> bool:
-    return 0 < at < len(text) and text[at - 1].isalnum() and text[at].isalnum()
+    return 0 < at < len(text) and _one_token(text[at - 1 : at + 1])
+
+
+@lru_cache(maxsize=2**16)
+def _one_token(pair: str) -> bool:
+    """By the tokeniser's rule, under which a script without spaces has no inside of a word."""
+    return tokenize(pair).tolist() == [[0, 2]] or (bool(combining(pair[0])) and pair[1].isalpha())

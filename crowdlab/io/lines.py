@@ -64,6 +64,10 @@ def dump(record: object) -> bytes:
     return orjson.dumps(record, default=_plain, option=_OPTIONS)
 
 
+def as_json(value: object) -> str:
+    return dump(value).decode().rstrip()
+
+
 def earlier(judgment: Judgment) -> list[Json]:
     return judgment.meta.get(SUPERSEDED, []) if judgment.meta else []
 

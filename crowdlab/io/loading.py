@@ -7,8 +7,8 @@ from typing import Any
 
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError, located
-from crowdlab.io.formats import READERS, inception, jsonl
-from crowdlab.io.intake.decoding import FALLBACK
+from crowdlab.io.formats import READERS, detect, inception, jsonl
+from crowdlab.io.intake.decoding import FALLBACK, split_lines
 from crowdlab.io.intake.file import JSON_SUFFIXES, File
 from crowdlab.io.intake.walk import ARCHIVE_SUFFIXES, walk
 from crowdlab.io.job import Job
@@ -113,23 +113,23 @@ def _format_of(file: File, job: Job) -> Format | None:
     if file.suffix != ".ann" and _is_empty(file):
         return None
     asked = job.options.format
-    if asked is None or asked == inception.NAME or READERS[asked].document_files:
-        # These formats come with other files, and their own signs are unmistakable.
-        kinds = [each for each in READERS.values() if asked in (None, inception.NAME, each.name)]
-        return next((each for each in kinds if each.detect(file)), None)
+    if asked is None or asked == inception.NAME:
+        return detect(file)
+    if READERS[asked].document_files:  # which come with other files, and have sure signs
+        return READERS[asked] if READERS[asked].detect(file) else None
     forced = file.given or file.suffix in _DATA_SUFFIXES
     return READERS[asked] if forced or READERS[asked].detect(file) else None
 
 
 def _is_empty(file: File) -> bool:
+    """Whether there is at most a byte-order mark, an empty list or a table's header."""
     if file.cells is not None:
         return not file.cells or (file.header is not None and not file.sample)
     if not file.text:
-        return len(file.head) < 5  # at most a byte-order mark
-    only_header = file.header is not None and file.text.strip().count("\n") <= file.header.index
-    return not file.text.strip(" \t\r\n[]") or (
-        only_header and "\r" not in file.text.strip() and not file.sample and file.suffix != ".txt"
-    )
+        return len(file.head) < 5
+    if file.header and file.suffix != ".txt":
+        return len(split_lines(file.text.strip())) <= file.header.index + 1
+    return not file.text.strip(" \t\r\n[]")
 
 
 def _unknown(file: File) -> str:

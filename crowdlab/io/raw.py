@@ -56,6 +56,7 @@ class Answer:
     status: str | None = None  # one of options.STATUSES, for work that was not submitted
     gold: bool = False
     copy: bool = False  # quoted in a review, so not needed where the originals are given
+    partial: bool = False  # more rows of the same file add to it, and do not replace it
     time: float | None = None
     seconds: float | None = None
     trust: float | None = None
@@ -92,6 +93,7 @@ class Format:
     document_files: bool = False  # a file is one text
     local_ids: bool = False  # numbered workers mean nothing outside the file
     copies_tasks: bool = False  # people copy a text to give it to a second worker
+    passing_ids: bool = False  # an id names one showing of a text, so only the text counts
     strict: bool = False  # the user chose the ids and offsets, so a fault in them stops the read
 
 

@@ -15,6 +15,7 @@ from crowdlab.io.loading import load, name_of
 from crowdlab.io.options import ReadOptions
 from crowdlab.io.raw import Export
 from crowdlab.io.report import LoadReport, excerpt
+from crowdlab.io.values import folded
 
 
 def read_corpus(sources: Sequence[Any], options: ReadOptions) -> Corpus:
@@ -31,7 +32,7 @@ def read_corpus(sources: Sequence[Any], options: ReadOptions) -> Corpus:
         with located(report.name):
             labels = [label for each in corpora for label in each.labels]
             corpus = Corpus(units, labels=labels, name=report.name, report=report)
-            _check_labels(corpus, report)
+            _check_names(corpus, report)
         describe(corpus, report)
     return corpus
 
@@ -40,6 +41,9 @@ def describe(corpus: Corpus, report: LoadReport) -> None:
     """Put the corpus's final counts in its report."""
     links = sum(len(each.links) for unit in corpus for each in unit.judgments)
     report.counts = corpus.counts() | {"links": links}
+    if len(corpus.workers) > 1 and all(len(unit.judgments) < 2 for unit in corpus):
+        what = "workers with 0 shared units; if they did the same texts, try --match-by text"
+        report.note("check", what, count=len(corpus.workers))
     unjudged = [unit.id for unit in corpus if not unit.judgments]
     if 0 < len(unjudged) < len(corpus):
         report.note("check", "units without any judgment", repr(unjudged[0]), count=len(unjudged))
@@ -60,18 +64,19 @@ def _gold(options: ReadOptions, report: LoadReport) -> list[Export]:
     return [replace(export, reference=True) for export in exports]
 
 
-def _check_labels(corpus: Corpus, report: LoadReport) -> None:
+def _check_names(corpus: Corpus, report: LoadReport) -> None:
     labels = set(corpus.labels).union(s.label for spans in corpus.gold.values() for s in spans)
     if len(labels) > limits.LABELS:
         raise InputError(
             f"there are {len(labels):,} different labels, such as {excerpt(min(labels))}, and the "
             f"limit is {limits.LABELS:,}. Is the right field the label? See --columns and --layer."
         )
-    spellings: dict[str, str] = {}
-    for label in sorted(labels):
-        if (other := spellings.setdefault(label.casefold(), label)) != label:
-            what = "labels that differ only in case, kept apart (--label-names joins them)"
-            report.note("check", what, f"{other!r} and {label!r}")
+    for kind, names in (("label", sorted(labels)), ("worker", corpus.workers)):
+        spellings: dict[str, str] = {}
+        for name in names:
+            if (other := spellings.setdefault(folded(name), name)) != name:
+                what = f"{kind}s spelled almost alike, kept apart (--{kind}-names joins them)"
+                report.note("check", what, f"{other!r} and {name!r}")
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The load report: what was read, and each repair or omission with its count and an example."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from html import escape
 from typing import TYPE_CHECKING, Literal
@@ -39,7 +39,7 @@ class LoadReport:
 
     name: str = "input"
     formats: dict[str, int] = field(default_factory=dict)
-    found: dict[str, Counter[str]] = field(default_factory=dict)
+    found: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     counts: dict[str, int] = field(default_factory=dict)
     _notes: dict[tuple[Kind, str], Note] = field(default_factory=dict)
 

@@ -66,6 +66,12 @@ def name(value: object) -> str | None:
     return None if value is None else str(value).strip() or None
 
 
+def folded(name: str) -> str:
+    """A name without what typing adds: case, width, spacing and a full stop. A and a may differ."""
+    words = " ".join(normalize("NFKC", name).casefold().split())
+    return words.removesuffix(".") if len(words) > 2 else name
+
+
 def whole(value: Any, what: str) -> int:
     """12, 12.0, "12,0" and "1,234" are whole. "1.000" could be two numbers, so it is refused."""
     if isinstance(value, str):

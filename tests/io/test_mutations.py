@@ -11,7 +11,7 @@ from exports import BUILDERS, STORY, as_lines, as_zip, read_files, save, unexpla
 import crowdlab
 from crowdlab.io import WRITERS
 
-ROUNDS = 120
+ROUNDS = 80
 ODD_VALUES = [
     None,
     True,

@@ -196,3 +196,11 @@ def test_what_a_format_cannot_hold_is_told(tmp_path, caplog):
     crowdlab.write(one("vitamin B + D", split), tmp_path / "b", "brat")
     assert (tmp_path / "b/u.ann").read_text() == "T1\tTWO_WORDS 0 7;12 13\tvitamin D\n"
     assert "_ for white space: 1" in caplog.text
+
+
+@pytest.mark.parametrize("to", ["jsonl", "csv", "brat", "prodigy", "label-studio"])
+def test_a_spans_provenance_is_written(to, tmp_path):
+    crowdlab.write(one("Mirel", Span(0, 5, "PER", meta={"by": "a reviewer"})), tmp_path / "out", to)
+    written = tmp_path / ("out/u.ann" if to == "brat" else "out")
+    assert "a reviewer" in written.read_text()
+    assert list(answers(crowdlab.read(tmp_path / "out"))[0].values()) == [[("Mirel", "PER")]]

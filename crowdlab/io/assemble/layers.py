@@ -68,9 +68,7 @@ def _label(annotations: Iterable[Mark | Relation], asked: dict[str, str | None],
     for layer, members in by_layer.items():
         filled: Counter[str] = Counter()
         for each in members:
-            filled.update(
-                {name: value is not None for name, value in (each.features or {}).items()}
-            )
+            filled.update({name: _is_label(value) for name, value in (each.features or {}).items()})
         feature = asked.get(layer) or _label_feature(filled)
         if asked.get(layer) and feature not in filled:
             raise InputError(
@@ -81,6 +79,11 @@ def _label(annotations: Iterable[Mark | Relation], asked: dict[str, str | None],
             job.report.note("assumed", what, f"{layer}:{feature}")
         for each in members:
             each.label = (each.features or {}).get(feature) if feature else layer
+
+
+def _is_label(value: str | None) -> bool:
+    """A checkbox always has a value, which would make it the most used feature."""
+    return value not in (None, "true", "false")
 
 
 def _label_feature(filled: Counter[str]) -> str | None:

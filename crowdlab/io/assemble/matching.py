@@ -45,7 +45,8 @@ def match(exports: Sequence[Export], job: Job) -> list[Match]:
                     export,
                     record,
                 )
-            key = text if by == "text" else (text, record.item, record.id or record)
+            own = None if export.format.passing_ids and not by else record.id or record
+            key = text if by == "text" else (text, record.item, own)
             matches.setdefault(key, Match(text)).entries.append((export, record))
     found = list(matches.values()) if by else _join_by_text(list(matches.values()), job)
     _attach_gold(found, [each for each in exports if each.reference], job)

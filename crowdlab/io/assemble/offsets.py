@@ -15,6 +15,7 @@ from crowdlab.io.report import excerpt
 
 _Case = tuple[Record, Mark]
 _UNSHIFTED = [each for each in COUNTINGS.values() if each.shift == (0, 0)]
+_COMMON = [COUNTINGS[each] for each in ("code-points", "utf-16", "lf", "utf-16-lf", "composed")]
 _SAMPLE = 2000
 
 
@@ -65,9 +66,10 @@ def _best(cases: Sequence[_Case], current: Counting, others: Iterable[Counting])
 
 
 def _needed(counting: Counting, moved: list[_Case]) -> int:
-    """One span that ends a character early is a slip, not a way of counting."""
+    """How many marks must show a counting. One that ends a character early is a slip, and one
+    that happens to fit as bytes is chance, unless its stored text says so."""
     start, end = counting.shift
-    return 1 if start == end and (start == 0 or moved[0][1].quote) else 3
+    return 1 if counting in _COMMON or (start == end and moved[0][1].quote) else 3
 
 
 def _ranges(case: _Case, counting: Counting) -> tuple[tuple[int, int], ...]:

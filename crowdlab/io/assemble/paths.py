@@ -45,15 +45,18 @@ def read_paths(exports: Sequence[Export], choice: str | None) -> list[Names]:
     texts = [{fingerprint(record.text) for record in export.records} for export in exports]
     copies = Counter(text for each in texts for text in each)
     by_folder = [*_by_each_folder(paths)]
+    repeats = copies.total() - len(copies)
     if documents := all(export.format.document_files for export in exports):
-        if sum(count for count in copies.values() if count > 1) <= copies.total() / 2:
-            return min(by_folder, key=lambda names: _cost(names, texts))  # files are documents
+        usual = min(by_folder, key=lambda names: _cost(names, texts))
+        few_shared = sum(count for count in copies.values() if count > 1) * 2 <= copies.total()
+        if few_shared or _cost(usual, texts)[0] * 3 <= repeats * 2:
+            return usual  # a folder is a person, and any text twice in it is a coincidence
     else:
         by_folder = [names for names in by_folder if len({name.person for name in names}) > 1]
     readings = [*by_folder, [*map(_by_file, paths)], *_by_pieces(paths, texts)]
     best = min(readings, key=lambda names: _cost(names, texts))
     clashes, _ = _cost(best, texts)
-    is_sound = documents or clashes * 5 <= copies.total() - len(copies)
+    is_sound = documents or clashes * 5 <= repeats
     return best if is_sound else _by_whole_path(exports, paths)
 
 

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from unicodedata import normalize
 from urllib.parse import unquote
 
 from crowdlab.io.assemble.paths import read_paths
 from crowdlab.io.assemble.texts import fingerprint
 from crowdlab.io.job import Job
 from crowdlab.io.raw import Answer, Export
+from crowdlab.records import GOLD
 
 
 def name_workers(exports: Sequence[Export], job: Job) -> None:
@@ -18,12 +20,15 @@ def name_workers(exports: Sequence[Export], job: Job) -> None:
             answer.worker = answer.worker if answer.copy else None
     elif choice is None and len(inputs) > 1:
         _distrust_local_ids(inputs, job)
-    _name_from_paths(inputs, choice, job)
+    for documents in (True, False):
+        _name_from_paths([e for e in inputs if e.format.document_files == documents], choice, job)
     for export in exports:
         for record, answer in export.answers():
             if export.reference and export.format.document_files:
                 record.id = record.id or unquote(export.file.stem)
-            worker = answer.worker or "gold"
+            worker = answer.worker or GOLD
+            if answer.judgment is None:  # macOS stores a file name's accents apart
+                worker = normalize("NFC", worker)
             answer.worker = job.options.worker_names.get(worker, worker)
 
 

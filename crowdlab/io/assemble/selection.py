@@ -1,6 +1,5 @@
 """Which answers are votes, which are gold, and which are left out."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -37,7 +36,7 @@ def count_found(exports: Sequence[Export], job: Job) -> None:
     for export, _, answer in _all(exports):
         if _is_counted(answer, job):
             name = GOLD if answer.gold or export.reference else answer.worker or ""
-            counts = job.report.found.setdefault(name, Counter())
+            counts = job.report.found[name]
             counts["judgments"] += len(sizes := _sizes(answer))
             counts["spans"] += sum(sizes)
             counts["links"] += len(answer.judgment.links if answer.judgment else answer.relations)
@@ -79,7 +78,7 @@ def _gold_by_name(export: Export, path: Sequence[str], job: Job) -> None:
         _narrow_to_gold(found, job)
     for _, record, answer in found:
         is_own_worker = answer.judgment is not None and answer.judgment.worker == answer.worker
-        answer.gold |= plain(answer.worker) in _GOLD_NAMES and not is_own_worker
+        answer.gold |= not is_own_worker and plain(answer.worker) in _GOLD_NAMES
         if answer.gold and not answer.left_out and not (is_own_worker and answer.worker == GOLD):
             what = "answers that are curated, reviewed or named gold, read as gold (--keep gold)"
             job.report.note("assumed", what, export.where(record))
@@ -99,13 +98,14 @@ def leave_out(exports: Sequence[Export], job: Job) -> None:
     for worker in options.drop_workers:
         for each in _of_worker(worker, _all(exports), "--drop-worker"):
             _drop(each, "answers of the workers that you named", job)
-    for each in _all(exports):
+    found = _all(exports)
+    for each in found:
         if (status := each.answer.status) and status not in options.keep:
             _drop(each, f"{_LEFT_OUT[status]} (--keep {status})", job)
-    if "idle" not in options.keep:
+    if "idle" not in options.keep and any(export.format.lists_unread for export in exports):
         _leave_out_idle(_all(exports), job)
-    for each in _all(exports):
-        if each.answer.size or each.answer.gold:
+    for each in found:
+        if each.answer.size or each.answer.gold or each.answer.left_out:
             continue
         if options.empty == "unread":
             _drop(each, "empty answers, read as “did not look”", job)

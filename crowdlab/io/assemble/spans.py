@@ -1,6 +1,7 @@
 """Marks to clean spans, and answers to judgments."""
 
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 from crowdlab.errors import InputError, located
 from crowdlab.io import limits
@@ -94,7 +95,7 @@ class _Repair:
             if ranges != _united(list(mark.ranges)):
                 self._note("repaired", "white space trimmed from spans (--keep whitespace)", mark)
             fragments = tuple(ranges) if len(ranges) > 1 else ()
-            label = mark.label or ANY_LABEL
+            label = normalize("NFC", mark.label or ANY_LABEL)
             return Span(ranges[0][0], ranges[-1][1], label, fragments, mark.confidence)
         self._note("left out", fault, mark, lost=1)
         return None

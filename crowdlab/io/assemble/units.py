@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from crowdlab.io.assemble.texts import Alignment
 from crowdlab.io.job import Job
 from crowdlab.io.raw import Answer, Export, Record
 from crowdlab.io.tokens import cut_tokens, span_edges
-from crowdlab.records import GOLD, Judgment, Unit
+from crowdlab.records import GOLD, Judgment, Link, Unit
 
 
 class _Given(NamedTuple):
@@ -116,17 +116,33 @@ def _in_order(given: list[_Given]) -> list[_Given]:
 
 
 def _latest(worker: str, given: list[_Given], job: Job) -> Judgment:
-    latest = None
-    for each in _in_order(given) if len(given) > 1 else given:
-        judgment = each.judgment
-        if judgment.worker != worker:
-            judgment = replace(judgment, worker=worker)
-        latest = judgment if latest is None else lines.supersede(latest, judgment)
-    assert latest
+    first, *later = _in_order(given) if len(given) > 1 else given
+    latest = (
+        first.judgment
+        if first.judgment.worker == worker
+        else replace(first.judgment, worker=worker)
+    )
+    for before, each in pairwise([first, *later]):
+        if each.answer.partial and each.export is before.export:
+            latest = _combined(latest, each, job)
+        else:
+            latest = lines.supersede(latest, replace(each.judgment, worker=worker))
     for old in lines.earlier(latest):
         what = "earlier answers of a worker who repeated a unit; the latest counts"
         job.report.note("left out", what, given[0].where, spans=len(old["spans"]))
     return latest
+
+
+def _combined(judgment: Judgment, more: _Given, job: Job) -> Judgment:
+    parts = (judgment, more.judgment)
+    spans = sorted({span for part in parts for span in part.spans})
+    if repeats := sum(len(part.spans) for part in parts) - len(spans):
+        job.report.note(
+            "repaired", "duplicate spans merged", more.where, count=repeats, spans=repeats
+        )
+    linked = dict.fromkeys(link for part in parts for link in part.linked())
+    links = (Link(label, spans.index(head), spans.index(tail)) for label, head, tail in linked)
+    return replace(judgment, spans=tuple(spans), links=tuple(links))
 
 
 def _gold(given: list[_Given], job: Job) -> Judgment | None:

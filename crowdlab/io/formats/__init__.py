@@ -22,6 +22,8 @@ from crowdlab.io.formats import (
 )
 from crowdlab.io.formats.table import writers as table_writers
 from crowdlab.io.intake.columns import plain
+from crowdlab.io.intake.file import File
+from crowdlab.io.raw import Format
 
 # The order is that of detection: the more telling a format's signs, the earlier it stands.
 _READ = (
@@ -41,6 +43,12 @@ _ALIASES = {
     "txt": "text",
     **dict.fromkeys(("csv", "tsv", "xlsx", "parquet"), "table"),
 }
+
+
+def detect(file: File) -> Format | None:
+    if jsonl.is_certain(file):
+        return jsonl.FORMAT
+    return next((each for each in READERS.values() if each.detect(file)), None)
 
 
 def find(name: str, known: Collection[str], flag: str) -> str:

@@ -9,6 +9,7 @@ from crowdlab.errors import InputError, located
 from crowdlab.io.intake.decoding import split_lines
 from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job
+from crowdlab.io.lines import as_json
 from crowdlab.io.output import Output, Writer, file_names
 from crowdlab.io.raw import Answer, Format, Mark, Record, Relation
 from crowdlab.records import Judgment, Range, Span, Unit
@@ -31,17 +32,22 @@ def read(file: File, job: Job) -> list[Record]:
     answer = Answer()
     triggers: dict[str, str] = {}
     for number, line in enumerate(split_lines(file.text), 1):
-        line = line.lstrip()
-        if line[:1] in _OTHER_LINES:
-            what = f"brat {_OTHER_LINES[line[0]]}, which are neither spans nor links"
-            job.report.note("left out", what, file.at(f"line {number}"))
-        elif span := _SPAN.fullmatch(line):
+        line, place = line.lstrip(), f"line {number}"
+        if span := _SPAN.fullmatch(line):
             edges = [int(edge) for edge in re.findall(r"\d+", span["ranges"])]
             ranges = _rejoin(text, zip(edges[::2], edges[1::2], strict=True))
-            mark = Mark(ranges, span["label"], span["quote"], span["key"], place=f"line {number}")
-            answer.marks.append(mark)
+            answer.marks.append(
+                Mark(ranges, span["label"], span["quote"], span["key"], place=place)
+            )
+        elif re.match(r"[AMN]\d|#", line):
+            what = f"brat {_OTHER_LINES[line[0]]}, which are neither spans nor links"
+            job.report.note("left out", what, file.at(place))
+        elif line and answer.marks and line in text[slice(*answer.marks[-1].ranges[0])]:
+            answer.marks[
+                -1
+            ].quote = f"{answer.marks[-1].quote}\n{line}"  # a script kept a line break
         elif line:
-            with located(f"line {number}"):
+            with located(place):
                 answer.relations += _relations(line, triggers)
     for each in answer.relations:  # an event stands for its trigger
         each.head, each.tail = (triggers.get(str(end), end) for end in (each.head, each.tail))
@@ -93,6 +99,11 @@ def write(output: Output, folder: Path) -> None:
         for key, label, rest in _standoff(unit, answer):
             labels[key[0]].add(word := output.one_word(label))
             lines.append(f"{key}\t{word} {rest}\n")
+        lines += [
+            f"#{number}\tAnnotatorNotes T{number}\t{as_json(span.meta)}\n"
+            for number, span in enumerate(answer.spans, 1)
+            if span.meta
+        ]
         (folder / f"{names[unit.id]}.txt").write_bytes(unit.text.encode())
         (folder / f"{names[unit.id]}.ann").write_bytes("".join(lines).encode())
     configuration = [

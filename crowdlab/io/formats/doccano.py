@@ -18,7 +18,11 @@ _NOBODY = "unknown"  # versions 1.4 to 1.6 file the unlabelled texts under this 
 
 
 def detect(file: File) -> bool:
-    return file.is_json and any(map(_is_line, file.sample)) and not file.columns.get("worker")
+    # doccano spreads the user's metadata over the line, so a `user` there is no annotator.
+    is_table = file.columns.named(
+        "worker", "annotator", *file.column_names
+    ) and not file.columns.named("Comments")
+    return file.is_json and any(map(_is_line, file.sample)) and not is_table
 
 
 def _is_line(row: Json) -> bool:

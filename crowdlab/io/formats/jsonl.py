@@ -17,6 +17,13 @@ from crowdlab.records import GOLD, Unit
 _ANSWER_KEYS = ("spans", "links")
 
 
+def is_certain(file: File) -> bool:
+    """Unknown keys are allowed in this format, so they must not pass for another's signs."""
+    lists = (row.get("annotations") for row in (file.sample if file.is_json else ()))
+    entries = (entry for each in lists if isinstance(each, list) for entry in each)
+    return any(isinstance(each, dict) and "worker" in each and "spans" in each for each in entries)
+
+
 def detect(file: File) -> bool:
     columns = file.columns
     if "annotations" in columns.names or "crowdlab_version" in columns.names:

@@ -13,7 +13,7 @@ from crowdlab.io.evidence import text_field
 from crowdlab.io.intake.columns import Columns, plain
 from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job
-from crowdlab.io.lines import dump
+from crowdlab.io.lines import as_json, dump
 from crowdlab.io.output import Output, Writer
 from crowdlab.io.raw import (
     Answer,
@@ -117,6 +117,7 @@ def _full(task: Json, human: bool, job: Job, file: str) -> _Task:
         if human or not _is_entry(entry):
             job.report.note("left out", "predictions by a model", place)
         else:
+            job.report.note("assumed", "predictions read as answers, there being no others", place)
             answer = Answer(name(entry.get("model_version")))
             answers[answer] = _results(entry, answer, job, place)
     return data, Record("", name(first(data, UNIT_ID) or task.get("id"))), answers
@@ -154,7 +155,7 @@ def _time(entry: Json) -> float | None:
 def _results(entry: Json, answer: Answer, job: Job, place: str) -> dict[str | None, list[Mark]]:
     marks: dict[str | None, list[Mark]] = {}
     for item in objects(entry, "result"):
-        kind, value = name(item.get("type")), inner(item, "value")
+        kind, value = plain(item.get("type") or "labels"), inner(item, "value")
         if kind == "relation":
             ends = [name(item.get("from_id")), name(item.get("to_id"))]
             head, tail = reversed(ends) if item.get("direction") == "left" else ends
@@ -165,13 +166,15 @@ def _results(entry: Json, answer: Answer, job: Job, place: str) -> dict[str | No
                 "the spans are places in HTML or in a dialogue, not offsets in a text. "
                 "crowdlab reads projects that label a Text tag."
             )
-        elif "start" in value and kind in ("labels", None):
+        elif kind == "labels" and None not in (value.get("start"), value.get("end")):
             found = parse_marks(value | {"id": item.get("id")}, name(item.get("from_name")))
             for mark in found if "model_version" in entry else ():
                 mark.confidence = values.number(item.get("score"), '"score"')
             marks.setdefault(name(item.get("to_name")), []).extend(found)
         elif not answer.status:
-            job.report.note("left out", f"results of the type {kind!r}, not spans", place)
+            job.report.note(
+                "left out", f"results that are no span in a text, of the type {kind!r}", place
+            )
     return marks
 
 
@@ -221,6 +224,7 @@ def _prediction(output: Output, unit: Unit, answer: Judgment) -> Json:
                 "labels": [span.label],
             },
             **({} if span.confidence is None else {"score": span.confidence}),
+            **({"meta": {"text": [as_json(span.meta)]}} if span.meta else {}),
         }
         for number, span in enumerate(spans)
     ]

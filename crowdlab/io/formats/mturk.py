@@ -60,17 +60,15 @@ def read(file: File, job: Job) -> Iterator[Record]:
         if len({row.shown([key, *item]) for row in rows}) > len({row.shown([key]) for row in rows}):
             what = "files in which a text with other inputs is another unit (--match-by text)"
             job.report.note("assumed", what, f"{file.name}: {', '.join(item)}")
-        ids: dict[object, str] = {}
         for place, row in placed:
             with located(place):
                 text = job.resolve(text_of(row.inputs, key))
-            unit_id = ids.setdefault(row.shown([key, *item]), row.hit or str(len(ids) + 1))
             yield Record(
                 html.unescape(text) if escaped else text,
-                f"{unit_id}:{widget}" if len(widgets) > 1 else unit_id,
+                f"{row.hit}:{widget}" if row.hit and len(widgets) > 1 else row.hit,
                 [replace(row.answer, marks=row.spans.get(widget, []))],
                 meta=values.scalars(row.inputs, without=(key,)),
-                item=row.shown(item) or None,
+                item=row.shown(item) + (widget,) * (len(widgets) > 1) or None,
                 place=place,
             )
 
@@ -129,4 +127,4 @@ def _item_columns(rows: list[_Assignment], text: str) -> list[str]:
     return [column for column in rows[0].inputs if column != text and not numbers_rows(column)]
 
 
-FORMAT = Format("mturk", detect, read)
+FORMAT = Format("mturk", detect, read, passing_ids=True)

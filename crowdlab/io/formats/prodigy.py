@@ -173,7 +173,7 @@ def _task(output: Output, unit: Unit, answer: Judgment | None) -> Json:
             for number, (start, end, space) in enumerate(tokens)
         ],
         "spans": [
-            entry(span)
+            {**(span.meta or {}), **entry(span)}
             | {"text": span.covered(unit.text)}
             | ({} if span.confidence is None else {"score": span.confidence})
             for span in spans

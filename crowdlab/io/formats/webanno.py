@@ -123,6 +123,10 @@ def read(file: File, job: Job) -> list[Record]:
         raise InputError(
             "the last sentence has no rows, so the file is truncated. Export it again."
         )
+    for layer in document.layers:
+        if layer.kind == "CH" or any(map(_is_slot, layer.columns)):
+            what = "layers' chain and slot links; their spans are read"
+            job.report.note("left out", what, f"{file.name}: {layer.name}")
     text = "".join(document.pieces)
     point = Utf16(text).to_points
     tokens = [(point(start), point(end)) for (start, end), _ in document.tokens]

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -31,6 +30,7 @@ class Header:
     known: int  # how many of its names have a meaning
     names: tuple[str, ...]
     delimiter: str | None = None
+    padded: bool = False  # a space follows each delimiter, and is no part of the cell
 
 
 def find_header(grid: Grid, also: Collection[str], delimiter: str | None = None) -> Header | None:
@@ -38,10 +38,11 @@ def find_header(grid: Grid, also: Collection[str], delimiter: str | None = None)
     extra = set(map(plain, also))
     best = None
     for index, (_, cells) in enumerate(grid[:_TITLE_ROWS]):
-        names = tuple("" if cell is None else str(cell).strip() for cell in cells)
+        names = tuple("" if cell is None else str(cell).strip().strip('"') for cell in cells)
         known = len({name for name in names if name and (is_known(name) or plain(name) in extra)})
         if known > (best.known if best else 0):
-            best = Header(index, known, names, delimiter)
+            padded = len(cells) > 1 and all(str(cell).startswith(" ") for cell in cells[1:])
+            best = Header(index, known, names, delimiter, padded)
     return best
 
 
@@ -60,7 +61,7 @@ def sniff(text: str, also: Collection[str]) -> Header | None:
 def delimited(text: str, header: Header) -> Grid:
     assert header.delimiter
     try:
-        grid = list(_split(text, header.delimiter, strict=True))
+        grid = list(_split(text, header.delimiter, strict=True, skipinitialspace=header.padded))
     except InputError:
         # Tab-separated files often have no quoting at all, and then a quote is just a character.
         grid = list(_split(text, header.delimiter, quoting=csv.QUOTE_NONE))
@@ -153,9 +154,8 @@ def _filled(cell: Any) -> bool:
 
 def _split(text: str, delimiter: str, **dialect: Any) -> Iterator[tuple[str, Sequence[Any]]]:
     csv.field_size_limit(_LONGEST_CELL)
-    padded = re.search(rf"^[^\r\n{delimiter}]+(?:[{delimiter}] +[^\r\n{delimiter}]+){{2,}}", text)
     lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=bool(padded), **dialect)
+    reader = csv.reader(lines, delimiter=delimiter, **dialect)
     line = 1
     try:
         for cells in reader:

@@ -115,7 +115,7 @@ class _Unpacker:
     def _inside(self, file: File) -> list[File] | None:
         if file.cells is not None:
             return None
-        if file.head.startswith(b"PAR1"):
+        if file.head.startswith(b"PAR1") and b"\0" in file.head:
             return [replace(file, cells=tables.parquet(file.read()))]
         if file.head.startswith(b"\xd0\xcf\x11\xe0") and (file.given or file.suffix == ".xls"):
             raise InputError("this is an old or locked Office file. Save it as xlsx or CSV.")

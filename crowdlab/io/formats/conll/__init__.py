@@ -36,6 +36,12 @@ def detect(file: File) -> bool:
     if file.is_json or lines.is_spreadsheet(file) or _SUFFIX.fullmatch(file.suffix):
         return not file.is_json
     rows = [line.cells for line in islice(lines.read_lines(file), 300) if line.is_token]
+    if named.get("token") and len(named.names) > 2:
+        return True
+    return _ends_in_tags(rows, bool(named.get("token")))
+
+
+def _ends_in_tags(rows: list[list[str]], has_header: bool) -> bool:
     last = [cells[-1] or cells[1] for cells in rows if len(cells) > 1]
     if not last or len(last) < 0.8 * len(rows):
         return False
@@ -44,7 +50,7 @@ def detect(file: File) -> bool:
     if len(rows) < 2 or len({len(cells) for cells in rows}) > 1 or any(" " in r[0] for r in rows):
         return False
     capitals = sum(tag == tag.upper() and not tag.isdigit() for tag in last)
-    return bool(named.get("token")) or capitals > 0.6 * len(last) or len(set(last)) * 5 < len(last)
+    return has_header or capitals > 0.6 * len(last) or len(set(last)) * 5 < len(last)
 
 
 def read(file: File, job: Job) -> Iterator[Record]:

@@ -45,7 +45,8 @@ def find_layout(header: list[str] | None, table: list[list[str]], job: Job, file
     elif width == _CONLLU_WIDTH and numbered and not header:
         tags = [_CONLLU_TAG]
     else:
-        later = [n for n in range(word + 1, width) if n not in (sentence, worker)]
+        first = int(numbered) if header else word
+        later = [n for n in range(first, width) if n not in (word, sentence, worker)]
         other = {columns.get("doc"), *map(columns.named, _GRAMMAR)}
         tags = _tag_columns([n for n in later if names[n] not in other] or later, table)
         if len(tags) > 1 and not header:

@@ -15,6 +15,7 @@ from crowdlab.io.values import name
 DOCUMENT_START = "-DOCSTART-"
 SETTING = re.compile(r"#\s*([\w. ]+?)\s*= ?([^\t]*)\t*")
 """A comment such as `# sent_id = 7`."""
+_QUOTED = re.compile(r'".*"')  # as R and spreadsheets save cells
 
 
 class Line(NamedTuple):
@@ -41,6 +42,7 @@ def read_lines(file: File) -> Iterator[Line]:
         return
     for number, line in enumerate(split_lines(file.text.removesuffix("\x1a")), 1):
         cells = _cells(line)
+        cells = cells if any(cells) else []
         yield Line(f"line {number}", cells, line if cells and _is_comment(line, cells) else None)
 
 
@@ -48,7 +50,10 @@ def _cells(line: str) -> list[str]:
     if not line.strip():
         return []
     if "\t" in line.rstrip():
-        return [cell.strip() for cell in line.split("\t")]
+        cells = [cell.strip() for cell in line.split("\t")]
+        if all(_QUOTED.fullmatch(cell) for cell in cells if cell) or '""""' in cells:
+            return [c[1:-1].replace('""', '"') if _QUOTED.fullmatch(c) else c for c in cells]
+        return cells
     cells = re.split(" +", line.strip())
     return ["", *cells] if line[0].isspace() and len(cells) == 1 else cells  # a space as a token
 
@@ -78,10 +83,10 @@ def take_header(lines: list[Line]) -> list[str] | None:
 
 def _names_columns(names: list[str], below: list[list[str]], commented: bool) -> bool:
     tags = [cells[-1] for cells in below]
-    if is_tag(names[-1]) or names[-1] in tags:
+    if is_tag(names[-1]) or (names[-1] in tags and not Columns(names[-1:]).get("token")):
         return False
     same_width = len(names) == len(_trimmed(below[0]))
-    if any(map(is_known, names[:3])):
+    if any(map(is_known, names)):
         return same_width or (not commented and len(names) > len(_trimmed(below[0])))
     unnamed_words = len(names) > 2 and is_bio(tags) and not any(map(is_tag, names))
     return same_width and unnamed_words and not commented

@@ -22,7 +22,7 @@ def detect(file: File) -> bool:
 
 def read(file: File, job: Job) -> Iterator[Record]:
     columns = Columns((key for _, row in file.each(dict) for key in row), job.options.columns)
-    layout = find_layout(columns)
+    layout = find_layout(columns, file.sample)
     rows = read_rows(file, layout, job)
     fill_texts(rows, layout, columns, job)
     if "spellings" not in job.options.keep:
@@ -37,7 +37,7 @@ def read(file: File, job: Job) -> Iterator[Record]:
     item = columns.chosen("item")
     groups: dict[object, list[Row]] = {}
     for row in rows:
-        groups.setdefault((row.id, row.doc, row.text, _cells(row, item)), []).append(row)
+        groups.setdefault((row.id or (row.doc,), row.text, _cells(row, item)), []).append(row)
     for group in groups.values():
         row = group[0]
         shared = [key for key in spare if len({_cells(each, [key]) for each in group}) == 1]
@@ -68,7 +68,8 @@ def _answers(rows: list[Row], layout: Layout) -> list[Answer]:
             if row.worker or "worker" not in layout:
                 status = status_of(row["status"])
                 key = number if "spans" in layout else (row.worker, status)
-                _add(row, answers.setdefault(key, Answer(row.worker, status=status)))
+                new = Answer(row.worker, status=status, partial="start" in layout)
+                _add(row, answers.setdefault(key, new))
             elif row.marks:
                 raise InputError("the span has no worker. Fill in the worker on every row.")
     return list(answers.values())
@@ -81,7 +82,8 @@ def _add(row: Row, answer: Answer) -> None:
     for mark in row.marks:
         mark.key = len(answer.marks)
         answer.marks.append(mark)
-    for link in values.objects({"links": nested(row["links"])}, "links"):
+    links = nested(row["links"]) if str(row["links"]).startswith("[{") else None
+    for link in values.objects({"links": links}, "links"):
         head = whole(link.get("head", len(answer.marks) - 1), "a link's head")
         tail = whole(link.get("tail"), "a link's tail")
         answer.relations.append(Relation(name(link.get("label")), head, tail))

@@ -1,12 +1,12 @@
 """What a table's ids and worker names turn out to mean."""
 
 import re
-import unicodedata
 from collections import Counter
 
 from crowdlab.errors import InputError
 from crowdlab.io.formats.table.rows import Layout, Row
 from crowdlab.io.job import Job
+from crowdlab.io.values import folded
 
 _NUMBER = re.compile(r"(\d+)(?:[.,]0+)?")
 
@@ -18,7 +18,8 @@ def settle_ids(rows: list[Row], layout: Layout, job: Job, file: str) -> None:
         for row, number in zip(rows, numbers, strict=True) if all(numbers) else ():
             if number and getattr(row, role):  # a spreadsheet's 12.0 is 12
                 setattr(row, role, number[1])
-    if len({(row.id, row.doc) for row in rows}) > len({row.id for row in rows}) and "id" in layout:
+    in_doc, ids = {(row.id, row.doc) for row in rows}, {row.id for row in rows}
+    if "id" in layout and min(len(in_doc), len({(row.id, row.text) for row in rows})) > len(ids):
         for row in rows:  # the ids start again in each document
             row.id = row.id and f"{row.doc}/{row.id}"
     if job.options.match_by is None and any(row.marks for row in rows) and _count_rows(rows):
@@ -51,17 +52,12 @@ def unify_spellings(rows: list[Row], job: Job, file: str) -> None:
     for owners, field in ((rows, "worker"), (marks, "label")):
         counts = Counter(getattr(each, field) or "" for each in owners)
         usual: dict[str, str] = {}
-        right = {name: usual.setdefault(_folded(name), name) for name, _ in counts.most_common()}
+        right = {name: usual.setdefault(folded(name), name) for name, _ in counts.most_common()}
         for each in owners:
             if (typed := getattr(each, field)) and right[typed] != typed:
                 what = f"{field}s spelled in another way, made one (--keep spellings)"
                 job.report.note("repaired", what, f"{file}: {typed!r} is {right[typed]!r}")
                 setattr(each, field, right[typed])
-
-
-def _folded(name: str) -> str:
-    words = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return words.removesuffix(".") if len(words) > 2 else name  # A and a may well differ
 
 
 def check_one_worker(rows: list[Row], spare: list[str]) -> None:

@@ -35,10 +35,13 @@ class Row:
         return self.cells.get(self.layout.get(role, ""))
 
 
-def find_layout(columns: Columns) -> Layout:
+def find_layout(columns: Columns, sample: list[Json]) -> Layout:
     """Every role but the text's, which the spans themselves point to."""
     roles = (role for role in ROLES if role not in ("text", "token", "item"))
     layout = {role: column for role in roles if (column := columns.get(role))}
+    labels = (str(row.get(layout.get("label", ""))) for row in sample)
+    if "start" not in layout and any(cell.startswith(("[[", "[{", "[(")) for cell in labels):
+        layout["spans"] = layout.pop("label")
     offsets = {"start", "end"} & set(layout)
     if len(offsets) == 2:
         layout.pop("spans", None)
@@ -67,11 +70,18 @@ def read_rows(file: File, layout: Layout, job: Job) -> list[Row]:
             row.id, row.doc, row.worker = (name(row[role]) for role in ("id", "doc", "worker"))
             row.marks = _marks(row)
         try:
-            row.seconds = values.number(row["seconds"], "the seconds")
+            _read_extras(row)
         except InputError:
-            job.report.note("left out", "times that are no number of seconds", file.at(place))
+            what = "rows' seconds or confidence that are no number"
+            job.report.note("left out", what, file.at(place))
         rows.append(row)
     return rows
+
+
+def _read_extras(row: Row) -> None:
+    row.seconds = values.number(row["seconds"], "the seconds")
+    for mark in row.marks:
+        mark.confidence = values.number(row["confidence"], "the confidence")
 
 
 def _is_footer(cells: Json, layout: Layout) -> bool:
@@ -101,8 +111,7 @@ def _marks(row: Row) -> list[Mark]:
     if unlabelled and start == end <= 0:  # some scripts write "nothing" as -1 or 0
         return []
     ranges = _fragments(nested(row["fragments"])) or ((start, end),)
-    confidence = values.number(row["confidence"], "the confidence")
-    return [Mark(ranges, label, confidence=confidence, place=row.place)]
+    return [Mark(ranges, label, place=row.place)]
 
 
 def _fragments(pairs: Any) -> tuple[Range, ...]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdlab.errors import InputError
-from crowdlab.io.lines import dump
+from crowdlab.io.lines import as_json
 from crowdlab.io.output import Output, Writer
 from crowdlab.records import Judgment, Span
 
@@ -24,6 +24,7 @@ COLUMNS = (
     "confidence",
     "fragments",
     "links",
+    "meta",
 )
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -53,7 +54,11 @@ def _rows(output: Output) -> Iterator[tuple[Any, ...]]:
                 yield start + (None,) * (len(COLUMNS) - len(start))
             else:
                 for number, span in enumerate(answer.spans):
-                    yield start + _span_cells(span, unit.text) + (_links(answer, number),)
+                    yield (
+                        start
+                        + _span_cells(span, unit.text)
+                        + (_links(answer, number), _json(span.meta))
+                    )
 
 
 def _span_cells(span: Span, text: str) -> tuple[Any, ...]:
@@ -68,8 +73,8 @@ def _links(answer: Judgment, head: int) -> str | None:
     )
 
 
-def _json(value: Sequence[Any]) -> str | None:
-    return dump(value).decode().rstrip() if value else None
+def _json(value: object) -> str | None:
+    return as_json(value) if value else None
 
 
 def _delimited(delimiter: str, output: Output, path: Path) -> None:
