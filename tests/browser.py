@@ -126,7 +126,7 @@ class Lab:
         page.evaluate("jupyterapp.shell.collapseLeft()")
         self.command(page, "notebook:run-all-cells")
         errors = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
-        assert errors.all_inner_texts() == []
+        assert errors.count() == 0, errors.all_inner_texts()
 
     def command(self, page, name, **arguments):
         page.evaluate(

@@ -34,23 +34,24 @@ def heat_map(cells: pd.DataFrame, title: str, subtitle: str) -> alt.LayerChart:
 
 def confusion_vectors(workers: pd.DataFrame, tags: list[str]) -> alt.LayerChart:
     """From a model's `workers_`: each worker's chance of giving each tag where it is true."""
-    vectors = workers.sort_values("accuracy", ascending=False)[tags].rename_axis("column")
-    cells = vectors.rename_axis(columns="row").stack().rename("value").reset_index()
+    vectors = workers.sort_values("accuracy")[tags].rename_axis(index="worker", columns="tag")
+    cells = vectors.stack().rename("value").reset_index().dropna()
     cells["description"] = [
         f"{worker} gives {tag} in {value:.0%} of the places where it is right"
         for worker, tag, value in cells.itertuples(index=False)
     ]
-    subtitle = "How often a worker gives each tag where it is right (%), best worker first"
-    return heat_map(cells, "Confusion vectors", subtitle)
+    subtitle = "How often each worker gives a tag where it is right (%), least accurate first"
+    return heat_map(_lying_flat(cells, "tag"), "Confusion vectors", subtitle)
 
 
 def label_scores(by_label: pd.DataFrame) -> alt.LayerChart:
     """From `WorkerAnalysis.by_label`, for methods that have no confusion vectors."""
-    cells = by_label.rename(columns={"worker": "column", "label": "row", "f1": "value"})
+    cells = by_label.rename(columns={"f1": "value"})
     cells["description"] = [
-        f"{each.column} has an F1 of {each.value:.0%} on {each.row}" for each in cells.itertuples()
+        f"{each.worker} has an F1 of {each.value:.0%} on {each.label}"
+        for each in cells.itertuples()
     ]
-    return heat_map(cells, "F1 by label", "For each worker (%)")
+    return heat_map(_lying_flat(cells, "label"), "F1 by label", "For each worker (%)")
 
 
 def pair_agreement(
@@ -125,6 +126,12 @@ def quality_curve(curve: pd.DataFrame) -> alt.LayerChart:
         base.mark_line(point=True).encode(y="f1:Q"),
         data=curve,
     ).properties(width=400, height=220)
+
+
+def _lying_flat(cells: pd.DataFrame, other: str) -> pd.DataFrame:
+    """Workers across if they are many, and down if they are few: a page has more width."""
+    down, across = sorted([other, "worker"], key=lambda name: cells[name].nunique())
+    return cells.assign(row=cells[down], column=cells[across])
 
 
 def _figure(value: float) -> str:

@@ -1,6 +1,6 @@
 """The analysis's passages as the span view's, with the evidence for a span beneath."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from crowdlab.aggregate.base import Aggregator
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
 from crowdlab.io.report import counted
-from crowdlab.records import Span
+from crowdlab.records import Span, Unit
 from crowdlab.review.decision import provenance_of
 from crowdlab.ui.kit.markup import muted, note, tag
 from crowdlab.ui.spans import Passage, Row, Share
@@ -20,6 +20,7 @@ from crowdlab.ui.spans.passage import MARKED_NOTHING
 from crowdlab.ui.spans.selection import merge
 
 UNMARKED = "no worker marked this"
+_CONTEXT = 400  # characters on each side
 
 
 def to_view(
@@ -64,6 +65,20 @@ def tokens_of(passage: review.Passage, corpus: Corpus) -> np.ndarray:
     """The corpus's own tokens, counted from the passage's start."""
     tokens = corpus.tokens[passage.position]
     return tokens[(passage.start <= tokens[:, 0]) & (tokens[:, 1] <= passage.end)] - passage.start
+
+
+def in_context(passage: review.Passage, corpus: Corpus) -> Markup:
+    """The passage amid the text around it, in its own unit and its document's next ones."""
+    unit, at = passage.unit, passage.position
+
+    def of_document(units: Sequence[Unit]) -> list[str]:
+        return [each.text for each in units if unit.doc is not None and each.doc == unit.doc]
+
+    before = " ".join([*of_document(corpus.units[max(at - 3, 0) : at]), unit.text[: passage.start]])
+    after = " ".join([unit.text[passage.end :], *of_document(corpus.units[at + 1 : at + 4])])
+    return note(
+        tag("div", before[-_CONTEXT:], tag("b", passage.text), after[:_CONTEXT], dir="auto")
+    )
 
 
 def posterior_row(passage: review.Passage, table: pd.DataFrame) -> Row:

@@ -1,6 +1,9 @@
 """Tables and summaries that the panels and the report both show."""
 
+import os
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -8,13 +11,13 @@ from markupsafe import Markup
 
 from crowdlab.aggregate.base import Aggregator
 from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
 from crowdlab.io.report import counted
 from crowdlab.metrics import evaluate, intervals, usual_match
 from crowdlab.ui import charts
 from crowdlab.ui.kit.markup import chip, join, muted, note, tag, tiles
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.kit.table import UNDEFINED, Cells, cell, interval, percent, table
+from crowdlab.ui.workspace import Workspace
 from crowdlab.workers import WorkerAnalysis
 
 MATCHES = {
@@ -32,8 +35,17 @@ _MOST_IN_A_CHART = 30
 MILD_FLAGS = ("too little data",)
 
 
-def load_report(corpus: Corpus) -> Markup:
-    """What was read, and each repair, omission and assumption."""
+def load_report(work: Workspace) -> Markup:
+    """What was read, and each repair, omission and assumption. Files go by their own names."""
+    corpus = work.loaded
+    folders = {str(Path(each).parent) + os.sep for each in work.inputs if Path(each).is_absolute()}
+
+    def example(row: pd.Series) -> Markup:
+        words = row["example"]
+        for folder in sorted(folders - {os.sep * 2}, key=len, reverse=True):
+            words = words.replace(folder, "")
+        return tag("span", words, class_="cl-muted")
+
     counts = {what: n for what, n in corpus.counts().items() if n or what != "gold units"}
     labels = tag("p", "Labels: ", [chip(label) for label in corpus.labels] or "none")
     if corpus.report is None:
@@ -41,9 +53,9 @@ def load_report(corpus: Corpus) -> Markup:
     notes = corpus.report.to_frame()
     cells: Cells = {
         "kind": lambda row: chip(row["kind"], _NOTE_KINDS.get(row["kind"], "plain")),
-        "what": lambda row: row["what"],
+        "what": lambda row: _with_options(row["what"]),
         "count": lambda row: cell(row["count"]),
-        "example": lambda row: tag("span", row["example"], class_="cl-muted"),
+        "example": example,
     }
     details = table(notes, cells) if len(notes) else muted("Nothing was repaired or left out.")
     return join(tag("p", corpus.report.headline()), tiles(counts), labels, details)
@@ -60,8 +72,9 @@ def scores(consensus: Consensus, reviewed: int = 0) -> Markup:
     notes = [note(each) for each in consensus.notes]
     if not corpus.gold:
         counts = pd.Series([span.label for span in spans], name="label").value_counts()
+        by_label = tag("p", (chip(f"{label} {count:,}") for label, count in counts.items()))
         advice = "There is no gold to score against. Nothing in the workbench needs any."
-        return join(tiles(figures), table(counts.to_frame("spans")), muted(advice), notes)
+        return join(tiles(figures), by_label, muted(advice), notes)
 
     match = usual_match(corpus)
     scored = evaluate(consensus, match=match)
@@ -83,13 +96,13 @@ def scores(consensus: Consensus, reviewed: int = 0) -> Markup:
 
 
 def worker_columns(workers: pd.DataFrame) -> tuple[pd.DataFrame, Cells]:
-    """`WorkerAnalysis.table`, best first, with the cells that show it."""
+    """`WorkerAnalysis.table`, lowest first, with the cells that show it."""
 
     def with_interval(title: str, name: str) -> Any:
         return lambda row: interval(row[title], row[f"{name}_low"], row[f"{name}_high"])
 
     frame = workers.rename(columns={"f1": "F1", "accuracy": "model's accuracy"})
-    return frame.sort_values("F1", ascending=False, kind="stable"), {
+    return frame.sort_values("F1", kind="stable"), {
         "units": lambda row: cell(row["units"]),
         "spans": lambda row: cell(row["spans"]),
         **{title: with_interval(title, title.lower()) for title in ("precision", "recall", "F1")},
@@ -108,7 +121,7 @@ def worker_charts(analysis: WorkerAnalysis, model: Aggregator, tags: Sequence[st
         heat = charts.label_scores(analysis.by_label)
     drawn = (
         chart_markup(chart, dict(zip(chart.data["description"], "worker:" + names, strict=True)))
-        for chart, names in ((scatter, scatter.data["worker"]), (heat, heat.data["column"]))
+        for chart, names in ((scatter, scatter.data["worker"]), (heat, heat.data["worker"]))
     )
     return tag("div", drawn, class_="cl-pair")
 
@@ -133,7 +146,7 @@ def agreement_columns(figures: pd.DataFrame) -> tuple[pd.DataFrame, Cells]:
     cells["shared units"] = lambda row: cell(int(row["shared units"]))
     if frame["reason"].any():
         cells["why undefined"] = lambda row: row["reason"]
-    return frame.sort_values("span F1", kind="stable"), cells
+    return frame.sort_values(["span F1", "shared units"], ascending=[True, False]), cells
 
 
 def pair_chart(pairs: pd.DataFrame, measure: str = "span_f1") -> Markup:
@@ -174,6 +187,8 @@ def scoreboard(board: pd.DataFrame) -> Markup:
             f"close each comes to {board.attrs['against']}."
         )
     frame = board.rename(columns={"f1": "F1", "p_value": "p"})
+    if board.attrs["against"] != "gold":  # 100 against itself would read as a perfect score
+        frame.loc[board.attrs["against"], ["precision", "recall", "F1", "low", "high"]] = pd.NA
     return join(table(frame, cells), muted(meaning, " ", MATCHES[board.attrs["match"]]))
 
 
@@ -183,6 +198,12 @@ def score_change(before: Consensus, after: Consensus) -> str:
         return ""
     old, new = (evaluate(each, match=usual_match(after.corpus)).f1 for each in (before, after))
     return f"F1 against gold went from {percent(old)} to {percent(new)}."
+
+
+def _with_options(words: str) -> Markup:
+    """Set a reading option, as in "(--keep draft)", apart from the sentence."""
+    parts = re.split(r"\((--[^()]+)\)", words)
+    return join(tag("code", part) if number % 2 else part for number, part in enumerate(parts))
 
 
 def _percent(name: str) -> Any:

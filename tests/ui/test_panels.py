@@ -205,3 +205,18 @@ def test_the_plan_asks_only_available_workers(tmp_path, monkeypatch):
     plan = pd.read_csv("next-judgments.csv")
     assert len(plan) == 7
     assert set(plan["worker"].dropna()) == {"w02", "w06"}
+
+
+def test_the_context_stays_within_the_document():
+    texts = {"a": ["Elsewhere."], "b": ["Before.", "Here.", "After."]}
+    corpus = Corpus(unit(text, text, doc=doc) for doc in texts for text in texts[doc])
+    shown = passages.in_context(review.Passage.cut(2, corpus[2], (0, 5), []), corpus)
+    assert shown.striptags() == "Before. Here. After."
+
+
+def test_the_load_report_names_files_without_their_folders(work, tmp_path):
+    line = {"id": "1", "text": "Mirel ran", "label": [[0, 6, "PER"]]}
+    (tmp_path / "ana.jsonl").write_text(json.dumps(line))
+    shown = ui.DataPanel(work.choose(tmp_path / "ana.jsonl")).report.value
+    assert "trimmed" in shown
+    assert str(tmp_path) not in shown

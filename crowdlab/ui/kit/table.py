@@ -89,7 +89,7 @@ class Table(Html):
         selectable: bool = False,
     ) -> None:
         super().__init__()
-        self._selectable = selectable
+        self.frame, self._selectable = frame, selectable
         self._pages = Pages(rows)
         self._order: tuple[str, bool] | None = None
         self.on_action(self._act)
@@ -97,6 +97,8 @@ class Table(Html):
 
     def update(self, frame: pd.DataFrame, cells: Cells | None = None) -> None:
         """Show other rows, in the order that the user chose."""
+        if frame.index.name != self.frame.index.name:  # another table altogether
+            self._pages.reveal(0)
         self.frame, self._cells = frame, cells
         if self._order and self._order[0] in self._sortable():
             name, ascending = self._order

@@ -31,7 +31,7 @@ class Panel(widgets.VBox):
         follow = self.status.guard(self.refresh)
         # Keyed by class, so that running a cell again leaves no unseen panel working.
         self.work.watch(type(self), follow)
-        with opening(self.status):
+        with opening(self.status), self.work.lock:
             follow() if tolerant else self.refresh()
 
     def fit(self, method: str | None = None) -> Fit:

@@ -45,7 +45,7 @@ class DataPanel(Panel):
         self.path.value = "; ".join(map(short_path, self.work.sources))
         self.form.fill(self.work.options)
         with self.status.working("Reading"):
-            self.report.show(sections.load_report(self.work.loaded))
+            self.report.show(sections.load_report(self.work))
 
     def load(self) -> None:
         with self.status.working("Reading"):

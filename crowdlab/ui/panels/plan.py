@@ -17,7 +17,6 @@ from crowdlab.ui.kit.table import Table, cell, percent, table
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.saver import Saver
 from crowdlab.ui.workspace import Workspace
-from crowdlab.workers import WorkerAnalysis
 
 
 class QualityPanel(Panel):
@@ -79,9 +78,9 @@ class NextJudgmentsPanel(Panel):
         )
 
     def refresh(self) -> None:
-        model, _, known = self.fit()
+        self.fit()
         with self.status.working("Scoring the workers") as progress:
-            self.analysis = WorkerAnalysis(self.work.corpus, model, known=known, progress=progress)
+            self.analysis = self.work.workers(progress=progress)
         workers = self.work.corpus.workers
         self.available.value = [name for name in self.available.value if name in workers]
         self.available.allowed_tags = workers

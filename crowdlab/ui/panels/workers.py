@@ -16,7 +16,6 @@ from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.changes import Changes
 from crowdlab.ui.panels.sentences import Sentences
 from crowdlab.ui.workspace import Workspace
-from crowdlab.workers import WorkerAnalysis
 
 
 class WorkersPanel(Panel):
@@ -41,14 +40,11 @@ class WorkersPanel(Panel):
         self.assemble(row(self.use_gold, self.against), self.status, self.charts, self.table, below)
 
     def refresh(self) -> None:
-        model, consensus, known = self.fit()
-        corpus = self.work.corpus
+        model, consensus, _ = self.fit()
         with self.status.working("Scoring the workers") as progress:
-            self.analysis = analysis = WorkerAnalysis(
-                corpus, model, use_gold=self.use_gold.value, known=known, progress=progress
-            )
+            self.analysis = analysis = self.work.workers(self.use_gold.value, progress)
             self.comparison = Comparison({}, analysis)
-        reveal(self.use_gold, corpus.gold)
+        reveal(self.use_gold, self.work.corpus.gold)
         self.against.show(muted(analysis.against, " ", sections.MATCHES[analysis.match]))
         self.charts.show(sections.worker_charts(analysis, model, consensus.tags))
         self.table.update(*sections.worker_columns(analysis.table))

@@ -14,7 +14,6 @@ from crowdlab.ui.kit.markup import ROOT_CLASS, muted, note, tag
 from crowdlab.ui.kit.table import table
 from crowdlab.ui.spans import SpanView
 from crowdlab.ui.workspace import Workspace
-from crowdlab.workers import WorkerAnalysis
 
 
 def summary(work: Workspace) -> HTML:
@@ -24,7 +23,7 @@ def summary(work: Workspace) -> HTML:
     if work.known:
         facts.append(f"A reviewer's decisions hold in {counted(len(work.known), 'units')}.")
     sample = note(sections.SAMPLE_NOTICE) if work.sources == ["sample"] else None
-    return _section(muted(" ".join(facts)), sample, sections.load_report(work.loaded))
+    return _section(muted(" ".join(facts)), sample, sections.load_report(work))
 
 
 def agreement(work: Workspace) -> HTML:
@@ -37,8 +36,8 @@ def agreement(work: Workspace) -> HTML:
 
 
 def workers(work: Workspace) -> HTML:
-    model, consensus, known = work.fit()
-    analysis = WorkerAnalysis(work.corpus, model, known=known)
+    model, consensus, _ = work.fit()
+    analysis = work.workers()
     serious = analysis.flags[~analysis.flags["flag"].isin(sections.MILD_FLAGS)]
     flags = tag("h4", "Why they are flagged"), table(serious.set_index("worker"))
     return _section(

@@ -35,7 +35,7 @@ class SpanView(anywidget.AnyWidget):
     selection = traitlets.Tuple()
     # The browser can overwrite a synced trait, so Python only ever writes these.
     _page = traitlets.Dict().tag(sync=True)
-    _selected = traitlets.List().tag(sync=True)
+    _selected: Any = traitlets.List().tag(sync=True)
 
     def __init__(
         self,

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,13 @@ def listed(source: Any) -> list[Any]:
     return list(source) if isinstance(source, list | tuple) else [] if source is None else [source]
 
 
+def named_in(options: Mapping[str, Any]) -> list[Any]:
+    return [each for name in _PATH_OPTIONS for each in listed(options.get(name))]
+
+
 def on_disk(sources: Sequence[Any], options: Mapping[str, Any]) -> bool:
     """Whether everything to read has a path or a name."""
-    named = [each for name in _PATH_OPTIONS for each in listed(options.get(name))]
-    return all(map(_is_place, [*sources, *named]))
+    return all(map(_is_place, [*sources, *named_in(options)]))
 
 
 def to_stored(source: str | os.PathLike[str], folder: Path) -> str:
@@ -36,7 +39,9 @@ def from_stored(stored: str, folder: Path) -> str:
     return stored if stored in datasets.NAMES else str(folder.parent / stored)
 
 
-def map_paths(options: Mapping[str, Any], convert: Any, folder: Path) -> dict[str, Any]:
+def map_paths(
+    options: Mapping[str, Any], convert: Callable[[Any, Path], str], folder: Path
+) -> dict[str, Any]:
     """The options with `convert` applied to those that name files."""
 
     def paths(value: Any) -> Any:

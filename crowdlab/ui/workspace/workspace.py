@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Hashable, Mapping
+import threading
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -22,6 +23,7 @@ from crowdlab.sources import read
 from crowdlab.ui.workspace import sources
 from crowdlab.ui.workspace.choices import read_choices, update_choices
 from crowdlab.ui.workspace.fits import fit_or_load
+from crowdlab.workers import WorkerAnalysis
 
 DEFAULT_FOLDER = "crowdlab-work"
 
@@ -45,7 +47,10 @@ class Workspace:
         self._loaded: Corpus | None = None
         self._corpus: Corpus | None = None
         self._fits: dict[str, Fit] = {}
-        self._watchers: dict[Hashable, Callable[[], object]] = {}
+        self._analyses: dict[bool, WorkerAnalysis] = {}
+        # JupyterLab runs widgets' callbacks on a second thread, while cells may still be running.
+        self.lock = threading.RLock()
+        self._watchers: dict[object, Callable[[], object]] = {}
 
     def __repr__(self) -> str:
         return f"<Workspace {self.folder.name}: {', '.join(self._choices.sources)}; {self.method}>"
@@ -57,6 +62,11 @@ class Workspace:
     @property
     def options(self) -> dict[str, Any]:
         return sources.map_paths(self._choices.options, sources.from_stored, self.folder)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The sources, and the files that the options name."""
+        return [*self.sources, *sources.named_in(self.options)]
 
     @property
     def method(self) -> str:
@@ -102,11 +112,21 @@ class Workspace:
     def fit(self, method: str | None = None, progress: Progress | None = None) -> Fit:
         """The chosen method's fit, or another's, held to the decisions."""
         method = method or self.method
-        if method not in self._fits:
-            fit = self._fit(method, {}, progress)
-            known = known_answers(fit.consensus, self.decisions_file)
-            self._fits[method] = self._fit(method, known, progress) if known else fit
-        return self._fits[method]
+        with self.lock:
+            if method not in self._fits:
+                fit = self._fit(method, {}, progress)
+                known = known_answers(fit.consensus, self.decisions_file)
+                self._fits[method] = self._fit(method, known, progress) if known else fit
+            return self._fits[method]
+
+    def workers(self, use_gold: bool = True, progress: Progress | None = None) -> WorkerAnalysis:
+        """Each worker's scores, errors and flags."""
+        if use_gold not in self._analyses:
+            model, _, known = self.fit()
+            self._analyses[use_gold] = WorkerAnalysis(
+                self.corpus, model, use_gold=use_gold, known=known, progress=progress
+            )
+        return self._analyses[use_gold]
 
     def choose(
         self,
@@ -123,7 +143,8 @@ class Workspace:
         if source is not None or options is not None:
             chosen |= self._data_choices(self.sources if source is None else source, options or {})
         if chosen:
-            self._change(chosen, progress)
+            with self.lock:
+                self._change(chosen, progress)
         return self
 
     def exclude(self, workers: Collection[str], progress: Progress | None = None) -> pd.DataFrame:
@@ -134,7 +155,8 @@ class Workspace:
         before = self.consensus
         names = sorted(set(self.loaded.workers).difference(rest.workers))
         excluded = read_choices(self._file).excluded | {self._choices.subject: names}
-        self._change({"excluded": excluded}, progress)
+        with self.lock:
+            self._change({"excluded": excluded}, progress)
         return changes(before, self.consensus)
 
     def review(self) -> Review:
@@ -147,7 +169,7 @@ class Workspace:
         known = review.known()
         consensus = review.model.predict(self.corpus, known=known)
         self._fits = {self.method: Fit(review.model, consensus, known)}
-        self._notify()
+        self._changed()
         return changed
 
     def export(self, path: PathLike, to: str | None = None) -> Consensus:
@@ -159,10 +181,9 @@ class Workspace:
 
     def check_output(self, path: PathLike) -> None:
         """Refuse to write over the data or the workspace's own files."""
-        inputs = [*self.sources, *sources.listed(self.options.get("gold"))]
         target = Path(path).expanduser().resolve()
-        for each in (*inputs, self._file, self.decisions_file):
-            if target.exists() and target.is_relative_to(Path(each).resolve()):
+        for each in map(Path, [*self.inputs, str(self._file), str(self.decisions_file)]):
+            if target.exists() and target.is_relative_to(each.resolve()):
                 raise InputError(f"{path} is part of your input. Choose another name.")
 
     def keep_uploads(self, files: Mapping[str, bytes]) -> Path:
@@ -178,7 +199,7 @@ class Workspace:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
 
-    def watch(self, key: Hashable, callback: Callable[[], object]) -> None:
+    def watch(self, key: object, callback: Callable[[], object]) -> None:
         """Call back after each change. A callback replaces the last one with the same key."""
         self._watchers[key] = callback
 
@@ -212,8 +233,9 @@ class Workspace:
         except BaseException:
             vars(self).update(before)
             raise
-        self._notify()
+        self._changed()
 
-    def _notify(self) -> None:
+    def _changed(self) -> None:
+        self._analyses = {}
         for callback in list(self._watchers.values()):
             callback()

@@ -10,6 +10,7 @@ from crowdlab.review import Dispute
 from crowdlab.ui import passages
 from crowdlab.ui.kit.controls import reveal
 from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import join
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.changes import Changes
 from crowdlab.ui.panels.review import bars
@@ -31,7 +32,8 @@ class ReviewPanel(Panel):
             "u": ("Undo", self.undo),
             "p": ("Back", lambda: self.go_to(self.rank - 1)),
             "n": ("Skip", lambda: self.go_to(self.rank + 1)),
-            "w": ("Why", self._toggle_why),
+            "w": ("Why", lambda: self._toggle("why")),
+            "c": ("Context", lambda: self._toggle("context")),
             "ArrowDown": ("", lambda: self._point(self.cursor + 1)),
             "ArrowUp": ("", lambda: self._point(self.cursor - 1)),
         }
@@ -39,7 +41,7 @@ class ReviewPanel(Panel):
         self.view = SpanView(selectable=True, keys=[*self._commands, *ascii_uppercase])
         self.queue = QueueTable(self.status.guard(self.go_to))
         self.rank, self.cursor = 0, 0
-        self._why = self._listing = False
+        self._extras: set[str] = set()
         self.dispute: Dispute | None = None
 
         press = self.status.guard(self.press)
@@ -65,7 +67,7 @@ class ReviewPanel(Panel):
         if key == "refit":
             self.refit()
         elif key == "queue":
-            self._toggle_queue()
+            self._toggle("queue")
         elif key.isdigit():
             self._point(int(key))
         elif key in self._commands:
@@ -158,9 +160,8 @@ class ReviewPanel(Panel):
     def _decided(self, stay_on: Span | None = None) -> None:
         """An edited span stays in hand, for a second edit; otherwise the next in doubt follows."""
         self.dispute = self.review.dispute(self.rank)
-        spans = [candidate.span for candidate in self.dispute.candidates]
-        kept = stay_on in spans
-        self._point(spans.index(stay_on) if kept else _next_in_doubt(self.dispute, self.cursor))
+        numbers = (n for n, each in enumerate(self.dispute.candidates) if each.span == stay_on)
+        self._point(next(numbers, _next_in_doubt(self.dispute, self.cursor)))
 
     def _point(self, cursor: int) -> None:
         self.cursor = cursor % max(len(self._open().candidates), 1)
@@ -171,18 +172,14 @@ class ReviewPanel(Panel):
         spans = [candidate.span for candidate in dispute.candidates]
         self._point(spans.index(dispute.passage.rows[row].spans[index]))
 
-    def _toggle_why(self) -> None:
-        self._why = not self._why
-        self._draw()
-
-    def _toggle_queue(self) -> None:
-        self._listing = not self._listing
+    def _toggle(self, extra: str) -> None:
+        self._extras ^= {extra}
         self._draw()
 
     def _draw(self) -> None:
         self.head.show(bars.progress(self.review, self.dispute))
-        reveal(self.queue, self._listing)
-        if self._listing:
+        reveal(self.queue, "queue" in self._extras)
+        if "queue" in self._extras:
             self.queue.present(self.review, self.rank)
         reveal(self.view, self.dispute)
         if self.dispute is None:
@@ -198,13 +195,11 @@ class ReviewPanel(Panel):
     def _passage(self, dispute: Dispute) -> Passage:
         passage, corpus = dispute.passage, self.work.corpus
         in_hand = [each.span for each in dispute.candidates[self.cursor : self.cursor + 1]]
-        view = replace(
-            passages.to_view(passage, in_hand), tokens=passages.tokens_of(passage, corpus)
-        )
-        if self._why and in_hand:
-            why = passages.why(self.review.model, corpus, passage.position, in_hand[0])
-            return replace(view, footer=why)
-        return view
+        footer = [passages.in_context(passage, corpus)] if "context" in self._extras else []
+        if "why" in self._extras and in_hand:
+            footer.append(passages.why(self.review.model, corpus, passage.position, in_hand[0]))
+        tokens = passages.tokens_of(passage, corpus)
+        return replace(passages.to_view(passage, in_hand), tokens=tokens, footer=join(footer))
 
 
 def _next_in_doubt(dispute: Dispute, start: int) -> int:
