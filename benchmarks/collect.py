@@ -48,7 +48,11 @@ def ner():
     )
     print((100 * overall).round(1).to_string())
 
-    print("\nrules | blocked | judgments kept | test units left unjudged |", " | ".join(VOTES))
+    print(
+        "\nrules | blocked | judgments kept | test units left unjudged |",
+        " | ".join(VOTES),
+        "| simple vote where still judged: before | after",
+    )
     for name, rules in {
         "none": Rules(training=0, min_trust=0),
         "paper": Rules(training=0),
@@ -63,11 +67,13 @@ def ner():
 def replayed(corpus, known, rules, test):
     result = replay(corpus, known, rules)
     sweep = Sweep(result.corpus, test)
+    judged = [name for name in test if result.corpus[name].judgments]
     return (
         (result.workers.stage == "blocked").sum().item(),
         100 * result.corpus.counts()["judgments"] / corpus.counts()["judgments"],
-        100 * mean(not result.corpus[name].judgments for name in test),
+        100 * (1 - len(judged) / len(test)),
         *(100 * sweep.scores(name, sweep.votes[name].threshold).f1 for name in VOTES),
+        *(100 * Sweep(each, judged).scores(VOTES[0], 0.4).f1 for each in (corpus, result.corpus)),
     )
 
 

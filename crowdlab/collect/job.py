@@ -71,6 +71,9 @@ class Job:
         return [Role(role) for (role,) in self.store.run("SELECT role FROM units ORDER BY number")]
 
     def unit(self, number: int) -> Unit:
+        """One unit, without the cost of reading them all unless that has been paid."""
+        if "units" in vars(self):
+            return self.units[number]
         record = self.store.value("SELECT record FROM units WHERE number = ?", number)
         return lines.parse_unit(orjson.loads(record))
 

@@ -48,9 +48,7 @@ def assign_roles(units: Corpus, settings: Settings, rng: Random) -> list[Role]:
         gold = [position for position in gold if roles[position] == Role.WORK]
 
     wanted = min(settings.training_units, len(gold) // 2) if settings.rules.training else 0
-    # Half are chosen for their links, or else spans, so that every kind of round can train.
-    richest = sorted(gold, key=lambda p: (not units[p].gold.links, not units[p].gold.spans))
-    for position in [*dict.fromkeys(richest[: (wanted + 1) // 2] + gold)][:wanted]:
+    for position in _training_units(units, gold, wanted):
         roles[position] = Role.TRAINING
     wanted = round(settings.gold_share * roles.count(Role.WORK))
     hidden = [position for position in gold if roles[position] == Role.WORK][:wanted]
@@ -120,6 +118,16 @@ def links_between(spans: Sequence[Span], answer: Judgment) -> tuple[Link, ...]:
 def _flawed(unit: Unit, rng: Random) -> tuple[Span, ...]:
     """A stand-in judgment for a gold unit that nobody has met: its gold, less some spans."""
     return bare([span for span in (unit.gold.spans if unit.gold else ()) if rng.random() < 0.7])
+
+
+def _training_units(units: Corpus, gold: list[int], count: int) -> list[int]:
+    """Half are chosen for their links, so that linking can be trained. A fifth at most are empty,
+    so that nobody passes by marking nothing."""
+    linked = [position for position in gold if units[position].gold.links]
+    empty = [position for position in gold if not units[position].gold.spans]
+    last_resort = set(empty[count // 5 :])
+    usual = sorted(gold, key=last_resort.__contains__)
+    return [*dict.fromkeys(linked[: (count + 1) // 2] + usual)][:count]
 
 
 def _surplus_empty(units: Corpus, gold: list[int], share: float) -> list[int]:

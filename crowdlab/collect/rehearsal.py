@@ -10,10 +10,10 @@ from crowdlab.collect.desk import Desk
 from crowdlab.collect.job import Job
 from crowdlab.collect.plan import Mode
 from crowdlab.collect.quality import Stage
-from crowdlab.corpus import Corpus
-from crowdlab.datasets.simulate import SimulatedWorker, simulate
+from crowdlab.datasets.simulate import SimulatedWorker
+from crowdlab.datasets.simulate import _Task as GoldTask
 from crowdlab.errors import InputError
-from crowdlab.records import GOLD, Judgment, Link, Span, Unit
+from crowdlab.records import GOLD, Judgment, Link, Span
 
 Spans = tuple[Span, ...]
 
@@ -32,7 +32,7 @@ def rehearse(job: Job, crowd: Sequence[SimulatedWorker], *, seed: int = 0) -> No
         raise InputError(f"{job.store.path} has an annotator, {min(real)}. Rehearse on a new job.")
     crowd = [worker for worker in crowd if worker.copies is None]
     rng, now = Random(seed), time.time()
-    units = {unit.text: unit for unit in job.units}
+    texts = {unit.text: _Text(job, position) for position, unit in enumerate(job.units)}
     country = next(iter(job.settings.rules.countries), None)
     desks = [Desk(job, job.roster.invite(w.name, country).key, lambda: now) for w in crowd]
     busy: list[tuple[float, int, str, Judgment]] = []
@@ -43,7 +43,7 @@ def rehearse(job: Job, crowd: Sequence[SimulatedWorker], *, seed: int = 0) -> No
             desks[number].answer_quiz([question.answer for question in job.schema.quiz])
             page = desks[number].page()
         if task := page.task:
-            answer = _ANSWERS[page.mode](crowd[number], units[task.text], task.spans, job, rng)
+            answer = texts[task.text].answer(page.mode, task.spans, crowd[number], rng)
             heapq.heappush(busy, (now + (answer.seconds or 1), number, task.ticket, answer))
 
     while True:
@@ -57,32 +57,31 @@ def rehearse(job: Job, crowd: Sequence[SimulatedWorker], *, seed: int = 0) -> No
             begin(number)
 
 
-def _read(worker: SimulatedWorker, unit: Unit, job: Job, rng: Random) -> Judgment:
-    alone = [replace(worker, activity=1)]
-    corpus = Corpus([unit], labels=job.schema.labels)
-    return simulate(corpus, alone, seed=rng.getrandbits(32))[0].judgments[0]
+class _Text:
+    """One unit as simulated workers read it."""
 
+    def __init__(self, job: Job, position: int) -> None:
+        self._unit, self._schema = job.units[position], job.schema
+        self._tokens = job.units.tokens[position].tolist()
+        self._reading = self._prepare(self._unit.gold)
 
-def _annotate(worker: SimulatedWorker, unit: Unit, given: Spans, job: Job, rng: Random) -> Judgment:
-    return replace(_read(worker, unit, job, rng), links=())
+    def answer(self, mode: Mode, given: Spans, worker: SimulatedWorker, rng: Random) -> Judgment:
+        if mode == Mode.LINK:
+            return self._link(given, worker, rng)
+        own = replace(self._reading.answer(worker, rng), links=())
+        if mode == Mode.ANNOTATE:
+            return own
+        changed = {span for span in sorted({*own.spans} ^ {*given}) if rng.random() < _NOTICES}
+        return replace(own, spans=tuple(changed.symmetric_difference(given)))
 
+    def _link(self, given: Spans, worker: SimulatedWorker, rng: Random) -> Judgment:
+        ends = (link for link in self._unit.gold.linked() if {*link[1:]} <= {*given})
+        truth = tuple(Link(label, given.index(a), given.index(b)) for label, a, b in ends)
+        linker = replace(worker, skip=0, miss=0, boundary=0, confuse=0, spurious=0)
+        own = self._prepare(Judgment(GOLD, given, truth)).answer(linker, rng)
+        allowed = self._schema.link_labels
+        links = (k for k in own.links if k.label in allowed(given[k.head], given[k.tail]))
+        return replace(own, links=tuple(links))
 
-def _correct(worker: SimulatedWorker, unit: Unit, given: Spans, job: Job, rng: Random) -> Judgment:
-    own = _read(worker, unit, job, rng)
-    changed = {span for span in sorted(set(own.spans) ^ set(given)) if rng.random() < _NOTICES}
-    return replace(own, spans=tuple(changed.symmetric_difference(given)), links=())
-
-
-def _link(worker: SimulatedWorker, unit: Unit, given: Spans, job: Job, rng: Random) -> Judgment:
-    assert unit.gold is not None
-    ends = (each for each in unit.gold.linked() if each[1] in given and each[2] in given)
-    truth = tuple(Link(label, given.index(head), given.index(tail)) for label, head, tail in ends)
-    linker = replace(worker, skip=0, miss=0, boundary=0, confuse=0, spurious=0)
-    own = _read(linker, replace(unit, gold=Judgment(GOLD, given, truth)), job, rng)
-    allowed = (
-        k for k in own.links if k.label in job.schema.link_labels(given[k.head], given[k.tail])
-    )
-    return replace(own, links=tuple(allowed))
-
-
-_ANSWERS = {Mode.ANNOTATE: _annotate, Mode.CORRECT: _correct, Mode.LINK: _link}
+    def _prepare(self, gold: Judgment) -> GoldTask:
+        return GoldTask(self._unit, gold, self._tokens, list(self._schema.labels), set())

@@ -1,4 +1,4 @@
-"""A whole job through Voilà in Chromium, and the organiser's notebook."""
+"""A whole job through Voilà in Chromium."""
 
 import json
 import re
@@ -151,6 +151,8 @@ def test_a_job_from_quiz_to_export(chromium, tmp_path, monkeypatch, capsys):
             expect(cy.page.get_by_text("Warning")).to_have_count(int(done >= 2))
             cy.hand_in("Nothing to mark")
         cy.sees("You are blocked")
+        expect(cy.page.get_by_text("lost its connection")).to_be_hidden()
+        collect("invite my.job cy --renew")
 
         ana.press("Instructions")
         expect(ana.page.get_by_text("Mark the drugs.")).to_be_hidden()
@@ -166,6 +168,7 @@ def test_a_job_from_quiz_to_export(chromium, tmp_path, monkeypatch, capsys):
                 person.work(answer)
                 person.sees("There is no task for you")
 
+        cy.sees("lost its connection")
         traffic = "".join(each for person in people for each in person.received)
         assert "aspirin 5 mg" in traffic
         assert not re.search(rf"secret-\d|\bgold\b|my\.job|{re.escape(str(tmp_path))}", traffic)

@@ -40,6 +40,13 @@ def test_empty_units_are_thinned_only_on_request(tmp_path):
         make_job(tmp_path, gold=0, empty_share=0.3)
 
 
+def test_marking_nothing_cannot_pass_training(tmp_path):
+    empty = [Unit(f"e{n}", "Nothing here", gold=Judgment("gold")) for n in range(90)]
+    job = create_job(tmp_path / "a.job", Corpus([*texts(10, 10), *empty]))
+    work(desk_of(job, "idler"), lambda task: ((),))
+    assert job.standings()["idler"].stage == "failed"
+
+
 def test_a_job_without_gold_works_and_says_what_it_lacks(tmp_path, caplog):
     job = make_job(tmp_path, count=3, gold=0, rules=Rules())
     assert "there is no training" in caplog.text and "no hidden gold" in caplog.text

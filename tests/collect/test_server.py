@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psutil
@@ -68,6 +69,7 @@ def server(tmp_path_factory):
         server = Server(job, port, process)
         yield server
         kernels = server.process.children()
+    assert "Traceback" not in (folder / "log").read_text()
     assert process.returncode == 0 and not psutil.wait_procs(kernels, 10)[1]
 
 
@@ -147,8 +149,11 @@ def test_no_code_can_be_run_and_no_widget_made(server, ana, tmp_path):
 
 def test_a_key_opens_only_its_own_latest_page(server, ana):
     key, kernel = ana
-    ben, first = server.open("ben")
-    _, second = server.open("ben", **{KEY_HEADER: key})
+    with ThreadPoolExecutor() as pool:  # a reload before the first load has ended
+        loads = list(pool.map(lambda _: server.open("ben", **{KEY_HEADER: key}), range(2)))
+    ben = loads[0][0]
+    alive = {server.get(f"/{ben}/api/kernels/{each}")[0]: each for _, each in loads}
+    first, second = alive[403], alive[200]
     with server.connect(ben, second) as socket:
         assert "<bdi>ben</bdi>" in str(widget_states(socket))
     assert len(server.process.children()) == 2

@@ -48,7 +48,7 @@ class Instructions(VBox):
             overflow="auto",
             padding="0 4px 0 18px",
             margin="8px 0",
-            border_left="1px solid var(--jp-border-color2)",
+            border_left="1px solid #8884",
         )
         super().__init__([text, self._examples, self._gestures], layout=panel)
 

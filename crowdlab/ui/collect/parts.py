@@ -128,12 +128,13 @@ def feedback(text: str, answer: Judgment, solution: Judgment) -> Passage:
         return set(ours.spans).difference(theirs.spans).union(tail for *_, tail in links)
 
     wrong, missed = differing(answer, solution), differing(solution, answer)
+    what = "link " if answer.links or solution.links else ""
     rows = [
-        Row.of(answer, name="Yours", notes=dict.fromkeys(wrong, "wrong"), dashed=wrong),
+        Row.of(answer, name="Yours", notes=dict.fromkeys(wrong, f"{what}wrong"), dashed=wrong),
         Row.of(
             solution,
             name="Expected",
-            notes=dict.fromkeys(missed, "missed"),
+            notes=dict.fromkeys(missed, f"{what}missed"),
             main=True,
             active=missed,
         ),

@@ -4,11 +4,13 @@ import asyncio
 import logging
 import signal
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import jinja2
 import nbformat
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME
 from jupyter_server.base.handlers import FileFindHandler
@@ -29,12 +31,14 @@ from crowdlab.ui.collect.gate import HEADERS, KEY_HEADER, Address, Gate
 from crowdlab.ui.collect.served import JOB_VARIABLE, KEY_VARIABLE, open_page
 
 IDLE_SECONDS = 2 * 3600
+LOADING_SECONDS = 180
 _TEMPLATE = Path(__file__).with_name("template")
 _EXTENSIONS = [
     "anywidget",
     "@jupyter-widgets/jupyterlab-manager",
     "@voila-dashboards/widgets-manager8",
 ]
+_ERROR_PAGE = {"error.html": "{{ status_code }}"}  # Jupyter's needs assets that Voilà lacks
 _NEEDED = (
     *(KernelHandler, VoilaKernelWebsocketHandler, VoilaShutdownKernelHandler),
     *(MultiStaticFileHandler, ThemesHandler, FileFindHandler),
@@ -65,6 +69,11 @@ class Kernels(AsyncMappingKernelManager):
 
 
 class PageHandler(TornadoVoilaHandler):
+    async def get(self, path: str | None = None) -> None:
+        """One load at a time for each key, or a reload would end a kernel that is starting."""
+        async with self.settings["loading"][self.request.headers[KEY_HEADER]]:
+            await asyncio.wait_for(super().get(), LOADING_SECONDS)
+
     @property
     def base_url(self) -> str:
         """Everything that the page loads goes through the gate under the same key."""
@@ -74,7 +83,14 @@ class PageHandler(TornadoVoilaHandler):
 async def _run(job: Job, folder: Path, address: Address, ready: Callable[[], object]) -> None:
     host, port = address.host, address.port
     voila = _voila(folder, job.schema.title)
-    settings = voila.init_settings() | {"headers": HEADERS, "address": address}
+    settings = voila.init_settings() | {
+        "address": address,
+        "headers": HEADERS,
+        "jinja2_env": jinja2.Environment(loader=jinja2.DictLoader(_ERROR_PAGE)),
+        "loading": defaultdict(asyncio.Lock),
+        "log_function": lambda handler: None,
+        "ws_ping_timeout": 30_000,
+    }
     voila.kernel_spec_manager.kernel_dirs = []  # which leaves this interpreter's own kernel
     kernels = voila.kernel_manager
     kernels.job_path = str(job.store.path)
@@ -83,7 +99,6 @@ async def _run(job: Job, folder: Path, address: Address, ready: Callable[[], obj
     handlers += [
         ("/", PageHandler, route[2]) for route in routes if route[1] is TornadoVoilaHandler
     ]
-    settings |= {"log_function": lambda handler: None, "ws_ping_timeout": 30_000}
     try:
         server = Gate(handlers, settings, job.roster, address, kernels.by_key.get).listen(
             port, host
