@@ -11,6 +11,9 @@ __version__ = "0.1.0"
 
 _PUBLIC = [
     "crowdlab.aggregate.base:Aggregator",
+    "crowdlab.aggregate.streaming:aggregate_shards",
+    "crowdlab.aggregate.tuning:tune",
+    "crowdlab.io.shards:ShardedCorpus",
     "crowdlab.consensus:Consensus",
     "crowdlab.corpus:Corpus",
     "crowdlab.errors:CrowdlabError",

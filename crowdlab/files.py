@@ -45,8 +45,11 @@ def staged(path: PathLike, *, replace_folder: bool = False) -> Iterator[Path]:
     once it has recognised the folder as its own earlier output.
     """
     target = Path(path).expanduser()
-    if target.exists() and not (target.is_file() or target.is_dir()):
-        yield target  # a pipe or a device, such as /dev/stdout, cannot be swapped
+    if _is_stream(target):  # it cannot be swapped, so it gets the finished output appended
+        with tempfile.TemporaryDirectory() as folder:
+            yield (new := Path(folder, "output"))
+            with new.open("rb") as finished, target.open("ab") as stream:
+                shutil.copyfileobj(finished, stream)
         return
     target = target.resolve()
     if target.is_dir() and any(target.iterdir()) and not replace_folder:
@@ -68,3 +71,10 @@ def staged(path: PathLike, *, replace_folder: bool = False) -> Iterator[Path]:
         if old.exists() and not target.exists():
             old.rename(target)
         shutil.rmtree(stage, ignore_errors=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe, a device, or a name for one of this process's open files, such as /dev/stdout."""
+    if path.absolute().as_posix().startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
+        return True
+    return path.exists() and not (path.is_file() or path.is_dir())

@@ -1,6 +1,9 @@
 """The default method: a chain over workers' habits and the text, averaged with a vote on spans."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Annotated
 
 import numpy as np
 from scipy.special import expit, logit
@@ -11,15 +14,23 @@ from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.habits import Habits
 from crowdlab.aggregate.parts.text import NoText, WordsInContext
 from crowdlab.aggregate.support import with_support
-from crowdlab.aggregate.token_model import CHAIN_START, DAWID_SKENE_START, TokenModel
+from crowdlab.aggregate.token_model import (
+    CHAIN_START,
+    DAWID_SKENE_START,
+    Iterations,
+    Prior,
+    TokenModel,
+)
 from crowdlab.inference import em
-from crowdlab.inference.chain import LEAST_CONFIDENCE, Candidates
+from crowdlab.inference.chain import LEAST_CONFIDENCE, Candidates, valid_steps
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import Shards
 from crowdlab.inference.votes import Votes
-from crowdlab.tags import find_runs
+from crowdlab.settings import About
+from crowdlab.tags import OUTSIDE, find_runs
 
-_LEAST_SCORE_ON_PATH = 0.1
+_LEAST_SCORE_ON_PATH = 0.2
+_VOTE_SHARE_A_TOKEN = 0.15
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -28,28 +39,28 @@ class Auto(TokenModel):
 
     The chain is HMM-Crowd's, with the worker model `Habits`. Workers err together, so a token's
     votes count as at most `crowd` independent ones, EM stops early, and in the end the votes are
-    tempered by `vote_weight` against the text.
+    tempered against the text.
 
     A span's score averages its probability under the chain with the share of workers who marked
-    exactly its tokens, the latter weighted by `vote_share`. A span is kept if its score is what
-    half the votes alone would give, or if the chain chose it and its score reaches 0.1. So the
-    chain may add, trim and relabel spans, but it never merely drops one that half the workers
-    marked. That settles ties, and bounds the harm where the model does not fit the crowd.
+    exactly its tokens. A span is kept if its score is what half the votes alone would give, or a
+    little less if the chain chose it. So the chain may add, trim and relabel spans, but it never
+    merely drops one that half the workers marked. That settles ties, and bounds the harm where the
+    model does not fit the crowd.
     """
 
     name = "auto"
     warm_up = (DAWID_SKENE_START, CHAIN_START)
     grid = {"vote_weight": (0.3, 1.0), "vote_share": (0.0, 0.5, 0.75)}
 
-    max_iter: int = 3
-    smoothing: float = 2.0
-    borrowing: float = 20.0
-    attention: float = 2.0
-    repeats: bool = True
-    crowd: float = 5.0
-    text: bool = True
-    vote_weight: float = 0.3
-    vote_share: float = 0.5
+    max_iter: Iterations = 3
+    smoothing: Prior = 5.0
+    borrowing: Annotated[float, About("votes that each worker borrows from the crowd", 0)] = 20.0
+    attention: Annotated[float, About("the power of a worker's recall in their weight", 0)] = 2.0
+    repeats: Annotated[bool, About("model that a worker misses a word again")] = True
+    crowd: Annotated[float, About("the most independent votes on a token", 1)] = 5.0
+    text: Annotated[bool, About("learn which words the spans hold")] = True
+    vote_weight: Annotated[float, About("the final weight of the votes against the text", 0)] = 0.3
+    vote_share: Annotated[float, About("the plain vote's share in a span's score", 0, 1)] = 0.5
 
     def _parts(self) -> Parts:
         return Parts(
@@ -58,6 +69,12 @@ class Auto(TokenModel):
             MarkovChain(prior=0.1),
             crowd=self.crowd,
         )
+
+    def _first_counts(self, layer: Layer, shards: Shards) -> em.Counts:
+        """Half way between the simpler models and the vote: with two workers a unit, the models
+        alone come to treat whatever only one of them marked as wrong."""
+        voted = reduce(add, shards.map(em.expect, _plain_vote(layer)))
+        return (super()._first_counts(layer, shards) + voted) * 0.5
 
     def _fit_layer(
         self, layer: Layer, shards: Shards, counts: em.Counts | None, progress: Progress | None
@@ -70,34 +87,56 @@ class Auto(TokenModel):
         self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
     ) -> tuple[Candidates, np.ndarray]:
         lattice = em.solve(shard, parameters)
-        path = lattice.best_tags()
+        path, posteriors = lattice.best_tags(), lattice.posteriors
         likely = lattice.spans_of(path, LEAST_CONFIDENCE)
         spans, rows = with_support(likely, layer, votes, shard.bounds, by_label=False)
         if not len(spans.first):
-            return spans, lattice.posteriors
+            return spans, posteriors
 
-        first, stop, _ = find_runs(path, shard.bounds)
-        stop_at = np.zeros(len(path), np.int64)
-        stop_at[first] = stop
-        on_path = stop_at[spans.first] == spans.stop
+        on_path = _is_run(spans, path, shard.bounds)
         labels = np.where(
-            on_path, (path[spans.first] - 1) // 2, _likeliest_labels(spans, lattice.posteriors)
+            on_path, (path[spans.first] - 1) // 2, _likeliest_labels(spans, posteriors)
         )
-
         support, count = spans.probability, len(labels)
-        any_label = np.bincount(rows, likely.probability, count)
         exactly = np.bincount(rows, likely.probability * (likely.label == labels[rows]), count)
         odds = logit(exactly.clip(LEAST_CONFIDENCE, 1 - 1e-12))
         found = replace(spans, label=labels, probability=expit(odds / 2 + 2 * support - 1))
         if floor < np.inf:
-            return found, lattice.posteriors
+            return found, posteriors
+        chance = np.bincount(rows, likely.probability, count)
+        return self._choose(found, chance, support, on_path), posteriors
 
-        score = (1 - self.vote_share) * any_label + self.vote_share * support
-        enough = self.vote_share / 2 - 1e-9 if self.vote_share else np.inf
-        kept = np.flatnonzero((score >= enough) | on_path & (score >= _LEAST_SCORE_ON_PATH))
-        # Of two equally good overlapping spans the longer wins, as in the majority vote.
-        order = np.lexsort(((spans.first - spans.stop)[kept], -score[kept].round(9)))
-        return found.without_overlaps(kept[order]), lattice.posteriors
+    def _choose(
+        self, spans: Candidates, chance: np.ndarray, support: np.ndarray, on_path: np.ndarray
+    ) -> Candidates:
+        score = chance + self.vote_share * (support - chance)
+        half = self.vote_share / 2 - 1e-9 if self.vote_share else np.inf
+        least = _LEAST_SCORE_ON_PATH * 2 * self.vote_share
+        kept = np.flatnonzero((score >= half) | on_path & (score >= least))
+        # Between overlapping spans, the text knows the edges of names and the vote those of phrases.
+        length = spans.stop - spans.first
+        rank = chance + np.minimum(self.vote_share, _VOTE_SHARE_A_TOKEN * length) * (
+            support - chance
+        )
+        return spans.without_overlaps(kept[np.lexsort((-length[kept], -rank[kept].round(9)))])
+
+
+def _plain_vote(layer: Layer) -> em.Parameters:
+    """Parameters under which the chain follows the majority, and a tie goes to the span."""
+    n_tags = len(layer.tagset)
+    label = (np.arange(n_tags) + 1) // 2
+    agreement = 3.5 * (label[:, None] == label) + 1.5 * np.eye(n_tags)
+    agreement[OUTSIDE, OUTSIDE] = 3.5
+    text = np.ones((len(layer.vocabulary) + 1, n_tags))
+    votes = agreement * layer.heard[..., None]
+    return em.Parameters(votes, text, np.ones(n_tags), valid_steps(layer.tagset).astype(float))
+
+
+def _is_run(spans: Candidates, tags: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    first, stop, _ = find_runs(tags, bounds)
+    stop_at = np.zeros(len(tags), np.int64)
+    stop_at[first] = stop
+    return stop_at[spans.first] == spans.stop
 
 
 def _likeliest_labels(spans: Candidates, posteriors: np.ndarray) -> np.ndarray:

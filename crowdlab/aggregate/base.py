@@ -1,6 +1,5 @@
 """What every aggregation method shares: settings, known answers, links, thresholds, saving."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,6 +13,7 @@ from crowdlab.errors import InputError
 from crowdlab.files import PathLike
 from crowdlab.records import Known, Span
 from crowdlab.registry import aggregator
+from crowdlab.settings import Configured
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +22,7 @@ Progress = Callable[[int, int], None]
 """Called with the steps done and the most that there will be."""
 
 
-class Aggregator(ABC):
+class Aggregator(Configured, ABC):
     """Turns judgments into one answer. No method reads the gold layer: pass it as `known`."""
 
     name: ClassVar[str]
@@ -111,15 +111,6 @@ class Aggregator(ABC):
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged ({error}). Fit and save it again.") from None
         return model
-
-    def get_params(self) -> dict[str, Any]:
-        """The constructor's settings."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
-
-    def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
-        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if v != defaults[k].default]
-        return f"{type(self).__name__}({', '.join(changed)})"
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "n_iter_"):

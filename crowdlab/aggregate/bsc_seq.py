@@ -9,7 +9,13 @@ from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.text import Words
 from crowdlab.aggregate.parts.workers import WorkerModel
-from crowdlab.aggregate.token_model import CHAIN_START, DAWID_SKENE_START, TokenModel
+from crowdlab.aggregate.token_model import (
+    CHAIN_START,
+    DAWID_SKENE_START,
+    Iterations,
+    Prior,
+    TokenModel,
+)
 from crowdlab.corpus import Corpus
 from crowdlab.inference.votes import Votes
 from crowdlab.tags import TagSet
@@ -47,13 +53,13 @@ class BSCSeq(TokenModel):
 
     name = "bsc-seq"
     warm_up = (DAWID_SKENE_START, CHAIN_START)
-    grid = {"smoothing": (0.3, 1.0, 3.0), "max_iter": (1, 3, 10)}
+    grid = {"smoothing": (0.3, 3.0), "max_iter": (1, 3, 10)}
 
-    max_iter: int = 1
-    smoothing: float = 1.0
-    accuracy_prior: float = 10.0
-    transition_prior: float = 0.1
-    emission_prior: float = 0.3
+    max_iter: Iterations = 1
+    smoothing: Prior = 3.0
+    accuracy_prior: Prior = 10.0
+    transition_prior: Prior = 0.1
+    emission_prior: Prior = 0.4
 
     def _parts(self) -> Parts:
         workers = Sequential(self.smoothing, self.accuracy_prior)

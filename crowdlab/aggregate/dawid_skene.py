@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from crowdlab.aggregate.layer import Parts
 from crowdlab.aggregate.parts.workers import ConfusionMatrix
-from crowdlab.aggregate.token_model import TokenModel
+from crowdlab.aggregate.token_model import Prior, TokenModel
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -17,7 +17,7 @@ class DawidSkene(TokenModel):
     name = "dawid-skene"
     grid = {"smoothing": (0.01, 0.1, 1.0)}
 
-    smoothing: float = 0.1
+    smoothing: Prior = 0.1
 
     def _parts(self) -> Parts:
         return Parts(ConfusionMatrix(self.smoothing))

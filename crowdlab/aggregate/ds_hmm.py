@@ -9,7 +9,7 @@ from crowdlab.aggregate.layer import Layer, Parts
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.text import Words
 from crowdlab.aggregate.parts.workers import ConfusionMatrix
-from crowdlab.aggregate.token_model import TokenModel
+from crowdlab.aggregate.token_model import Prior, TokenModel
 from crowdlab.inference import em
 from crowdlab.inference.shards import Shards
 
@@ -21,9 +21,9 @@ class DSHMM(TokenModel):
     name = "ds-hmm"
     grid = {"emission_prior": (0.01, 0.03, 0.1, 0.3)}
 
-    smoothing: float = 0.1
-    transition_prior: float = 0.1
-    emission_prior: float = 0.1
+    smoothing: Prior = 0.1
+    transition_prior: Prior = 0.1
+    emission_prior: Prior = 0.1
 
     def _parts(self) -> Parts:
         chain = MarkovChain(self.transition_prior)

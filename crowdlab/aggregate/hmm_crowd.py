@@ -6,7 +6,7 @@ from crowdlab.aggregate.layer import Parts
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.text import Words
 from crowdlab.aggregate.parts.workers import ConfusionMatrix, ConfusionVector
-from crowdlab.aggregate.token_model import TokenModel
+from crowdlab.aggregate.token_model import Iterations, Prior, TokenModel
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -21,10 +21,10 @@ class HMMCrowd(TokenModel):
     name = "hmm-crowd"
     grid = {"smoothing": (0.1, 1.0), "emission_prior": (0.05, 0.2, 1.0)}
 
-    max_iter: int = 20
-    smoothing: float = 0.1
-    transition_prior: float = 0.1
-    emission_prior: float = 0.2
+    max_iter: Iterations = 20
+    smoothing: Prior = 0.1
+    transition_prior: Prior = 0.1
+    emission_prior: Prior = 0.2
     full_matrix: bool = False
 
     def _parts(self) -> Parts:

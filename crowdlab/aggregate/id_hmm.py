@@ -8,7 +8,7 @@ from crowdlab.aggregate.layer import Parts
 from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.workers import WorkerModel, prior_counts
-from crowdlab.aggregate.token_model import TokenModel
+from crowdlab.aggregate.token_model import Iterations, Prior, TokenModel
 from crowdlab.errors import InputError
 from crowdlab.tags import TagSet
 
@@ -64,9 +64,9 @@ class IDHMM(TokenModel):
     name = "id-hmm"
     grid = {"smoothing": (0.1, 10.0), "max_iter": (1, 3, 10)}
 
-    max_iter: int = 1
-    smoothing: float = 0.1
-    transition_prior: float = 0.1
+    max_iter: Iterations = 1
+    smoothing: Prior = 0.1
+    transition_prior: Prior = 0.1
     horizon: int = 8
 
     def _parts(self) -> Parts:

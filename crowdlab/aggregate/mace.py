@@ -8,7 +8,7 @@ from crowdlab.aggregate.base import Progress
 from crowdlab.aggregate.layer import Layer, Parts
 from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.workers import WorkerModel
-from crowdlab.aggregate.token_model import TokenModel
+from crowdlab.aggregate.token_model import Iterations, Prior, TokenModel
 from crowdlab.inference import em
 from crowdlab.inference.shards import Shards
 
@@ -42,10 +42,10 @@ class MACE(TokenModel):
     name = "mace"
     grid = {"guessing_prior": (1.0, 10.0, 100.0)}
 
-    max_iter: int = 50
+    max_iter: Iterations = 50
     restarts: int = 10
-    competence_prior: float = 0.5
-    guessing_prior: float = 100.0
+    competence_prior: Prior = 0.5
+    guessing_prior: Prior = 100.0
     seed: int = 0
 
     def _parts(self) -> Parts:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
 from operator import add
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -29,9 +29,12 @@ from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import InMemory, Shards
 from crowdlab.inference.votes import Votes
 from crowdlab.records import Known, Span
+from crowdlab.settings import About
 from crowdlab.tags import Runs, TagSet, find_runs, paint
 
 Layers = Sequence[Sequence[str]] | None
+Iterations = Annotated[int, About("the most EM steps", 1)]
+Prior = Annotated[float, About("imagined counts that smooth the estimates", 1e-12)]
 
 DAWID_SKENE_START = Parts(ConfusionMatrix(0.1)), 5
 CHAIN_START = Parts(ConfusionVector(0.1), chain=MarkovChain(0.1)), 1
@@ -56,8 +59,8 @@ class TokenModel(Aggregator):
 
     warm_up: ClassVar[Sequence[tuple[Parts, int]]] = (DAWID_SKENE_START,)
 
-    max_iter: int = 100
-    tol: float = 1e-3
+    max_iter: Iterations = 100
+    tol: Annotated[float, About("stop once less than this share of the marks moves", 0)] = 1e-3
     abstaining: Collection[str] = ()
     layers: Layers = None
 
@@ -94,8 +97,9 @@ class TokenModel(Aggregator):
     ) -> None:
         """Fit on corpora that need not be in memory, or on this machine."""
         known = known or {}
-        if self.max_iter < 1 or self.tol < 0:
-            raise InputError("max_iter must be at least 1, and tol at least 0.")
+        self._check_settings()
+        if isinstance(self.abstaining, str) or any(isinstance(g, str) for g in self.layers or ()):
+            raise InputError("`abstaining` is a list of workers, and `layers` a list of lists.")
         survey = reduce(add, parts.map(Survey.of))
         if unknown := set(self.abstaining).difference(survey.judgments):
             raise InputError(f"No worker is named {min(unknown)!r}. Correct `abstaining`.")

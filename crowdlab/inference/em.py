@@ -39,6 +39,9 @@ class Counts:
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*map(add, vars(self).values(), vars(other).values()))
 
+    def __mul__(self, weight: float) -> "Counts":
+        return Counts(*(weight * part for part in vars(self).values()))
+
     def distance(self, other: "Counts") -> float:
         """How many votes moved to another true tag, as a share of the votes for a label."""
         marks = self.votes[:, :, 1:].sum()

@@ -14,7 +14,7 @@ from crowdlab.inference.votes import Votes
 
 READING, PASSED_BEFORE, AFTER_B, AFTER_I = range(4)
 
-_LATER_LABEL_WEIGHT = 0.3  # a worker chooses a span's label once, not again at each token
+_LATER_LABEL_WEIGHT = 0.6  # a span's label is no fresh choice at each of its tokens
 _RECALL_PRIOR = 10.0
 
 
@@ -43,7 +43,7 @@ class Habits(WorkerModel):
 
     def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
         n_tags = counts.shape[-1]
-        prior = np.tile(self.smoothing * (1 + 5 * np.eye(n_tags)), (4, 1, 1))
+        prior = np.tile(self.smoothing * (1 + np.eye(n_tags)), (4, 1, 1))
         prior[:, 2::2] /= max(n_tags // 2, 1)  # only one label's I can follow
         prior[:AFTER_B, 2::2] = 1e-6
         crowd = _alike_for_all_labels(counts.sum(axis=0) + prior)
