@@ -2,6 +2,7 @@
 
 import logging
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -92,6 +93,7 @@ def read_inputs(args: Namespace, annotations: bool = True) -> "Corpus":
     _check_output(args)
     corpus = read(*args.inputs, **read_options(args))
     assert corpus.report
+    _protect(args, corpus.report.paths)
     if annotations and not corpus.report.counts["judgments"]:
         reasons = [str(note) for note in corpus.report.notes if note.kind == "left out"]
         if corpus.gold:
@@ -103,13 +105,14 @@ def read_inputs(args: Namespace, annotations: bool = True) -> "Corpus":
 
 
 def _check_output(args: Namespace) -> None:
-    """Refuse now what would otherwise fail, or do harm, after a long fit."""
+    """Refuse now what would otherwise fail, or do harm, after a long read or fit."""
     from crowdlab.io.writing import writer_for
 
-    if not (output := getattr(args, "output", None)):
-        return
-    writer_for(output, getattr(args, "to", None))
-    target = Path(output).expanduser()
-    for source in map(Path, (*args.inputs, *(args.gold or ()))):
-        if target.is_file() and source.is_file() and target.samefile(source):
-            raise InputError(f"{output} is an input too, and would be lost. Choose another name.")
+    writer_for("", getattr(args, "to", None))
+    _protect(args, map(Path, (*args.inputs, *(args.gold or ()))))
+
+
+def _protect(args: Namespace, sources: Iterable[Path]) -> None:
+    target = Path(getattr(args, "output", None) or "").expanduser()
+    if target.is_file() and any(each.is_file() and target.samefile(each) for each in sources):
+        raise InputError(f"{target} is an input too, and would be lost. Choose another name.")

@@ -1,5 +1,6 @@
 """Whether offsets fit a text: the evidence for choosing a text field and a way of counting."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -38,8 +39,10 @@ def fits(text: str, ranges: Sequence[Range], quote: str | None) -> bool:
     return all(a < b and not _in_word(text, a) and not _in_word(text, b) for a, b in trimmed)
 
 
-def text_field(cases: Sequence[tuple[Mapping[str, Any], Sequence[Mark]]], job: Job) -> str:
-    """The field whose text the marks fit best. A usual name for a text settles a near tie."""
+def text_field(
+    cases: Sequence[tuple[Mapping[str, Any], Sequence[Mark]]], job: Job, hint: str | None = None
+) -> str:
+    """The field that holds the text, given each record's fields and marks."""
     columns = Columns((key for fields, _ in cases for key in fields), job.options.columns)
     if chosen := columns.chosen("text"):
         return chosen[0]
@@ -53,20 +56,7 @@ def text_field(cases: Sequence[tuple[Mapping[str, Any], Sequence[Mark]]], job: J
     if not texts:
         raise InputError("no column or field holds the text. Name it: --columns text=NAME.")
 
-    def score(key: str) -> float:
-        pairs = zip(texts[key], marked, strict=False)
-        return sum(
-            1.5 if is_location(text) else in_range(text, m.ranges) + fits(text, m.ranges, m.quote)
-            for text, (_, m) in pairs
-        )
-
-    scores = {key: score(key) for key in texts}
-    best = max(scores.values())
-    close = [key for key in texts if scores[key] >= 0.8 * best]
-    usual = [key for word in ROLES["text"] for key in close if plain(key).endswith(word)]
-    if best == 0 or not (usual or marked):
-        close = [max(texts, key=lambda key: sum(map(len, texts[key])))]
-    winners = usual[:1] or close
+    winners = _likeliest(texts, [mark for _, mark in marked], hint)
     if len({tuple(texts[key]) for key in winners}) > 1:
         raise InputError(
             f"the spans fit {' and '.join(map(repr, winners))} equally well. "
@@ -75,6 +65,27 @@ def text_field(cases: Sequence[tuple[Mapping[str, Any], Sequence[Mark]]], job: J
     if len(texts) > 1 and plain(winners[0]) != "text":
         job.report.note("assumed", "field that holds the text (--columns text=)", repr(winners[0]))
     return winners[0]
+
+
+def _likeliest(texts: dict[str, list[str]], marks: list[Mark], hint: str | None) -> list[str]:
+    """Of the fields long enough for the marks, one with a usual name, unless another fits clearly
+    better: by one stored text, or by three spans' word boundaries."""
+    room, fit = Counter[str](), Counter[str]()
+    for key, values in texts.items():
+        for text, mark in zip(values, marks, strict=False):
+            room[key] += is_location(text) or mark.ranges[-1][1] <= len(text.encode())
+            fit[key] += (is_location(text) or fits(text, mark.ranges, mark.quote)) * (
+                3 if mark.quote else 1
+            )
+    long = [key for key in texts if room[key] >= 0.9 * max(room.values(), default=0)]
+    best = max(fit[key] for key in long)
+    usual = [key for key in long if key == hint]
+    usual += [key for word in ROLES["text"] for key in long if plain(key).endswith(word)]
+    if named := next((key for key in usual if fit[key] > best - 3), None):
+        return [named]
+    if best == 0:
+        return [max(long, key=lambda key: sum(map(len, texts[key])))]
+    return [key for key in long if fit[key] >= 0.8 * best]
 
 
 def _in_word(text: str, at: int) -> bool:

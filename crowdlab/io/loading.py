@@ -8,9 +8,10 @@ from typing import Any
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError, located
 from crowdlab.io.formats import READERS, detect, inception, jsonl
+from crowdlab.io.intake.archives import ARCHIVE_SUFFIXES
 from crowdlab.io.intake.decoding import FALLBACK, split_lines
 from crowdlab.io.intake.file import JSON_SUFFIXES, File
-from crowdlab.io.intake.walk import ARCHIVE_SUFFIXES, walk
+from crowdlab.io.intake.walk import walk
 from crowdlab.io.job import Job
 from crowdlab.io.options import ReadOptions
 from crowdlab.io.raw import Export, Format
@@ -19,18 +20,7 @@ from crowdlab.registry import METHODS, TAGGERS
 
 # In a folder, a fault in one of these stops the read; any other file may be anything.
 _DATA_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".ann", ".xmi", ".conll", ".parquet")
-_PROSE_SUFFIXES = (
-    ".md",
-    ".rst",
-    ".html",
-    ".conf",
-    ".log",
-    ".py",
-    ".ipynb",
-    ".yml",
-    ".yaml",
-    ".pdf",
-)
+_PROSE_SUFFIXES = (".md", ".rst", ".html", ".conf", ".log", ".py", ".ipynb", ".yml", ".pdf")
 
 
 def load(sources: Sequence[Any], options: ReadOptions, report: LoadReport) -> list[Export]:
@@ -82,7 +72,8 @@ def _read_files(job: Job) -> list[Export]:
         if file not in job.used:
             job.report.note("left out", "files that are empty or no known export", file.name)
     for export in exports:
-        job.report.formats[export.format.name] = job.report.formats.get(export.format.name, 0) + 1
+        job.report.formats[export.format.name] += 1
+        job.report.paths += [export.file.path] if export.file.path else []
     return exports
 
 
@@ -146,19 +137,22 @@ def _unknown(file: File) -> str:
 
 
 def _without_bystanders(exports: list[Export], job: Job) -> list[Export]:
-    """Without what merely lies in a folder of annotations: bare texts and earlier results."""
-
-    def is_work(export: Export) -> bool:
-        answers = [answer for _, answer in export.answers()]
-        if any(answer.worker not in (None, *METHODS, *TAGGERS) for answer in answers):
-            return True
-        spans = [s for a in answers for s in (a.judgment.spans if a.judgment else a.marks)]
-        scored = bool(spans) and all(span.confidence is not None for span in spans)
-        return (bool(answers) or export.format.lists_unread) and not scored
-
-    work = {export for export in exports if is_work(export)}
-    for export in exports if work else ():
-        if export not in work and not export.file.given:
+    """Of the files that were found and not named, only those of the best kind present."""
+    ranks = {export: _rank(export) for export in exports}
+    best = max(ranks.values(), default=0)
+    for export, rank in ranks.items():
+        if rank < best and not export.file.given:
             what = "files of bare texts or of a method's results, found beside the annotations"
             job.report.note("left out", what, export.file.name)
-    return [each for each in exports if each in work or each.file.given or not work]
+    return [export for export, rank in ranks.items() if rank == best or export.file.given]
+
+
+def _rank(export: Export) -> int:
+    """2 for people's work, 1 for bare texts, 0 for a method's results, which all have scores."""
+    answers = [answer for _, answer in export.answers()]
+    if any(answer.worker not in (None, *METHODS, *TAGGERS) for answer in answers):
+        return 2
+    spans = [s for a in answers for s in (a.judgment.spans if a.judgment else a.marks)]
+    if spans and all(span.confidence is not None for span in spans):
+        return 0
+    return 2 if answers or export.format.lists_unread else 1

@@ -41,12 +41,13 @@ def describe(corpus: Corpus, report: LoadReport) -> None:
     """Put the corpus's final counts in its report."""
     links = sum(len(each.links) for unit in corpus for each in unit.judgments)
     report.counts = corpus.counts() | {"links": links}
-    if len(corpus.workers) > 1 and all(len(unit.judgments) < 2 for unit in corpus):
-        what = "workers with 0 shared units; if they did the same texts, try --match-by text"
-        report.note("check", what, count=len(corpus.workers))
-    unjudged = [unit.id for unit in corpus if not unit.judgments]
+    unjudged, alone = ([u.id for u in corpus if len(u.judgments) == n] for n in (0, 1))
     if 0 < len(unjudged) < len(corpus):
         report.note("check", "units without any judgment", repr(unjudged[0]), count=len(unjudged))
+    if alone and len(corpus.workers) > 1:
+        shared = len(corpus) - len(unjudged) - len(alone)
+        what = f"units that one worker alone did, against {shared:,} shared (texts must match)"
+        report.note("check", what, repr(alone[0]), count=len(alone))
 
 
 def _gold(options: ReadOptions, report: LoadReport) -> list[Export]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -35,10 +36,12 @@ class Note:
 @dataclass(repr=False)
 class LoadReport:
     """`found` counts what the files held for each person, drafts aside, and `counts` what the
-    corpus holds; `notes` say why they differ. `formats` counts the files read, by format."""
+    corpus holds; `notes` say why they differ. `formats` counts the files read, by format,
+    and `paths` lists those that are on disk."""
 
     name: str = "input"
-    formats: dict[str, int] = field(default_factory=dict)
+    formats: Counter[str] = field(default_factory=Counter)
+    paths: list[Path] = field(default_factory=list)
     found: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     counts: dict[str, int] = field(default_factory=dict)
     _notes: dict[tuple[Kind, str], Note] = field(default_factory=dict)
@@ -83,6 +86,8 @@ class LoadReport:
         if 1 < len(self.found) <= _NAMED_PEOPLE:
             people = sorted(self.found.items())
             held += ", from " + "; ".join(f"{who} ({_listed(n)})" for who, n in people)
+        elif self.counts.get("gold units"):
+            held += ", gold included"
         return [self.headline(), f"{held}."]
 
     def __repr__(self) -> str:

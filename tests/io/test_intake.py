@@ -153,6 +153,17 @@ def test_mistakes_on_the_command_line(arguments, message, tmp_path, monkeypatch,
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
 
 
+def test_an_output_never_replaces_a_file_that_was_read_from_a_folder(tmp_path):
+    files = doccano(STORY)
+    assert main(["convert", str(save(tmp_path, files)), "-o", str(tmp_path / "ana.jsonl")]) == 2
+    assert (tmp_path / "ana.jsonl").read_bytes() == files["ana.jsonl"].encode()
+    for _ in range(2):
+        assert (
+            main(["aggregate", str(tmp_path), "--method=simple-vote", "-o", str(tmp_path / "out")])
+            == 0
+        )
+
+
 def test_the_report_goes_to_stderr(tmp_path, capsys):
     assert (
         main(["convert", str(save(tmp_path / "in", doccano(STORY))), "-o", str(tmp_path / "o")])

@@ -77,6 +77,12 @@ def test_aggregate_needs_no_option(name, exports_folder, tmp_path):
     assert any(line["spans"] for line in lines)
 
 
+def test_conll_2003_has_its_published_counts(data_folder):
+    corpus = crowdlab.read(data_folder / "conll2003/eng.testa")
+    counts = corpus.report.counts
+    assert (len(corpus.documents()), counts["units"], counts["spans"]) == (216, 3250, 5942)
+
+
 def test_doccano_relations(exports_folder):
     corpus = crowdlab.read(exports_folder / "doccano/italian-crime-news")
     assert corpus.report.counts["links"] == 27 + 27

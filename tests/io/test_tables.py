@@ -114,6 +114,11 @@ def test_text_may_be_the_spans_own(tmp_path):
     assert (unit.id, offsets(unit)) == ("n", {"ana": [(4, 9, "PER")]})
 
 
+def test_a_remark_that_the_span_happens_to_fit_is_not_the_text():
+    rows = [[*HEADER, "remark"], ["1", "Mirels hat", "ana", 0, 5, "PER", "tough case"]]
+    assert answers(read_file("a.csv", as_csv(rows))) == [{"ana": [("Mirel", "PER")]}]
+
+
 def test_names_that_look_like_missing_values_or_numbers():
     (unit,) = read_file("a.csv", as_csv([HEADER, ["007", "None", "NA", 0, 4, "null"]]))
     assert (unit.id, unit.text, offsets(unit)) == ("007", "None", {"NA": [(0, 4, "null")]})

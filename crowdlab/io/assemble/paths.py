@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from crowdlab.io.assemble.texts import fingerprint
-from crowdlab.io.intake.walk import ARCHIVE_SUFFIXES
+from crowdlab.io.intake.archives import ARCHIVE_SUFFIXES
 from crowdlab.io.raw import Export
 
 _Path = tuple[str, ...]

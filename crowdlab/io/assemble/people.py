@@ -41,48 +41,44 @@ def _distrust_local_ids(exports: Sequence[Export], job: Job) -> None:
     """People who each ran their own server are all user 1 in their exports."""
     votes = {export: found for export in exports if (found := _votes(export))}
     ids = {export: {answer.worker or "" for _, answer in found} for export, found in votes.items()}
-    everyone = set().union(*ids.values())
-    if len(everyone) > 1:
-        votes = {
-            e: v for e, v in votes.items() if e.format.local_ids and all(map(str.isdigit, ids[e]))
-        }
-    # Two exports of one project repeat an answer with its time; two people's answers differ in it.
-    claims = Counter(
-        claim[:2]
-        for claim in {
-            (text, answer.worker, answer.time if len(ids[export]) > 1 and answer.time else export)
-            for export, found in votes.items()
-            for text, answer in found
-        }
-    )
-    files = Counter(text for found in votes.values() for text in {text for text, _ in found})
-    clashing = {text for (text, _), count in claims.items() if count > 1}
-    if len(clashing) <= sum(count > 1 for count in files.values()) / 2:
+    if len(set().union(*ids.values())) > 1:
+        numbered = (e for e in votes if e.format.local_ids and all(map(str.isdigit, ids[e])))
+        votes = {export: votes[export] for export in numbered}
+    if not _recur(votes, ids):
         return
     names = read_paths(list(votes), None)
     for export, name in zip(votes, names, strict=True):
-        what = (
-            "files whose worker ids recur in other files, told apart by file (--workers-from ids)"
-        )
+        what = "files whose worker ids recur in others, told apart by file (--workers-from ids)"
         job.report.note("assumed", what, f"{export.file.name}: {min(ids[export])!r}")
+        several = len(ids[export]) > 1
         for _, answer in export.answers():
-            answer.worker = (
-                f"{name.person}/{answer.worker}" if len(ids[export]) > 1 else name.person
-            )
+            answer.worker = f"{name.person}/{answer.worker}" if several else name.person
+
+
+def _recur(votes: dict[Export, list[tuple[str, Answer]]], ids: dict[Export, set[str]]) -> bool:
+    """Whether most of the texts that files share were answered under one id in several of them.
+    A second export of a team's project repeats each answer with its time, and does not count."""
+    occasions = {
+        (text, answer.worker, (len(ids[export]) > 1 and answer.time) or export)
+        for export, found in votes.items()
+        for text, answer in found
+    }
+    repeats = Counter((text, worker) for text, worker, _ in occasions)
+    files = Counter(text for found in votes.values() for text in {text for text, _ in found})
+    clashing = {text for (text, _), count in repeats.items() if count > 1}
+    return len(clashing) > sum(count > 1 for count in files.values()) / 2
 
 
 def _name_from_paths(exports: Sequence[Export], choice: str | None, job: Job) -> None:
     nameless = [each for each in exports if any(a.worker is None for _, a in each.answers())]
-    for export, name in zip(
-        nameless, read_paths(nameless, choice) if nameless else [], strict=True
-    ):
+    names = read_paths(nameless, choice) if nameless else []
+    for export, name in zip(nameless, names, strict=True):
         answers = [(record, answer) for record, answer in export.answers() if not answer.worker]
         for record, answer in answers:
             answer.worker = name.person
             if export.format.document_files:
                 record.id = unquote(name.document)
-        if choice not in ("file", "folder") and any(
-            not a.gold and not a.status for _, a in answers
-        ):
+        voted = any(not (answer.gold or answer.status) for _, answer in answers)
+        if voted and choice not in ("file", "folder"):
             what = "files whose worker is named after the file or its folder (--workers-from)"
             job.report.note("assumed", what, f"{export.file.name} is {name.person!r}")

@@ -4,7 +4,7 @@ The documents themselves are in whichever format the project was exported with.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crowdlab.errors import InputError, located
 from crowdlab.io.intake.file import File
@@ -37,6 +37,7 @@ class Project:
             job.report.note(
                 "check", "documents whose curation, used as gold, is not finished", document
             )
+        export.format = replace(export.format, name=NAME)
         for record, answer in export.answers():
             record.doc, record.id = (
                 (None, document) if export.format.document_files else (document, None)

@@ -21,7 +21,9 @@ def read(file: File, job: Job) -> Iterator[Record]:
 
 
 def _record(row: Json, job: Job) -> Record:
-    text = job.resolve(text_of(inner(row, "dataObject"), "content", "s3Uri"))
+    text = job.resolve(
+        text_of(inner(row, "dataObject"), "content", "source", "s3Uri", "source-ref")
+    )
     answers = [_answer(each, job) for each in objects(row, "annotations")]
     return Record(text, name(row.get("datasetObjectId")), answers)
 

@@ -60,7 +60,9 @@ def read(file: File, job: Job) -> Iterator[Record]:
     layout = find_layout(header, table, job, file.name)
     tags = schemes.named_tags((cells[column] for column in layout.tags for cells in table), job)
     scheme = schemes.scheme_of(tags, job, file.name)
-    for sentence in _sentences(content, layout, job, file):
+    sentences = _sentences(content, layout, job, file)
+    has_documents = any(sentence.document for sentence in sentences)
+    for sentence in sentences:
         given = sentence.settings.get("text")
         text, tokens = spell([cells[layout.word] for cells in sentence.rows], given)
         answers: list[Answer] = []
@@ -75,7 +77,7 @@ def read(file: File, job: Job) -> Iterator[Record]:
             text,
             sentence.settings.get("sent_id") or sentence.settings.get("id"),
             answers,
-            f"{file.stem}/{sentence.document}" if sentence.document else None,
+            f"{file.stem}/{sentence.document}" if has_documents else None,
             tokens,
             schemes.PLAIN if scheme == "plain" else None,
             rebuilt=text != given,

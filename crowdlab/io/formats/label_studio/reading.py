@@ -1,23 +1,18 @@
-"""Label Studio: JSON, JSON-MIN and CSV exports in, tasks with predictions out."""
+"""Label Studio's JSON, JSON-MIN and CSV exports."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
-from statistics import fmean
-from xml.sax.saxutils import quoteattr
 
 from crowdlab.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.evidence import text_field
+from crowdlab.io.formats.label_studio.writing import UNIT_ID
 from crowdlab.io.intake.columns import Columns, plain
 from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job
-from crowdlab.io.lines import as_json, dump
-from crowdlab.io.output import Output, Writer
 from crowdlab.io.raw import (
     Answer,
-    Format,
     Mark,
     Record,
     Relation,
@@ -27,12 +22,7 @@ from crowdlab.io.raw import (
     text_of,
 )
 from crowdlab.io.values import Json, first, inner, listed, name, objects
-from crowdlab.records import Judgment, Unit
 
-CONTROL, TARGET = "label", "text"
-"""The names of the Labels and Text tags in written tasks, as in Label Studio's own template."""
-UNIT_ID = "unit_id"
-"""The data field that carries a unit's id, since Label Studio renumbers tasks."""
 GROUND_TRUTH = "ground_truth"
 
 _SPAN_CELL = re.compile(r"""\s*\[\s*\{.*["']start["']""", re.DOTALL)
@@ -72,7 +62,7 @@ def read(file: File, job: Job) -> Iterator[Record]:
     answers = [(data, by) for _, (data, _, marks) in tasks for by in marks.values() or [{}]]
     targets = list(dict.fromkeys(target for _, by in answers for target in by)) or [None]
     for target in targets:
-        key = text_field([(data, by.get(target, [])) for data, by in answers], job)
+        key = text_field([(data, by.get(target, [])) for data, by in answers], job, target)
         for place, (data, record, marks) in tasks:
             with located(place):
                 text = job.resolve(text_of(data, key))
@@ -196,67 +186,3 @@ def _flat(row: Json, columns: Columns) -> _Task:
     record = Record("", name(first(data, UNIT_ID) or own["id"]))
     answered = marks or answer.worker or name(own["annotation_id"])
     return data, record, {answer: {None: marks}} if answered else {}
-
-
-def write(output: Output, path: Path) -> None:
-    tasks = (
-        {
-            "data": {TARGET: unit.text, UNIT_ID: unit.id},
-            "predictions": [_prediction(output, unit, answer) for answer in answers],
-        }
-        for unit, answers in output.units
-    )
-    path.write_bytes(b"[\n" + b",\n".join(dump(task).rstrip() for task in tasks) + b"\n]\n")
-
-
-def _prediction(output: Output, unit: Unit, answer: Judgment) -> Json:
-    spans, links = output.contiguous(answer)
-    result: list[Json] = [
-        {
-            "id": f"s{number}",
-            "from_name": CONTROL,
-            "to_name": TARGET,
-            "type": "labels",
-            "value": {
-                "start": span.start,
-                "end": span.end,
-                "text": span.covered(unit.text),
-                "labels": [span.label],
-            },
-            **({} if span.confidence is None else {"score": span.confidence}),
-            **({"meta": {"text": [as_json(span.meta)]}} if span.meta else {}),
-        }
-        for number, span in enumerate(spans)
-    ]
-    result += [
-        {
-            "type": "relation",
-            "from_id": f"s{link.head}",
-            "to_id": f"s{link.tail}",
-            "direction": "right",
-            "labels": [link.label],
-        }
-        for link in links
-    ]
-    scores = [span.confidence for span in spans if span.confidence is not None]
-    prediction = {"model_version": answer.worker, "result": result}
-    return prediction | {"score": fmean(scores)} if scores else prediction
-
-
-def labelling_config(labels: Iterable[str], link_labels: Iterable[str] = ()) -> str:
-    """The project configuration that written tasks fit."""
-
-    def tags(tag: str, names: Iterable[str]) -> str:
-        return "".join(f"\n    <{tag} value={quoteattr(each)}/>" for each in names)
-
-    relations = tags("Relation", link_labels)
-    parts = [
-        f'<Labels name="{CONTROL}" toName="{TARGET}">{tags("Label", labels)}\n  </Labels>',
-        *([f"<Relations>{relations}\n  </Relations>"] if relations else []),
-        f'<Text name="{TARGET}" value="${TARGET}"/>',
-    ]
-    return "<View>\n" + "".join(f"  {part}\n" for part in parts) + "</View>\n"
-
-
-FORMAT = Format("label-studio", detect, read, local_ids=True, copies_tasks=True)
-WRITER = Writer("label-studio", write, ".json")
