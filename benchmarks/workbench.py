@@ -38,17 +38,21 @@ TIMER = """async (node, value) => {
 
 def actions(workers, compare, review):
     """By name, the controls to use in turn, each with its new value, or None for a click."""
+
+    def field(label):
+        return compare.get_by_label(label, exact=True)
+
     rows = workers.locator("tr[data-action]")
     return {
         "select a worker": [(rows.nth(number), None) for number in range(9)],
         "turn a page": [(compare.locator("[data-action=next]"), None)],
         "ask why": [(compare.locator(".cl-mark").first, None)],
-        "filter by disagreement": [(compare.get_by_label("Methods disagree"), None)],
-        "filter by error": [(compare.get_by_label("Error"), n) for n in (1, 2, 4, 0)],
-        "filter by confidence": [(compare.get_by_label("Confidence"), n) for n in (2, 0)],
-        "filter by worker": [(compare.get_by_label("Worker", exact=True), n) for n in (1, 2, 0)],
+        "filter by disagreement": [(field("Methods disagree"), None)],
+        "filter by error": [(field("Error"), n) for n in (1, 2, 4, 0)],
+        "filter by confidence": [(field("Confidence"), n) for n in (2, 0)],
+        "filter by worker": [(field("Worker"), n) for n in (1, 2, 0)],
         "filter by text": [(compare.get_by_placeholder("Search"), t) for t in ("dose", "e", "")],
-        "show token posteriors": [(compare.get_by_label("Token posteriors"), None)],
+        "show token posteriors": [(field("Token posteriors"), None)],
         "confirm a dispute": [(review.locator("[data-action=Enter]"), None)],
     }
 

@@ -144,7 +144,7 @@ def _row(passage: review.Passage, row: review.Row, active: Collection[Span]) -> 
 def _remark(passage: review.Passage, row: review.Row, span: Span) -> str:
     remarks = []
     if row.role in ("method", "answer"):
-        marked = (other for each in passage.unit.judgments for other in each.spans)
+        marked = (s for each in passage.unit.judgments for s in each.spans if s.label == span.label)
         remarks.append(provenance_of(span) or ("" if any(map(span.overlaps, marked)) else UNMARKED))
     if span.start < passage.start or passage.end < span.end:
         remarks.append("runs on")

@@ -87,10 +87,8 @@ def scores(consensus: Consensus, reviewed: int = 0) -> Markup:
     names = {"f1": "F1", "predicted": "spans", "gold": "gold spans"}
     how = (
         f"Percentages on {counted(len(scored.units), 'units')} with gold, which the method never "
-        f"saw, with 95% intervals. {MATCHES[match]} "
+        f"saw, with 95% intervals. {MATCHES[match]}{_held(reviewed)}"
     )
-    if reviewed:
-        how += f"Your answers in {counted(reviewed, 'reviewed units')} count too."
     by_label = table(scored.by_label().rename(columns=names), cells)
     return join(tiles(figures), by_label, muted(how), notes)
 
@@ -153,6 +151,8 @@ def pair_chart(pairs: pd.DataFrame, measure: str = "span_f1") -> Markup:
     """`Agreement.by_pair` as a heat map, of the workers who share most if there are too many."""
     if pairs.empty:
         return muted("No two workers judged the same unit.")
+    if len(pairs) == 1:
+        return join()
     shared = pairs.melt("units", ["first", "second"]).groupby("value")["units"].sum()
     workers = sorted(shared.nlargest(_MOST_IN_A_CHART).index)
     chart = chart_markup(charts.pair_agreement(pairs, measure, MEASURES[measure], workers))
@@ -160,7 +160,7 @@ def pair_chart(pairs: pd.DataFrame, measure: str = "span_f1") -> Markup:
     return join(chart, muted(left_out) if len(workers) < len(shared) else None)
 
 
-def scoreboard(board: pd.DataFrame) -> Markup:
+def scoreboard(board: pd.DataFrame, reviewed: int = 0) -> Markup:
     """`Comparison.scoreboard`, with what it means."""
 
     def gap(row: pd.Series) -> object:
@@ -189,7 +189,9 @@ def scoreboard(board: pd.DataFrame) -> Markup:
     frame = board.rename(columns={"f1": "F1", "p_value": "p"})
     if board.attrs["against"] != "gold":  # 100 against itself would read as a perfect score
         frame.loc[board.attrs["against"], ["precision", "recall", "F1", "low", "high"]] = pd.NA
-    return join(table(frame, cells), muted(meaning, " ", MATCHES[board.attrs["match"]]))
+    return join(
+        table(frame, cells), muted(meaning, " ", MATCHES[board.attrs["match"]], _held(reviewed))
+    )
 
 
 def score_change(before: Consensus, after: Consensus) -> str:
@@ -198,6 +200,10 @@ def score_change(before: Consensus, after: Consensus) -> str:
         return ""
     old, new = (evaluate(each, match=usual_match(after.corpus)).f1 for each in (before, after))
     return f"F1 against gold went from {percent(old)} to {percent(new)}."
+
+
+def _held(reviewed: int) -> str:
+    return f" The reviewer's answers in {counted(reviewed, 'units')} count too." if reviewed else ""
 
 
 def _with_options(words: str) -> Markup:

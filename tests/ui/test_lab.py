@@ -57,7 +57,7 @@ def test_an_upload_goes_through_every_panel_and_stays_text(lab, page, tmp_path):
     compare.get_by_placeholder("Search").fill("day 1")
     expect(compare.locator(".cl-count")).to_have_text("1–3 of 3 passages")
     compare.get_by_label("Worker", exact=True).select_option(index=3)
-    compare.get_by_label("Error").select_option("missed")
+    compare.get_by_label("Error", exact=True).select_option("missed")
     expect(compare.locator(".cl-passage")).to_have_count(3)
     compare.get_by_label("Label", exact=True).select_option("PER")
     expect(compare.locator(".cl-passage-title")).to_have_text([f"u11{MARKUP}"])

@@ -24,18 +24,18 @@ def test_the_report_is_whole_and_keeps_text_as_text(page, tmp_path):
     headings = page.locator("h2").all_inner_texts()
     assert headings == ["Agreement", "Workers", "Top disputes", "Scores"]
     expect(page.get_by_text("Excluded workers: ben.")).to_be_visible()
-    expect(page.locator(".cl-chart svg")).to_have_count(3)
+    expect(page.locator(".cl-chart svg")).to_have_count(2)
     assert MARKUP in "".join(page.locator(".cl-text").all_text_contents())
     expect(page.locator(".cl-label", has_text=LABEL).first).to_be_visible()
     expect(page.locator("th", has_text=WORKER).first).to_be_visible()
     assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
 
 
-def test_a_failure_in_the_notebook_is_one_message_and_leaves_the_old_report(tmp_path, capsys):
+def test_a_failure_in_the_notebook_is_one_message_and_leaves_the_old_report(tmp_path, capfd):
     source, output = disputed(tmp_path / "export.jsonl"), tmp_path / "report.html"
     output.write_text("old")
     assert main(["report", str(source), "-o", str(output), "--method", "trust-vote"]) == 2
-    errors = capsys.readouterr().err
+    errors = capfd.readouterr().err
     assert "trust" in errors.splitlines()[-1]
-    assert "Traceback" not in errors
+    assert "Traceback" not in errors and "WARNING" not in errors
     assert output.read_text() == "old"

@@ -73,4 +73,5 @@ class AgreementPanel(Panel):
             self.sentences.present(selection, [key] if self.by == "worker" else ())
 
     def _draw_chart(self) -> None:
+        reveal(self.measure, len(self.pairs) > 1)
         self.chart.show(sections.pair_chart(self.pairs, self.measure.value))

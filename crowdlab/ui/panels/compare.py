@@ -99,8 +99,10 @@ class ComparePanel(ReadingPanel):
         self.scoreboard = self.comparison.scoreboard()
         with_gold = self.scoreboard.attrs["against"] == "gold"
         chart = chart_markup(charts.score_intervals(self.scoreboard)) if with_gold else None
-        table = tag("div", sections.scoreboard(self.scoreboard), style="max-width: 640px")
-        self.board.show(tag("div", table, chart, class_="cl-columns"))
+        table = sections.scoreboard(self.scoreboard, len(self.work.known))
+        self.board.show(
+            tag("div", tag("div", table, style="max-width: 640px"), chart, class_="cl-columns")
+        )
 
     def toggle(self, method: str) -> None:
         if method in self.others:

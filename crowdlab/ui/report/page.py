@@ -11,8 +11,10 @@ from typing import Any
 
 import nbformat
 import papermill
+import zmq
 from markupsafe import Markup
 from nbconvert import HTMLExporter
+from traitlets.config import Config
 
 from crowdlab.errors import CrowdlabError, InputError
 from crowdlab.files import PathLike, bundled, staged
@@ -53,7 +55,7 @@ def write_report(
         if workspace is not None:
             Workspace(workspace).copy_to(folder)
         parameters = {"source": [*map(str, source)], "method": method, "folder": str(folder)}
-        executed = _execute(template, parameters | {"options": dict(options or {})})
+        executed = _execute(template, parameters | {"options": dict(options or {})}, scratch)
         place.write_text(_page(executed, Path(source[0]).name), "utf-8")
 
 
@@ -64,8 +66,15 @@ def _read_notebook(path: Path) -> nbformat.NotebookNode:
         raise InputError(f"{path} is not a notebook. Start from a copy of report.ipynb.") from None
 
 
-def _execute(notebook: nbformat.NotebookNode, parameters: dict[str, Any]) -> nbformat.NotebookNode:
+def _execute(
+    notebook: nbformat.NotebookNode, parameters: dict[str, Any], scratch: str
+) -> nbformat.NotebookNode:
     logging.getLogger("papermill").setLevel(logging.ERROR)
+    # Sockets in a private folder, so that the texts never cross a port.
+    short = len(scratch) < zmq.IPC_PATH_MAX_LEN - 10
+    private = (
+        {"transport": "ipc", "ip": str(Path(scratch, "k"))} if short and zmq.has("ipc") else {}
+    )
     try:
         with own_kernel():
             return papermill.execute_notebook(
@@ -73,6 +82,7 @@ def _execute(notebook: nbformat.NotebookNode, parameters: dict[str, Any]) -> nbf
                 None,
                 parameters,
                 kernel_name=KERNEL,
+                config=Config(KernelManager=private),
                 progress_bar=sys.stderr.isatty() and {"desc": "Report", "leave": False},
             )
     except papermill.PapermillExecutionError as error:

@@ -55,14 +55,16 @@ def disputes(work: Workspace, count: int = 10) -> HTML | SpanView:
     if ranks.empty:
         return _section(muted("No dispute is open."))
     shown = [passages.to_view(review.dispute(rank).passage) for rank in ranks[:count]]
-    numbered = [replace(each, title=f"{n}. {each.title}") for n, each in enumerate(shown, 1)]
+    numbered = [
+        replace(each, title=f"{number}. Unit {each.title}") for number, each in enumerate(shown, 1)
+    ]
     return SpanView(*numbered, labels=work.loaded.labels)
 
 
 def scores(work: Workspace) -> HTML:
     methods = dict.fromkeys([work.method, "majority"])
     board = Comparison({name: work.fit(name).consensus for name in methods}).scoreboard()
-    versus = tag("h4", "Beside the majority vote"), sections.scoreboard(board)
+    versus = tag("h4", "Beside the majority vote"), sections.scoreboard(board, len(work.known))
     return _section(
         sections.scores(work.consensus, len(work.known)), versus if len(board) > 1 else None
     )
