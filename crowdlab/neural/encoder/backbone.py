@@ -1,0 +1,167 @@
+"""A pretrained Hugging Face encoder: loading it, and the hidden states of windows."""
+
+import hashlib
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch.nn.utils.rnn import pad_sequence
+
+from crowdlab.corpus import Corpus
+from crowdlab.errors import InputError
+from crowdlab.neural.device import choose_device, fast_dtype
+from crowdlab.neural.encoder.cache import StateCache
+from crowdlab.neural.encoder.windows import Window, batches, cut_windows
+
+log = logging.getLogger(__name__)
+
+_LONGEST_WINDOW = 512
+_BATCH_PIECES = {"cpu": 1024, "cuda": 16384, "mps": 4096}
+_NOTICED_PIECES = 20_000
+
+
+class Backbone:
+    """The encoder `name`, read at three depths (`taps`): a third, two thirds, and last but one.
+
+    The last layer serves the pretraining task, and tags worse than those below it.
+    """
+
+    def __init__(self, name: str, device: str = "auto", cache: bool = True) -> None:
+        self.name, self.device = name, choose_device(device)
+        self.dtype = fast_dtype(self.device)
+        self.tokenizer, self.model = _load(name, self.dtype)
+        self.fingerprint = _fingerprint(self.model)
+        self.cache = StateCache(self.fingerprint, lasting=cache)
+        layers = layer_list(self.model)
+        depth = len(layers)
+        self.taps = sorted({-(-depth // 3), -(-2 * depth // 3), max(depth - 1, 1)})
+        del layers[self.taps[-1] :]
+        self.width = len(self.taps) * self.model.config.hidden_size
+        self.model.to(self.device).requires_grad_(False).eval()
+
+    @classmethod
+    def reopen(cls, name: str, fingerprint: str) -> "Backbone":
+        """The encoder of a saved model, on whatever device this machine has."""
+        backbone = cls(name, cache=False)
+        if backbone.fingerprint != fingerprint:
+            raise InputError(
+                f"The encoder {name!r} no longer has the weights that this model was trained on. "
+                "Put those back, or train again."
+            )
+        return backbone
+
+    def windows(self, corpus: Corpus, context: bool) -> list[Window]:
+        positions = getattr(self.model.config, "max_position_embeddings", _LONGEST_WINDOW)
+        limit = self.tokenizer.model_max_length
+        # Where the tokenizer states no limit, allow for RoBERTa's two reserved positions.
+        size = min(_LONGEST_WINDOW, limit if limit <= positions else positions - 2)
+        return cut_windows(corpus, self.tokenizer, size, context)
+
+    def encode(self, windows: Sequence[Window]) -> Iterator[float]:
+        """Put the windows' states into the cache, yielding the share that is done."""
+        kept = self.cache.has([each.pieces for each in windows], self.taps[-1])
+        new = [each for each, is_kept in zip(windows, kept, strict=True) if not is_kept]
+        total, done = sum(len(each.pieces) for each in new), 0
+        if total > _NOTICED_PIECES:
+            size = 2 * total * self.width / 1e9
+            log.info(f"Encoding {total:,} word pieces with {self.name}: {size:.1f} GB of cache.")
+        for batch in self.batches(new):
+            pieces = [each.pieces for each in batch]
+            for tap, states in zip(self.taps, self._run(pieces), strict=True):
+                self.cache.put(pieces, tap, states)
+            done += sum(map(len, pieces))
+            yield done / total
+
+    def states(self, windows: Sequence[Window]) -> list[list[torch.Tensor]]:
+        """[tap][window] the (pieces, width) states, from the cache if it has them all."""
+        pieces = [each.pieces for each in windows]
+        taps = self.cache.get(pieces, self.taps) or self._run(pieces)
+        return [[state.to(self.device) for state in tap] for tap in taps]
+
+    def batches(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
+        """Batches of like length, which need little padding."""
+        ordered = sorted(windows, key=lambda window: len(window.pieces))
+        return batches(ordered, _BATCH_PIECES[self.device.type])
+
+    def inputs(self, windows: Sequence[np.ndarray]) -> dict[str, torch.Tensor]:
+        pieces = [torch.from_numpy(each) for each in windows]
+        ids = pad_sequence(pieces, True, self.tokenizer.pad_token_id or 0)
+        mask = pad_sequence([torch.ones_like(each) for each in pieces], True)
+        return {"input_ids": ids.to(self.device), "attention_mask": mask.to(self.device)}
+
+    @torch.no_grad()
+    def _run(self, windows: Sequence[np.ndarray]) -> list[list[torch.Tensor]]:
+        hidden = self.model(**self.inputs(windows), output_hidden_states=True).hidden_states
+        taken = (hidden[tap].to("cpu", torch.bfloat16) for tap in self.taps)
+        return [[row[: len(w)] for row, w in zip(rows, windows, strict=True)] for rows in taken]
+
+
+def layer_list(model: Any) -> torch.nn.ModuleList:
+    """The stack of transformer layers, which each architecture names in its own way."""
+    for module in model.modules():
+        if isinstance(module, torch.nn.ModuleList):
+            return module
+    raise InputError(f"{model.name_or_path} has no stack of layers. Choose a BERT-like encoder.")
+
+
+def _load(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
+    folder = Path(name).expanduser()
+    source = str(folder) if folder.is_dir() else name
+    try:
+        with _quiet():
+            try:
+                tokenizer, model, report = _open(source, local_files_only=True)
+            except (OSError, ValueError):
+                tokenizer, model, report = _open(source, local_files_only=False)
+    except Exception as error:  # the hub's client raises its HTTP library's errors too
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"The encoder {name!r} could not be loaded ({reason}). Give the name of a Hugging Face "
+            "model while online, or a folder with its config, tokenizer and safetensors weights."
+        ) from None
+    lacking = [key for key in report["missing_keys"] if "pooler" not in key]
+    if lacking or len(tokenizer) <= len(tokenizer.all_special_ids):
+        part = f"the weights {min(lacking)}" if lacking else "a vocabulary"
+        raise InputError(f"The encoder {name!r} lacks {part}. Download or copy all of it again.")
+    if model.config.is_encoder_decoder or len(layer_list(model)) != model.config.num_hidden_layers:
+        raise InputError(f"{name!r} is not a plain stack of layers. Choose a BERT-like encoder.")
+    if getattr(model, "pooler", None) is not None:
+        model.pooler = None  # unused, and random where the checkpoint has none
+    return tokenizer, model.to(dtype)
+
+
+def _open(source: str, local_files_only: bool) -> tuple[Any, Any, dict[str, Any]]:
+    options = {"local_files_only": local_files_only, "trust_remote_code": False}
+    model, report = transformers.AutoModel.from_pretrained(
+        source, output_loading_info=True, **options
+    )
+    return transformers.AutoTokenizer.from_pretrained(source, **options), model, report
+
+
+def _fingerprint(model: Any) -> str:
+    """Names the weights, wherever they are kept and whatever precision they run in."""
+    digest = hashlib.sha256()
+    for _, weights in sorted(model.named_parameters(), key=lambda pair: pair[1].shape):
+        values = weights.detach().flatten()[:: max(1, weights.numel() // 997)]
+        digest.update(values.bfloat16().float().numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hold back the report on the pretraining head, which is unused on purpose."""
+    logs = transformers.utils.logging
+    level, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    logs.set_verbosity_error()
+    logs.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logs.set_verbosity(level)
+        if bars:
+            logs.enable_progress_bar()

@@ -1,0 +1,99 @@
+"""One layer of labels between two models of the text: `auto`'s word counts and the encoder."""
+
+import logging
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from crowdlab.aggregate.auto import Auto
+from crowdlab.aggregate.layer import Layer
+from crowdlab.corpus import Corpus
+from crowdlab.inference import em
+from crowdlab.inference.chain import Lattice, to_likelihoods, valid_steps
+from crowdlab.inference.packing import FREE, Shard
+from crowdlab.inference.shards import InMemory
+from crowdlab.neural.encoder.mentions import Mentions
+from crowdlab.neural.encoder.targets import Targets
+from crowdlab.records import Known
+from crowdlab.tags import OUTSIDE, Runs, find_runs, paint
+
+log = logging.getLogger(__name__)
+
+_ENOUGH_SPANS = 2000  # with fewer to learn from, the heads are surer than they should be
+
+
+class Blend:
+    """The fit of one layer as the rounds go on. Every table is `auto`'s to the power 1 - w, times
+    the encoder's to the power w: a weight of 0 gives `auto` exactly."""
+
+    def __init__(self, layer: Layer, fit: em.Fit, corpus: Corpus, known: Known) -> None:
+        self.layer, self.fit, self._auto = layer, fit, fit.parameters
+        self._votes = layer.votes(corpus)
+        self.shard = layer.pack(corpus, self._votes, known, None).renumber(layer.vocabulary)
+
+    def tags(self, decoder: Auto) -> np.ndarray:
+        """The current answer."""
+        shard = self.shard
+        found, _ = decoder._candidates(self.layer, self.fit.parameters, shard, self._votes, np.inf)
+        held = shard.held[shard.patterns]
+        runs = Runs(found.first, found.first, found.stop, found.label, Counter())
+        return np.where(held == FREE, paint(runs, len(held)), held)
+
+    def earned_weight(self, scores: np.ndarray, transitions: np.ndarray, tags: np.ndarray) -> float:
+        """The weight for a reading of unseen text, by how well it matches the answer `tags`.
+
+        It is full if the reading matches as well as the workers do, and none at half that.
+        """
+        bounds, votes = self.shard.bounds, self._votes
+        read = Lattice.of_scores(scores, bounds, self.layer.tagset, transitions).best_tags()
+        text = Targets([tags], bounds).f1([read])
+        workers = Targets([tags[votes.token_rows()]], votes.bounds).f1([votes.tags])
+        spans = len(find_runs(tags.clip(min=OUTSIDE), bounds)[0])
+        skill = np.clip(2 * text / workers - 1, 0, 1) if workers else 0
+        weight = float(skill * min(1, spans / _ENOUGH_SPANS))
+        log.info(
+            f"On {spans:,} spans, the encoder matches the crowd with an F1 of {text:.2f} and a "
+            f"worker with {workers:.2f}, so its reading gets the weight {weight:.2f} of 1."
+        )
+        return weight
+
+    def update(
+        self,
+        scores: np.ndarray,
+        transitions: np.ndarray,
+        weight: float,
+        vote_weight: float,
+        mentions: Mentions | None,
+    ) -> None:
+        """Take in a new reading, and estimate the workers again in its light."""
+        auto = self._auto
+        assert auto.transitions is not None
+        steps = np.exp(weight * np.vstack([transitions, transitions[0]]))
+        parameters = replace(
+            self.fit.parameters,
+            text=auto.text ** (1 - weight),
+            transitions=auto.transitions ** (1 - weight) * steps * valid_steps(self.layer.tagset),
+        )
+
+        def maximise(counts: em.Counts, previous: em.Parameters) -> em.Parameters:
+            votes = vote_weight * self.layer.maximise(counts).votes
+            return replace(previous, votes=(1 - weight) * auto.votes + weight * votes)
+
+        reading = weigh(self.shard, parameters, scores, weight, mentions)
+        self.shard = replace(self.shard, reading=to_likelihoods(reading, floor=-50))
+        self.fit = em.run(InMemory([self.shard]), parameters, maximise, max_iter=1, tol=0)
+
+
+def weigh(
+    shard: Shard,
+    parameters: em.Parameters,
+    scores: np.ndarray,
+    weight: float,
+    mentions: Mentions | None,
+) -> np.ndarray:
+    """The encoder's log evidence: its scores, and what they and the votes say of other mentions."""
+    if mentions:
+        read = replace(shard, reading=to_likelihoods(weight * scores, floor=-50))
+        scores = scores + mentions.evidence(em.solve(read, parameters).posteriors)
+    return weight * scores

@@ -1,0 +1,116 @@
+"""The tagger `encoder`: a pretrained encoder that learns the crowd's consensus."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from typing import Annotated, Any
+
+import numpy as np
+
+from crowdlab.aggregate.survey import Survey
+from crowdlab.consensus import Consensus
+from crowdlab.corpus import Corpus
+from crowdlab.inference.chain import LEAST_CONFIDENCE
+from crowdlab.neural.encoder import settings
+from crowdlab.neural.encoder.backbone import Backbone
+from crowdlab.neural.encoder.learner import Learner
+from crowdlab.neural.encoder.method import Encoder
+from crowdlab.neural.encoder.reader import Reader, choose_tags, seeded
+from crowdlab.neural.encoder.targets import Targets
+from crowdlab.neural.encoder.windows import Window
+from crowdlab.records import GOLD, Span
+from crowdlab.settings import About, Seed
+from crowdlab.taggers.base import Arrays, Tagger
+from crowdlab.taggers.epochs import run_epochs
+from crowdlab.taggers.lesson import Lesson, Step
+from crowdlab.tags import TagSet
+
+_TUNING_EPOCHS = 2
+
+
+class _StoppedError(Exception):
+    """The user asked to stop before the first epoch."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class EncoderTagger(Tagger):
+    """CRF heads on a pretrained encoder. It first settles individual judgments with the method
+    `encoder`, so that what the whole crowd missed is not learned as nothing."""
+
+    name = "encoder"
+
+    model: settings.Model = settings.DEFAULT_MODEL
+    fine_tune: settings.FineTune = False
+    epochs: Annotated[int, About("passes with the encoder frozen; fine-tuning adds two", 1)] = 6
+    context: settings.Context = True
+    cache: settings.Cache = True
+    device: settings.Device = "auto"
+    seed: Seed = 0
+
+    def _fit(self, lesson: Lesson) -> None:
+        corpus, epochs = lesson.corpus, self.epochs + _TUNING_EPOCHS * self.fine_tune
+        backbone = Backbone(str(self.model), self.device, self.cache)
+        tagsets = [TagSet(group) for group in Survey.of(corpus).layers(self.labels_)]
+
+        def wait(*_: float) -> None:
+            if lesson.stop.is_set():
+                raise _StoppedError
+            lesson.report(Step(0, epochs))
+
+        def examples(corpus: Corpus) -> tuple[list[Window], Targets]:
+            windows = backbone.windows(corpus, self.context)
+            for share in backbone.encode(windows):
+                wait(share)
+            if corpus is lesson.corpus and not lesson.aggregated:
+                return windows, Targets.of(corpus, self._settle(corpus, wait), tagsets)
+            return windows, Targets.of(corpus, [u.judgments[0].spans for u in corpus], tagsets)
+
+        with seeded(self.seed), suppress(_StoppedError):
+            self._reader = reader = Reader(backbone, tagsets)
+            reader.start([], Targets.of(corpus, [u.judgments[0].spans for u in corpus], tagsets))
+            training = examples(corpus)
+            validation = examples(lesson.validation) if lesson.validation else None
+            reader.start(*training)
+            learner = Learner(reader, training, validation, self.epochs, epochs, self.seed)
+            run = self.get_params() | {"tagger": self.name, "model": backbone.fingerprint}
+            reader.restore(run_epochs(learner, lesson, epochs, epochs, run))
+
+    def _settle(self, corpus: Corpus, progress: Any) -> Sequence[Sequence[Span]]:
+        """The consensus of the judgments. Those by `GOLD` are known answers."""
+        known = {u.id: u.judgments[0].spans for u in corpus if u.judgments[0].worker == GOLD}
+        if len(known) == len(corpus):
+            return list(known.values())
+        shared = {name: getattr(self, name) for name in ("model", "context", "cache", "device")}
+        method = Encoder(**shared, seed=self.seed).fit(corpus, known=known, progress=progress)
+        return method.predict(corpus, known=known).spans
+
+    def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
+        reader = self._reader
+        lattices = reader.lattices(
+            reader.backbone.windows(corpus, self.context), corpus.tokens.bounds
+        )
+        by_layer = []
+        for lattice, tagset in zip(lattices, reader.tagsets, strict=True):
+            floor = np.inf if threshold is None else LEAST_CONFIDENCE
+            found = lattice.spans_of(choose_tags(lattice), floor)
+            found = found if threshold is None else found.above(threshold)
+            by_layer.append(found.spans(corpus, tagset))
+        outside = np.min([lattice.posteriors[:, 0] for lattice in lattices], axis=0)
+        return Consensus(
+            corpus,
+            [tuple(sorted(chain(*spans))) for spans in zip(*by_layer, strict=True)],
+            tags=("O", *(name for tagset in reader.tagsets for name in tagset.names[1:])),
+            posteriors=np.column_stack([outside, *(each.posteriors[:, 1:] for each in lattices)]),
+        )
+
+    def _state(self) -> tuple[dict[str, Any], Arrays]:
+        reader = self._reader
+        layers = [tagset.labels for tagset in reader.tagsets]
+        return {"encoder": reader.backbone.fingerprint, "layers": layers}, reader.arrays()
+
+    def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
+        self.device = "auto"  # the machine that trained it may have had another
+        backbone = Backbone.reopen(self.model, state["encoder"])
+        self._reader = Reader(backbone, [TagSet(labels) for labels in state["layers"]])
+        self._reader.restore(arrays)

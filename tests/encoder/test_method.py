@@ -1,0 +1,130 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import crowdlab
+from crowdlab import Aggregator, Corpus, InputError, Judgment, Span, Unit, evaluate
+from crowdlab.cli import main
+from crowdlab.neural.encoder import Encoder
+from crowdlab.neural.encoder.reader import Reader
+from crowdlab.review.queue import rank_passages
+
+pytestmark = pytest.mark.usefixtures("short_passes")
+
+
+@pytest.fixture(scope="module")
+def fitted(toy, crowd):
+    return Encoder(model=toy, weight=1, rounds=3).fit(crowd.without_gold())
+
+
+def unmarked(consensus):
+    return [
+        (position, span)
+        for position, (unit, answer) in enumerate(consensus)
+        for span in answer.spans
+        if not any(span.overlaps(each) for judgment in unit.judgments for each in judgment.spans)
+    ]
+
+
+def test_it_recovers_what_every_worker_missed_and_sends_that_to_review(fitted, crowd):
+    consensus = fitted.predict(crowd)
+    assert evaluate(consensus).f1 > 0.97
+    recovered = unmarked(consensus)
+    assert len(recovered) > 30
+    assert {position for position, _ in recovered} <= set(rank_passages(consensus)["position"])
+    evidence = fitted.explain(crowd, *recovered[0]).set_index("source")["evidence"]
+    assert evidence["text"] > 0 > evidence.drop("text").max()
+
+
+def test_a_weight_of_zero_is_auto(toy, crowd):
+    ours, auto = Encoder(model=toy, weight=0).fit_predict(crowd), crowdlab.Auto().fit_predict(crowd)
+    assert ours.spans == auto.spans
+    assert np.allclose(ours.posteriors, auto.posteriors)
+
+
+def test_text_that_says_nothing_of_the_spans_earns_no_weight(toy, crowd):
+    rng = np.random.default_rng(0)
+
+    def anywhere(unit, tokens):
+        spans = (Span(*rng.choice(tokens).tolist(), "X"),)
+        return replace(unit, judgments=tuple(Judgment(worker, spans) for worker in "abc"))
+
+    arbitrary = Corpus(anywhere(unit, crowd.tokens[n]) for n, unit in enumerate(crowd))
+    assert Encoder(model=toy).fit(arbitrary).weights_ == [0]
+    assert Encoder(model=toy).fit(crowd).weights_[0] > 0.1
+
+
+def test_no_window_is_read_by_a_reader_that_learned_it(toy, crowd, monkeypatch):
+    seen = {"learn": set(), "read": set()}
+    for name, calls in seen.items():
+
+        def watched(self, windows, *rest, calls=calls, original=getattr(Reader, name)):  # noqa: B008
+            calls.update((id(self), window.pieces.tobytes()) for window in windows)
+            return original(self, windows, *rest)
+
+        monkeypatch.setattr(Reader, name, watched)
+    Encoder(model=toy, rounds=1).fit_predict(crowd)
+    assert len(seen["learn"]) == len(seen["read"]) > 40
+    assert seen["learn"].isdisjoint(seen["read"])
+
+
+def test_the_seed_and_not_the_gold_decides_the_result(fitted, toy, crowd):
+    again = Encoder(model=toy, weight=1, rounds=3).fit(crowd)
+    assert np.array_equal(again.predict(crowd).posteriors, fitted.predict(crowd).posteriors)
+
+
+def test_a_fine_tuned_model_is_saved_whole(toy, crowd, make_crowd, tmp_path):
+    model = Encoder(model=toy, weight=1, rounds=1, fine_tune=True).fit(crowd)
+    model.save(tmp_path / "model")
+    batch = make_crowd(20, seed=1)
+    loaded = Aggregator.load(tmp_path / "model").predict(batch)
+    assert model.n_iter_ == 3
+    assert np.allclose(loaded.posteriors, model.predict(batch).posteriors, atol=0.02)
+    assert evaluate(loaded).f1 > 0.95
+
+
+def test_known_answers_hold_even_with_a_new_label(toy, crowd):
+    def renamed(unit):
+        return [replace(span, label=span.label.replace("DRUG", "CURE")) for span in unit.gold.spans]
+
+    known = {unit.id: renamed(unit) for unit in crowd[:40]}
+    consensus = Encoder(model=toy, weight=1, rounds=1).fit_predict(crowd, known=known)
+    assert [set(spans) for spans in consensus.spans[:40]] == [set(each) for each in known.values()]
+
+
+def test_labels_that_overlap_are_read_in_layers(toy, crowd):
+    def with_claim(unit):
+        whole = Span(0, len(unit.text), "CLAIM")
+        judgments = tuple(replace(each, spans=(whole, *each.spans)) for each in unit.judgments)
+        return replace(unit, judgments=judgments, gold=Judgment("gold", (whole, *unit.gold.spans)))
+
+    model = Encoder(model=toy, weight=1, rounds=2)
+    assert evaluate(model.fit_predict(Corpus(map(with_claim, crowd)))).f1 > 0.95
+    assert len(model.weights_) == 2
+
+
+@pytest.mark.parametrize("spans", [(), (Span(0, 3, "PERSON"),)])
+def test_a_corpus_too_small_to_learn_from_gets_the_crowds_answer(toy, spans):
+    judged = Unit("a", "Ben takes", (Judgment("ana", spans), Judgment("ben", spans)))
+    corpus = Corpus([judged, Unit("empty", "", (Judgment("ana"),)), Unit("unjudged", "Ben")])
+    assert Encoder(model=toy).fit_predict(corpus).spans == [spans, (), ()]
+
+
+def test_an_interrupted_fit_is_not_a_model(toy, crowd):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    model = Encoder(model=toy)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(crowd, progress=interrupt)
+    with pytest.raises(InputError, match="not fitted"):
+        model.predict(crowd)
+
+
+@pytest.mark.parametrize("setting", ["weight=2", "weight=much", "rounds=0", "device=abacus"])
+def test_a_bad_setting_is_named_and_leaves_no_output(toy, setting, tmp_path, capsys):
+    options = ["--method", "encoder", "--set", f"model={toy}", "--set", setting]
+    assert main(["aggregate", "sample", "-o", str(tmp_path / "out.jsonl"), *options]) == 2
+    assert setting.partition("=")[0] in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
