@@ -7,6 +7,7 @@ from typing import Any
 
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError, located
+from crowdlab.io import limits
 from crowdlab.io.formats import READERS, detect, inception, jsonl
 from crowdlab.io.intake.archives import ARCHIVE_SUFFIXES
 from crowdlab.io.intake.decoding import FALLBACK, split_lines
@@ -57,7 +58,10 @@ def _read_files(job: Job) -> list[Export]:
             name for each in job.options.columns.values() for name in (each, *each.split("+"))
         ]
         with located(file.name):
-            export = _read_file(file, job)
+            try:
+                export = _read_file(file, job)
+            except RecursionError:
+                raise limits.too_deep() from None
         if export is None:
             passed.append(file)
         else:

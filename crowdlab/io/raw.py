@@ -92,7 +92,7 @@ class Format:
     lists_unread: bool = False  # an unread text looks like one with nothing to mark
     document_files: bool = False  # a file is one text
     local_ids: bool = False  # numbered workers mean nothing outside the file
-    copies_tasks: bool = False  # people copy a text to give it to a second worker
+    copies_tasks: bool = False  # a file may list a text again for a second worker
     passing_ids: bool = False  # an id names one showing of a text, so only the text counts
     strict: bool = False  # the user chose the ids and offsets, so a fault in them stops the read
 

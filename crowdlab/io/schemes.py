@@ -16,7 +16,7 @@ PLAIN = {"tag_scheme": "plain"}
 """The metadata of a unit in which every token has a tag of its own."""
 
 _PREFIXED = re.compile(r"(?P<part>[BIESLUMbieslum])[-_](?P<label>.+)")
-_SUFFIXED = re.compile(r"(?:(?P<label>.+)[-_])?(?P<part>[BIES])")
+_SUFFIXED = re.compile(r"(?:(?P<label>.+)[-_])?(?P<part>[BIESM])")
 _MEANINGS = {
     "io": "tags without B- or I- read as spans, equal neighbours being one (--tags plain: not so)",
     "plain": "tags read as one label a token, as parts of speech are (--tags io joins neighbours)",

@@ -95,6 +95,7 @@ PAST_LIMITS = {
     )["spans.csv"],
     "depth": lambda: '{"id": "a", "text": "x", "more": ' + "[" * 200 + "]" * 200 + "}",
     "great depth": lambda: '{"id": "a", "text": "x", "more": ' + "[" * 100_000,
+    "deep label": lambda: '{"text": "x", "label": [' + "[" * 1010 + "]" * 1010 + "]}",
     "archives": lambda: nested_zip(limits.ARCHIVE_DEPTH),
     "zip": lambda: as_zip({"a.txt": bytes(limits.RATIO_FROM_BYTES + 1)}),
     "gzip": lambda: gzip.compress(bytes(limits.RATIO_FROM_BYTES + 1), 6),

@@ -47,6 +47,12 @@ def test_streaming_gives_the_same_units_and_lines():
     assert [json.loads(io.unit_line(unit)) for unit in units] == parsed(STORED)
 
 
+def test_streaming_never_guesses_at_an_encoding(tmp_path):
+    save(tmp_path, {"a.jsonl": GOOD.encode("cp1252")})
+    with pytest.raises(crowdlab.InputError, match=r"line 1.*UTF-8"):
+        list(io.iter_units(tmp_path / "a.jsonl"))
+
+
 def test_convert_keeps_a_repeated_judgment_and_the_latest_counts(tmp_path):
     tasks = [
         ("1", "Mirel ran", {"ana": [(0, 5, "PER")]}),

@@ -144,6 +144,12 @@ def test_columns_in_another_language():
     assert answers(read_file("a.csv", content, columns=columns)) == STORY_ANSWERS
 
 
+def test_offsets_that_count_tokens_are_flagged():
+    rows = [["1", "Mirel met Ossin in Tarnby", "ana", n, n + 1, "NAME"] for n in (0, 2, 3)]
+    assert read_file("a.csv", as_csv([HEADER, *rows])).report.count("cut through words") == 1
+    assert read_file("a.csv", PLAIN).report.count("cut through words") == 0
+
+
 def test_offsets_can_be_forced():
     content = table([("1", "🎉 Mirel ran", {"ana": [(3, 8, "PER")]})])["spans.csv"]
     assert answers(read_file("a.csv", content, offsets="code-points")) == [

@@ -45,6 +45,14 @@ def test_tags_without_parts():
     assert len(answers(read_file("a.tsv", column(tags, gap="\t"), tags="plain"))[0]["a"]) == 7
 
 
+def test_other_tags_for_each_token():
+    assert answers(read_file("a.txt", "hola\tes\nyou\ten\n")) == [
+        {"a": [("hola", "es"), ("you", "en")]}
+    ]
+    segments = column("B M E S", "北京市大")
+    assert answers(read_file("a.txt", segments)) == [{"a": [("北 京 市", "SPAN"), ("大", "SPAN")]}]
+
+
 def test_parts_of_speech_aggregate_and_come_back_plain(tmp_path):
     words = ["The", "dog", "food", "smells", "."]
     right = "DT NN NN VBZ ."

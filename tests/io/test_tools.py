@@ -158,6 +158,13 @@ def test_a_prodigy_review_is_gold_and_its_versions_count_once():
     assert (list(offsets(unit)), len(unit.gold.spans)) == (["ana"], 2)
 
 
+def test_prodigy_sessions_in_one_file_need_no_hash():
+    lines = ({"text": TEXT, "spans": [MIREL], "_annotator_id": who} for who in ("x-ana", "x-ben"))
+    assert [list(each) for each in answers(read_file("a.jsonl", as_lines(lines)))] == [
+        ["x-ana", "x-ben"]
+    ]
+
+
 def test_prodigy_binary_decisions_make_one_answer():
     place = {"start": 19, "end": 25, "label": "PER"}
     lines = [
@@ -277,7 +284,7 @@ def test_an_inception_backup_without_a_readable_format_says_how_to_export():
         (
             {
                 "names": [{"value": [MIREL], "user_id": "ana"}],
-                "mood": [{"value": "calm", "user_id": "ben"}],
+                "mood": [{"value": "calm", "user_id": "ana"}],
             },
             1,
         ),
@@ -289,6 +296,15 @@ def test_argilla_nested_and_version_1(responses, warned):
     corpus = read_file("records.json", json.dumps([record]))
     assert answers(corpus) == [{"ana": [("Mirel", "PER")]}]
     assert corpus.report.count("without response statuses") == warned
+
+
+def test_argilla_submitted_without_spans_is_marked_nothing():
+    responses = {
+        "names": [{"value": [MIREL], "user_id": "ana"}],
+        "mood": [{"value": "calm", "user_id": "ben"}],
+    }
+    record = {"id": "r", "fields": {"text": TEXT}, "responses": responses}
+    assert answers(read_file("r.json", json.dumps([record])))[0]["ben"] == []
 
 
 def batch(inputs, rows, column="Answer.w.entities"):

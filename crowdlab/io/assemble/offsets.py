@@ -40,6 +40,15 @@ def to_code_points(export: Export, job: Job) -> None:
             elif counting is CODE_POINTS and not forced and _unusual(export, record, mark):
                 what = "offsets that fit as code points, unlike the tool's own (--offsets)"
                 job.report.note("assumed", what, _example(export, record, mark, counting))
+    _check_fit(everyone, export, job)
+
+
+def _check_fit(cases: Sequence[_Case], export: Export, job: Job) -> None:
+    """Offsets that count tokens, or that belong to another text, mostly land inside words."""
+    cutting = [(r, m) for r, m in cases[:_SAMPLE] if not (m.quote or _fits((r, m), CODE_POINTS))]
+    if len(cutting) >= 3 and len(cutting) * 2 > len(cases[:_SAMPLE]):
+        what = "files in which most spans cut through words; do the offsets count characters?"
+        job.report.note("check", what, _example(export, *cutting[0], CODE_POINTS))
 
 
 def _unusual(export: Export, record: Record, mark: Mark) -> bool:

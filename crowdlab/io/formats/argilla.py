@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from crowdlab.errors import located
+from crowdlab.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.counting import UTF16
 from crowdlab.io.evidence import text_field
@@ -28,6 +28,8 @@ def read(file: File, job: Job) -> Iterator[Record]:
     responses = [each for _, found in file.each(_responses) for each in found]
     questions = {question for question, _, _, value in responses if holds_spans(value)}
     questions = questions or {question for question, _, _, value in responses if value == []}
+    if responses and not questions:
+        raise InputError("no response holds spans. crowdlab reads the answers to a SpanQuestion.")
     for question in sorted({each[0] for each in responses} - questions):
         job.report.note("left out", "questions that have no spans", f"{file.name}: {question!r}")
     if any(status is None for _, _, status, _ in responses):
@@ -53,10 +55,11 @@ def _fields(row: Json) -> Json:
 
 
 def _answers(row: Json, questions: set[str]) -> list[Answer]:
+    """Whoever submitted a record without answering its span question marked nothing."""
     answers: dict[str | None, Answer] = {}
     for question, user, status, value in _responses(row):
+        answer = answers.setdefault(name(user), Answer(name(user), status=status_of(status)))
         if question in questions:
-            answer = answers.setdefault(name(user), Answer(name(user), status=status_of(status)))
             answer.marks += parse_spans(value, question)
     return list(answers.values())
 

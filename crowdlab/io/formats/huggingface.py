@@ -67,5 +67,5 @@ def _row(output: Output, unit: Unit, answer: Judgment) -> Json:
     return {"id": unit.id, **worker, "text": unit.text, "tokens": words, "ner_tags": tags}
 
 
-FORMAT = Format("huggingface", detect, read)
+FORMAT = Format("huggingface", detect, read, copies_tasks=True)
 WRITER = Writer("huggingface", write, ".jsonl")

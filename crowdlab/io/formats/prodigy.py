@@ -57,13 +57,9 @@ def read(file: File, job: Job) -> Iterator[Record]:
 
 def _forget_sittings(records: list[Record], file: File, job: Job) -> None:
     """Without named sessions, Prodigy names each sitting after its time."""
-    timed = [
-        (record.text, answer)
-        for record in records
-        for answer in record.answers
-        if _SITTING.search(answer.worker or "") and not (answer.gold or answer.copy)
-    ]
-    sittings = Counter(text for text, _ in {(text, answer.worker) for text, answer in timed})
+    answers = ((record.text, answer) for record in records for answer in record.answers)
+    timed = [(text, a) for text, a in answers if _SITTING.search(a.worker or "") and not a.copy]
+    sittings = Counter(text for text, _ in {(text, a.worker) for text, a in timed if not a.gold})
     if sum(count > 1 for count in sittings.values()) > max(1, len(sittings) / 2):
         raise InputError(
             "the sessions are named by time, and most texts were done in several. If each session "
@@ -184,5 +180,5 @@ def _task(output: Output, unit: Unit, answer: Judgment | None) -> Json:
     }
 
 
-FORMAT = Format("prodigy", detect, read)
+FORMAT = Format("prodigy", detect, read, copies_tasks=True)
 WRITER = Writer("prodigy", write, ".jsonl")

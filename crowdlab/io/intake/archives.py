@@ -62,6 +62,7 @@ class Unpacker:
         members = [each for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
         for each in members:
             self._spend(each.file_size, each.compress_size)
+        _check_ratio(sum(each.file_size for each in members), len(data))
         names = {each.filename for each in members}
         if "xl/workbook.xml" in names:
             return _sheets(file, tables.sheets(data))
@@ -102,7 +103,7 @@ class Unpacker:
 def _check_ratio(size: int, packed: int) -> None:
     if size > max(limits.RATIO_FROM_BYTES, limits.PACKING_RATIO * packed):
         raise InputError(
-            f"a file in the archive unpacks to more than the limit of {limits.PACKING_RATIO} times "
+            f"the archive unpacks to more than the limit of {limits.PACKING_RATIO} times "
             "its packed size. If you trust it, unpack it yourself and give the folder."
         )
 

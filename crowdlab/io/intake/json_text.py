@@ -10,9 +10,10 @@ import orjson
 
 from crowdlab.errors import InputError, located
 from crowdlab.io import limits
-from crowdlab.io.intake.decoding import split_lines
+from crowdlab.io.intake.decoding import decode, split_lines
 
 _START = re.compile(r'\s*(?:\[\s*)*\{\s*["}]')
+_TWO_OPENINGS = re.compile(r"\s*+(\{[^\r\n]*+)([\s\ufeff]++)\{")
 _SPACE = re.compile(r"[\s\ufeff]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Python's own exports write NaN, and hand-made ones leave tabs inside strings.
@@ -27,17 +28,16 @@ def loads(source: str | bytes) -> Any:
     try:
         return orjson.loads(source)
     except orjson.JSONDecodeError:
-        values = _lenient(source if isinstance(source, str) else source.decode(errors="replace"))
+        values = _lenient(source if isinstance(source, str) else decode(source, "utf-8")[0])
     if len(values) != 1:
         raise InputError("expected one JSON value here. Put each record on a line of its own.")
     return values[0]
 
 
 def is_lines(text: str) -> bool:
-    """Whether the text has a record a line. It is enough that the second line opens one."""
-    return bool(
-        re.match(r"\s*\{[^\r\n]*[^\s\[{][ \t]*[\r\n][\s\ufeff]*(?<![ \t])\{", text)
-    ) or bool(re.match(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{", text))
+    """Whether the text has a record a line, even if the first of them is broken."""
+    match = _TWO_OPENINGS.match(text)
+    return bool(match and (match[1].rstrip().endswith("}") or not match[2].endswith((" ", "\t"))))
 
 
 def lines(text: str) -> Iterator[tuple[str, Any]]:

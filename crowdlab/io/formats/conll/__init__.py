@@ -38,19 +38,25 @@ def detect(file: File) -> bool:
     rows = [line.cells for line in islice(lines.read_lines(file), 300) if line.is_token]
     if named.get("token") and len(named.names) > 2:
         return True
-    return _ends_in_tags(rows, bool(named.get("token")))
+    is_bare_table = "\t" in file.text[:200] and not named.names
+    return _ends_in_tags(rows, is_bare_table or bool(named.get("token")))
 
 
-def _ends_in_tags(rows: list[list[str]], has_header: bool) -> bool:
+def _ends_in_tags(rows: list[list[str]], likely: bool) -> bool:
     last = [cells[-1] or cells[1] for cells in rows if len(cells) > 1]
     if not last or len(last) < 0.8 * len(rows):
         return False
     if sum(map(schemes.is_tag, last)) >= len(last) / 2:
         return any(tag == "O" or (schemes.is_tag(tag) and schemes.split_tag(tag)) for tag in last)
-    if len(rows) < 2 or len({len(cells) for cells in rows}) > 1 or any(" " in r[0] for r in rows):
+    if (
+        len(rows) < 2
+        or len({len(cells) for cells in rows}) > 1
+        or any(" " in "".join(r) for r in rows)
+    ):
         return False
-    capitals = sum(tag == tag.upper() and not tag.isdigit() for tag in last)
-    return has_header or capitals > 0.6 * len(last) or len(set(last)) * 5 < len(last)
+    words = [tag for tag in last if not tag.isdigit()]
+    in_capitals = sum(tag == tag.upper() for tag in words) > 0.6 * len(last)
+    return (likely and bool(words)) or in_capitals or len(set(last)) * 5 < len(last)
 
 
 def read(file: File, job: Job) -> Iterator[Record]:
