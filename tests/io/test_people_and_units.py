@@ -145,6 +145,14 @@ def test_a_task_copied_for_a_second_annotator_is_one_unit():
     assert len(read_as("jsonl", tasks, match_by="text")) == 1
 
 
+@pytest.mark.parametrize("kind", ["jsonl", "table"])
+def test_batches_keep_their_own_ids_when_a_text_recurs(kind):
+    first = [("1", "Mirel ran", {"ana": MIREL}), ("2", "Ossin sat", {"ben": OSSIN})]
+    second = [("3", "Mirel ran", {"ben": MIREL})]
+    files = {f"{n}.data": only(BUILDERS[kind](tasks)) for n, tasks in enumerate([first, second])}
+    assert [unit.id for unit in read_files(files)] == ["1", "2", "3"]
+
+
 def test_workers_who_tokenised_and_split_differently():
     corpus = read_files(
         {

@@ -19,16 +19,14 @@ class Match:
     text: str  # the fingerprint
     entries: list[tuple[Export, Record]] = field(default_factory=list)
 
-    def claims(self) -> frozenset[object]:
+    def claims(self, teams: dict[Export, frozenset[object]]) -> frozenset[object]:
         """What two matches must not share if they are to be one."""
-        workers = (
-            a.worker
-            for _, record in self.entries
-            for a in record.answers
-            if not (a.copy or a.left_out)
-        )
-        files = (export for export, _ in self.entries if not export.format.copies_tasks)
-        return frozenset((*workers, *files))
+        claims: set[object] = set()
+        for export, record in self.entries:
+            claims.update(a.worker for a in record.answers if not (a.copy or a.left_out))
+            claims.update(teams.get(export, ()) if record.id else ())
+            claims.update(() if export.format.copies_tasks else [export])
+        return frozenset(claims)
 
 
 def match(exports: Sequence[Export], job: Job) -> list[Match]:
@@ -48,7 +46,7 @@ def match(exports: Sequence[Export], job: Job) -> list[Match]:
             own = None if export.format.passing_ids and not by else record.id or record
             key = text if by == "text" else (text, record.item, own)
             matches.setdefault(key, Match(text)).entries.append((export, record))
-    found = list(matches.values()) if by else _join_by_text(list(matches.values()), job)
+    found = list(matches.values()) if by else _join_by_text(list(matches.values()), exports, job)
     _attach_gold(found, [each for each in exports if each.reference], job)
     return found
 
@@ -61,7 +59,13 @@ def _check_id(earlier: tuple[str, str], text: str, export: Export, record: Recor
         )
 
 
-def _join_by_text(matches: list[Match], job: Job) -> list[Match]:
+def _join_by_text(matches: list[Match], exports: Sequence[Export], job: Job) -> list[Match]:
+    # Files with the user's own ids and a worker in common are batches, and their ids are meant.
+    teams: dict[Export, frozenset[object]] = {
+        export: frozenset(answer.worker for _, answer in export.answers())
+        for export in exports
+        if export.format.strict
+    }
     kept: list[Match] = []
     same_text: dict[object, list[Match]] = defaultdict(list)
     passed: dict[object, int] = defaultdict(int)  # claims only grow, so no search need look back
@@ -69,8 +73,8 @@ def _join_by_text(matches: list[Match], job: Job) -> list[Match]:
         export, record = new.entries[0]
         others = same_text[new.text, record.item]
         if others:
-            search = (new.text, record.item, claims := new.claims())
-            while passed[search] < len(others) and claims & others[passed[search]].claims():
+            search = (new.text, record.item, claims := new.claims(teams))
+            while passed[search] < len(others) and claims & others[passed[search]].claims(teams):
                 passed[search] += 1
             if passed[search] < len(others):
                 others[passed[search]].entries += new.entries
