@@ -92,7 +92,7 @@ def simulate(
     names = sorted({s.covered(corpus[id_].text) for id_, gold in corpus.gold.items() for s in gold})
     hard = {name for name in names if rng.random() < shared_misses}
     tasks = [
-        _Task(unit, unit.gold, corpus.tokens[position].tolist(), labels, hard)
+        GoldTask(unit, unit.gold, corpus.tokens[position].tolist(), labels, hard)
         for position, unit in enumerate(corpus)
         if unit.gold is not None
     ]
@@ -133,7 +133,7 @@ def _check(corpus: Corpus, crowd: Sequence[SimulatedWorker], per_unit: int, repe
             raise InputError(f"{worker.name} copies {worker.copies!r}. Name a worker who answers.")
 
 
-class _Task:
+class GoldTask:
     """One gold unit, prepared once for all the workers who answer it."""
 
     def __init__(
@@ -208,3 +208,6 @@ class _Task:
 
 def _touches(start: int, end: int, ranges: list[Range]) -> bool:
     return any(low < end and start < high for low, high in ranges)
+
+
+_Task = GoldTask
