@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -25,6 +26,7 @@ class Job:
     options: ReadOptions
     report: LoadReport
     files: list[File] = field(default_factory=list)
+    known_texts: Mapping[str, str] = field(default_factory=dict)  # the input's by id, for its gold
     used: set[File] = field(default_factory=set)  # read in support of another file
 
     def beside(self, file: File, name: str) -> File | None:

@@ -14,9 +14,7 @@ from crowdlab.io.intake.decoding import FALLBACK, split_lines
 from crowdlab.io.intake.file import JSON_SUFFIXES, File
 from crowdlab.io.intake.walk import walk
 from crowdlab.io.job import Job
-from crowdlab.io.options import ReadOptions
 from crowdlab.io.raw import Export, Format
-from crowdlab.io.report import LoadReport
 from crowdlab.registry import METHODS, TAGGERS
 
 # In a folder, a fault in one of these stops the read; any other file may be anything.
@@ -24,10 +22,10 @@ _DATA_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".ann", ".xmi", ".conl
 _PROSE_SUFFIXES = (".md", ".rst", ".html", ".conf", ".log", ".py", ".ipynb", ".yml", ".pdf")
 
 
-def load(sources: Sequence[Any], options: ReadOptions, report: LoadReport) -> list[Export]:
+def load(sources: Sequence[Any], job: Job) -> list[Export]:
     in_memory = [jsonl.from_corpus(each) for each in sources if isinstance(each, Corpus)]
-    files = walk((each for each in sources if not isinstance(each, Corpus)), options.encoding)
-    exports = in_memory + _read_files(Job(options, report, files))
+    files = walk((each for each in sources if not isinstance(each, Corpus)), job.options.encoding)
+    exports = in_memory + _read_files(Job(job.options, job.report, files, job.known_texts))
     if not any(export.records for export in exports):
         if files and all(file.given for file in files):
             raise InputError(f"{files[0].name}: the file is empty. Export the annotations again.")

@@ -32,6 +32,11 @@ class Output:
     def answers(self) -> Iterator[tuple[Unit, Judgment]]:
         return ((unit, answer) for unit, answers in self.units for answer in answers)
 
+    def note_unanswered(self) -> None:
+        """For formats that have no place for a text without an answer."""
+        unanswered = sum(not answers for _, answers in self.units)
+        self.losses["texts that nobody did left out"] += unanswered
+
     def contiguous(self, answer: Judgment) -> tuple[list[Span], list[Link]]:
         """For formats without fragments: each is a span, and links go to a span's first."""
         spans: list[Span] = []

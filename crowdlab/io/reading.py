@@ -24,10 +24,12 @@ def read_corpus(sources: Sequence[Any], options: ReadOptions) -> Corpus:
         known = [*formats.READERS, formats.inception.NAME]
         options = replace(options, format=formats.find(options.format, known, "--format"))
     report = LoadReport()
+    job = Job(options, report)
     with _without_collection():
-        exports = load(sources, options, report) + _gold(options, report)
+        exports = load(sources, job)
+        exports += _gold(exports, options, report) if options.gold else []
         report.name = name_of(sources)
-        units = assemble(exports, Job(options, report))
+        units = assemble(exports, job)
         corpora = [each for each in sources if isinstance(each, Corpus) and not options.label_names]
         with located(report.name):
             labels = [label for each in corpora for label in each.labels]
@@ -50,16 +52,16 @@ def describe(corpus: Corpus, report: LoadReport) -> None:
         report.note("check", what, repr(alone[0]), count=len(alone))
 
 
-def _gold(options: ReadOptions, report: LoadReport) -> list[Export]:
+def _gold(inputs: list[Export], options: ReadOptions, report: LoadReport) -> list[Export]:
     """The gold's format is detected afresh, and so are its columns if it lacks the named ones."""
-    if not options.gold:
-        return []
+    texts = {record.id: record.text for each in inputs for record in each.records if record.id}
+    job = Job(replace(options, format=None), report, known_texts=texts)
     try:
-        exports = load(options.gold, replace(options, format=None), report)
+        exports = load(options.gold, job)
     except InputError:
         if not options.columns:
             raise
-        exports = load(options.gold, replace(options, format=None, columns={}), report)
+        exports = load(options.gold, replace(job, options=replace(job.options, columns={})))
     if not any(record.answers for export in exports for record in export.records):
         raise InputError(f"{exports[0].file.name}: the gold holds no annotations. Check the path.")
     return [replace(export, reference=True) for export in exports]

@@ -27,7 +27,9 @@ def write(result: Consensus | Corpus, path: PathLike, to: str | None = None) -> 
     entry for each. What the format cannot hold is logged.
     """
     writer = writer_for(path, to)
-    output = Output(_answers(result), isinstance(result, Consensus))
+    output = Output(_answers(result, writer), isinstance(result, Consensus))
+    if not writer.several:
+        output.note_unanswered()
     with staged(path) as place:
         if writer.several or len({answer.worker for _, answer in output.answers()}) < 2:
             writer.write(output, place)
@@ -55,9 +57,11 @@ def writer_for(path: PathLike, to: str | None = None) -> Writer:
     return named if named and named.suffix == suffix else WRITERS["jsonl"]
 
 
-def _answers(result: Consensus | Corpus) -> list[tuple[Unit, tuple[Judgment, ...]]]:
+def _answers(result: Consensus | Corpus, writer: Writer) -> list[tuple[Unit, tuple[Judgment, ...]]]:
     if isinstance(result, Consensus):
         return [(unit, (answer,)) for unit, answer in result]
+    if not any(unit.judgments or unit.gold for unit in result) and not writer.several:
+        return [(unit, (Judgment("texts"),)) for unit in result]
     return [
         (unit, unit.judgments + ((replace(unit.gold, worker=GOLD),) if unit.gold else ()))
         for unit in result

@@ -186,6 +186,11 @@ def test_gold_from_a_file_in_any_format(kind, tmp_path):
     assert unexplained_spans(corpus) == 0
 
 
+def test_a_gold_table_may_name_its_texts_by_id(tmp_path):
+    gold = save(tmp_path, {"truth.csv": "id,start,end,label\nt2,0,12,ORG\n"})
+    assert read_as("doccano", STORY, gold=gold).gold == {"t2": (crowdlab.Span(0, 12, "ORG"),)}
+
+
 def test_gold_must_be_one_answer_and_belong_to_the_input(tmp_path):
     crowd = save(tmp_path / "crowd", label_studio(STORY))
     with pytest.raises(crowdlab.InputError, match="--gold-worker"):

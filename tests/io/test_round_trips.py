@@ -204,3 +204,11 @@ def test_a_spans_provenance_is_written(to, tmp_path):
     written = tmp_path / ("out/u.ann" if to == "brat" else "out")
     assert "a reviewer" in written.read_text()
     assert list(answers(crowdlab.read(tmp_path / "out"))[0].values()) == [[("Mirel", "PER")]]
+
+
+def test_texts_that_nobody_did(tmp_path, caplog):
+    bare = Unit("a", "Mirel")
+    crowdlab.write(Corpus([bare]), tmp_path / "tasks.jsonl", "doccano")
+    assert json.loads((tmp_path / "tasks.jsonl").read_bytes())["text"] == "Mirel"
+    crowdlab.write(Corpus([bare, Unit("b", "Ossin", (Judgment("ana"),))]), tmp_path / "a.conll")
+    assert "nobody did left out: 1" in caplog.text

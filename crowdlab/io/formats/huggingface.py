@@ -58,6 +58,7 @@ def _words_and_tags(row: Json, columns: Columns, job: Job) -> tuple[list[str], l
 
 
 def write(output: Output, path: Path) -> None:
+    output.note_unanswered()
     write_lines((_row(output, *pair) for pair in output.answers()), path)
 
 

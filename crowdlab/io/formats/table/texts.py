@@ -37,7 +37,7 @@ def _text_column(rows: list[Row], layout: Layout, columns: Columns, job: Job) ->
     prose = [key for key in free if any(" " in _string(row.cells.get(key)) for row in rows[:50])]
     quotes = [key for key in free if _holds_quotes(key, rows)]
     if not columns.chosen("text") and not {columns.get("text"), *prose} - {None, *quotes}:
-        if job.options.texts:
+        if job.options.texts or job.known_texts:
             return None
         raise InputError(
             "the table has no column with the whole text. Name it (--columns text=NAME), or give "
@@ -58,6 +58,8 @@ def _text(row: Row, known: dict[object, str], job: Job) -> str:
     """A table may give a text only on the first row of its id, as merged cells do."""
     source = row.doc or row.id
     if source and "text" not in row.layout:
+        if text := job.known_texts.get(row.id or source):
+            return text
         return job.text_named(source if source.endswith(".txt") else f"{source}.txt")
     text = _string(row["text"]) or (known.get((row.id, row.doc), "") if source else "")
     if not text and (row.marks or not source):
