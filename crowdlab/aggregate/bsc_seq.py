@@ -31,7 +31,7 @@ class Sequential(WorkerModel):
     def n_contexts(self, n_tags: int) -> int:
         return n_tags
 
-    def contexts(self, votes: Votes, corpus: Corpus) -> np.ndarray:
+    def contexts(self, votes: Votes, corpus: Corpus, n_tags: int) -> np.ndarray:
         return votes.previous_tags()
 
     def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:

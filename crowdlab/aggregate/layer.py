@@ -36,6 +36,7 @@ class Parts:
     text: NoText = NoText()  # noqa: RUF009
     chain: MarkovChain | None = None
     crowd: float = math.inf
+    marks_only: bool = False  # whether, while fitting, a token that nobody marked is held at O
     even_tags: bool = False  # whether every tag is equally likely, not as often as it occurs
 
 
@@ -74,12 +75,21 @@ class Layer:
         cells = votes.spread(votes.worker * np.int32(n_contexts * n_tags))
         cells += votes.tags
         if n_contexts > 1:
-            cells += self.parts.workers.contexts(votes, corpus) * np.int32(n_tags)
+            cells += self.parts.workers.contexts(votes, corpus, n_tags) * np.int32(n_tags)
         return cells
 
-    def pack(self, corpus: Corpus, votes: Votes, known: Known, reading: Reading | None) -> Shard:
+    def pack(
+        self,
+        corpus: Corpus,
+        votes: Votes,
+        known: Known,
+        reading: Reading | None,
+        marks_only: bool = False,
+    ) -> Shard:
         tokens, cells = corpus.tokens, self.cells(corpus, votes)
-        if self.heard.all():
+        if marks_only:
+            spoken = paint(votes.runs, tokens.bounds[-1])
+        elif self.heard.all():
             spoken = np.bincount(votes.unit, minlength=len(corpus)).repeat(np.diff(tokens.bounds))
         else:
             spoken = np.bincount(votes.token_rows(), self.heard.ravel()[cells], tokens.bounds[-1])
@@ -136,7 +146,8 @@ class Layer:
     def _pack_evidence(self, corpus: Corpus, known: Known, reading: Reading | None) -> Shard:
         seen = [n for n, unit in enumerate(corpus) if unit.judgments or unit.id in known]
         corpus = corpus if len(seen) == len(corpus) else corpus.select(seen)
-        return self.pack(corpus, self.votes(corpus), known, reading if seen else None)
+        reading = reading if seen else None
+        return self.pack(corpus, self.votes(corpus), known, reading, self.parts.marks_only)
 
     def adopt(self, old: "Layer", counts: em.Counts) -> em.Counts:
         """Another layer's counts, moved to this one's workers and vocabulary."""

@@ -31,7 +31,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "auto": {},
     "no vote on spans": {"vote_share": 0},
     "no text": {"text": False},
-    "no tempering": {"vote_weight": 1},
+    "no tempering": {"tempering": 0},
     "no repeated misses": {"repeats": False},
     "no weight for recall": {"attention": 0},
     "no borrowing": {"borrowing": 0},

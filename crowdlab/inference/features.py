@@ -24,10 +24,6 @@ class Spelling:
     def lower(self) -> np.ndarray:
         return self._hash(self._ranges, str.lower)
 
-    def ending(self) -> np.ndarray:
-        """The last three characters, in lower case."""
-        return self._hash(np.maximum(self._ranges, self._ranges[:, 1:] - 3), str.lower)
-
     def initial(self) -> np.ndarray:
         """Whether the token starts with a capital, a digit or anything else."""
         ranges = self._ranges[:, :1] + np.array([0, 1])

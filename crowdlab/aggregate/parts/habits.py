@@ -11,18 +11,18 @@ from crowdlab.corpus import Corpus
 from crowdlab.inference import kernels
 from crowdlab.inference.features import Spelling
 from crowdlab.inference.votes import Votes
+from crowdlab.tags import OUTSIDE, TagSet
 
-READING, PASSED_BEFORE, AFTER_B, AFTER_I = range(4)
-
-_LATER_LABEL_WEIGHT = 0.6  # a span's label is no fresh choice at each of its tokens
 _RECALL_PRIOR = 10.0
+_MOST_TAGS_APART = 25  # beyond this, a matrix after each tag would be empty and too large
+_SMOOTHED_TAGS = 9  # more tags share this many tags' smoothing, which else would drown the counts
 
 
 @dataclass(frozen=True)
 class Habits(WorkerModel):
-    """A confusion matrix for each of four things that a worker may be doing: reading on, meeting
-    a word that they left unmarked the last time in this document, or being one token or more into
-    a span. So a long span is one decision, and so is missing every mention of a name.
+    """A confusion matrix for each thing that a worker may be doing: reading on, meeting a word
+    that they left unmarked the last time in this document, or following one of their own tags. So
+    a long span is one decision, and so is missing every mention of a name.
 
     Each matrix borrows `borrowing` votes from the crowd's. A worker's evidence is weighted by their
     recall to the power `attention`: those who skip most also err most alike.
@@ -34,44 +34,48 @@ class Habits(WorkerModel):
     repeats: bool
 
     def n_contexts(self, n_tags: int) -> int:
-        return 4
+        return max(_context_after(n_tags).max(), 1) + 1
 
-    def contexts(self, votes: Votes, corpus: Corpus) -> np.ndarray:
-        previous = votes.previous_tags()
-        outside = _passed_before(votes, corpus) if self.repeats else READING
-        return np.where(previous > 0, AFTER_I - (previous & 1), outside)
+    def contexts(self, votes: Votes, corpus: Corpus, n_tags: int) -> np.ndarray:
+        after = _context_after(n_tags)[votes.previous_tags()]
+        return np.where(after, after, _passed_before(votes, corpus)) if self.repeats else after
 
     def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
-        n_tags = counts.shape[-1]
-        prior = np.tile(self.smoothing * (1 + np.eye(n_tags)), (4, 1, 1))
-        prior[:, 2::2] /= max(n_tags // 2, 1)  # only one label's I can follow
-        prior[:AFTER_B, 2::2] = 1e-6
-        crowd = _alike_for_all_labels(counts.sum(axis=0) + prior)
-        table = np.log(dirichlet.mean(counts + prior + self.borrowing * crowd, axis=2))
-        if n_tags > 3:
-            goes_on = np.log(np.exp(table[:, :, 2::2]).sum(axis=2, keepdims=True))
-            table[:, :, 2::2] = goes_on + _LATER_LABEL_WEIGHT * (table[:, :, 2::2] - goes_on)
-        return table * self._weights(counts)[:, None, None, None]
-
-    def _weights(self, counts: np.ndarray) -> np.ndarray:
-        """Their mean over the true spans' tokens is 1."""
-        found = np.einsum("wckk->w", counts[:, :, 1:, 1:]) + 1e-9
-        true = counts[..., 1:].sum(axis=(1, 2, 3)) + 1e-9
-        recall = (found + _RECALL_PRIOR * found.sum() / true.sum()) / (true + _RECALL_PRIOR)
-        return recall**self.attention / np.average(recall**self.attention, weights=true)
+        n_contexts, n_tags = counts.shape[1:3]
+        allowed = TagSet(map(str, range(n_tags // 2))).allowed
+        possible = np.tile(allowed[OUTSIDE], (n_contexts, 1))
+        np.logical_or.at(possible, _context_after(n_tags), allowed)
+        prior = self.smoothing * (min(1, _SMOOTHED_TAGS / n_tags) + np.eye(n_tags))
+        prior = np.where(possible[..., None], prior, 1e-6)
+        crowd = dirichlet.mean(counts.sum(axis=0) + prior, axis=1)
+        table = np.log(dirichlet.mean(counts + (prior + self.borrowing * crowd), axis=2))
+        weights = recalls(counts)[0] ** self.attention / mean_recall(counts, self.attention)
+        return table * weights[:, None, None, None]
 
 
-def _alike_for_all_labels(counts: np.ndarray) -> np.ndarray:
-    """[context, given, true] probabilities that depend only on O, B or I, and on whether the labels
-    match. Sharing the crowd's mix-up of two labels would outvote the workers who tell them apart."""
-    context, given, true = np.indices(counts.shape)
-    part = np.where(np.arange(counts.shape[-1]) > 0, 2 - np.arange(counts.shape[-1]) % 2, 0)
-    kind = ((context * 3 + part[given]) * 3 + part[true]) * 2 + (
-        (given + 1) // 2 == (true + 1) // 2
-    )
-    chances = np.broadcast_to(counts.sum(axis=1, keepdims=True), counts.shape)
-    votes, chances = (np.bincount(kind.ravel(), each.ravel())[kind] for each in (counts, chances))
-    return votes / chances
+def recalls(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The share of true spans' tokens that each worker tags rightly, and how many they met."""
+    found = np.einsum("wckk->w", counts[:, :, 1:, 1:]) + 1e-9
+    true = counts[..., 1:].sum(axis=(1, 2, 3)) + 1e-9
+    return (found + _RECALL_PRIOR * found.sum() / true.sum()) / (true + _RECALL_PRIOR), true
+
+
+def mean_recall(counts: np.ndarray, power: float) -> float:
+    recall, true = recalls(counts)
+    return float(np.average(recall**power, weights=true))
+
+
+def miss_rates(counts: np.ndarray) -> np.ndarray:
+    """[worker, label] the share of true spans whose first token the worker leaves unmarked."""
+    missed, met = counts[:, :, OUTSIDE, 1::2].sum(axis=1), counts[..., 1::2].sum(axis=(1, 2))
+    usual = (missed.sum(axis=0) + 1e-3) / (met.sum(axis=0) + 1)
+    return (missed + _RECALL_PRIOR * usual) / (met + _RECALL_PRIOR)
+
+
+def _context_after(n_tags: int) -> np.ndarray:
+    """The context that follows each tag. 0 follows O, and 1 is kept for a word passed before."""
+    tags = np.arange(n_tags, dtype=np.int32)
+    return np.where(tags > 0, tags + 1 if n_tags <= _MOST_TAGS_APART else 2 + tags % 2, 0)
 
 
 def _passed_before(votes: Votes, corpus: Corpus) -> np.ndarray:

@@ -47,19 +47,16 @@ class Words(NoText):
 
 
 class WordsInContext(Words):
-    """Also the word in lower case, its ending and its neighbours. They overlap, so each counts in
-    part."""
+    """Also the word in lower case and the word before. They overlap, so each counts in part."""
 
-    weights = (0.4, 0.75, 0.5, 0.15, 0.2, 0.15)
+    weights = (0.5, 0.7, 0.5, 0.2)
 
     def keys(self, corpus: Corpus) -> np.ndarray:
         spelling, bounds = Spelling(corpus), corpus.tokens.bounds
         lower = spelling.lower()
-        before, after = np.roll(lower, 1), np.roll(lower, -1)
-        before[bounds[bounds < len(lower)]] = after[bounds[bounds > 0] - 1] = 0
-        return with_kinds(
-            spelling.word(), spelling.initial(), lower, spelling.ending(), before, after
-        )
+        before = np.roll(lower, 1)
+        before[bounds[bounds < len(lower)]] = 0
+        return with_kinds(spelling.word(), spelling.initial(), lower, before)
 
 
 def with_kinds(*columns: np.ndarray) -> np.ndarray:

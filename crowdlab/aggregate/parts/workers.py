@@ -15,7 +15,7 @@ class WorkerModel(ABC):
     def n_contexts(self, n_tags: int) -> int:
         return 1
 
-    def contexts(self, votes: Votes, corpus: Corpus) -> np.ndarray | int:
+    def contexts(self, votes: Votes, corpus: Corpus, n_tags: int) -> np.ndarray | int:
         """For each vote, what else the worker's chance of giving it depends on."""
         return 0
 
