@@ -62,7 +62,7 @@ def make_crowd(*, seed: int = 0, **counts: int) -> tuple[SimulatedWorker, ...]:
         worker = replace(KINDS[kind], name=f"w{number:0{max(2, len(str(len(kinds))))}}", kind=kind)
         for rate in _RATES:
             if 0 < (usual := getattr(worker, rate)) < 1:
-                worker = replace(worker, **{rate: round(usual * rng.uniform(0.7, 1.3), 4)})  # type: ignore[arg-type]
+                worker = replace(worker, **{rate: round(usual * rng.uniform(0.7, 1.3), 4)})
         worker = replace(worker, activity=round(rng.uniform(0.5, 1), 2))
         if kind == "copier":
             if not (originals := [each.name for each in crowd if each.copies is None]):

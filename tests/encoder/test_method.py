@@ -56,17 +56,17 @@ def test_text_that_says_nothing_of_the_spans_earns_no_weight(toy, crowd):
 
 
 def test_no_window_is_read_by_a_reader_that_learned_it(toy, crowd, monkeypatch):
-    seen = {"learn": set(), "read": set()}
-    for name, calls in seen.items():
+    seen = {True: set(), False: set()}
+    forward = Reader.forward
 
-        def watched(self, windows, *rest, calls=calls, original=getattr(Reader, name)):  # noqa: B008
-            calls.update((id(self), window.pieces.tobytes()) for window in windows)
-            return original(self, windows, *rest)
+    def watched(self, windows):
+        seen[self.training].update((id(self), window.pieces.tobytes()) for window in windows)
+        return forward(self, windows)
 
-        monkeypatch.setattr(Reader, name, watched)
+    monkeypatch.setattr(Reader, "forward", watched)
     Encoder(model=toy, rounds=1).fit_predict(crowd)
-    assert len(seen["learn"]) == len(seen["read"]) > 40
-    assert seen["learn"].isdisjoint(seen["read"])
+    assert len(seen[True]) == len(seen[False]) > 40
+    assert seen[True].isdisjoint(seen[False])
 
 
 def test_the_seed_and_not_the_gold_decides_the_result(fitted, toy, crowd):

@@ -100,3 +100,11 @@ def test_the_stored_format_opens_but_only_with_its_own_encoder(toy, make_encoder
     assert load(toy).tag("Ben takes") == (Span(0, 3, "DRUG"), Span(4, 9, "DRUG"))
     with pytest.raises(InputError, match="no longer has the weights"):
         load(make_encoder(phase=1))
+
+
+def test_an_encoder_given_by_a_relative_path_is_found_again(toy, crowd, tmp_path, monkeypatch):
+    monkeypatch.chdir(Path(toy).parent)
+    model = EncoderTagger(model=Path(toy).name, epochs=1).fit(crowd, consensus="gold")
+    model.save(tmp_path / "model")
+    monkeypatch.chdir(tmp_path)
+    assert Tagger.load("model").tag("Ben takes insulin") == model.tag("Ben takes insulin") != ()

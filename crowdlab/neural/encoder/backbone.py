@@ -34,7 +34,9 @@ class Backbone:
     def __init__(self, name: str, device: str = "auto", cache: bool = True) -> None:
         self.name, self.device = name, choose_device(device)
         self.dtype = fast_dtype(self.device)
-        self.tokenizer, self.model = _load(name, self.dtype)
+        folder = Path(name).expanduser()
+        self._folder = str(folder.resolve()) if folder.is_dir() else None
+        self.tokenizer, self.model = _load(self._folder or name, self.dtype)
         self.fingerprint = _fingerprint(self.model)
         self.cache = StateCache(self.fingerprint, lasting=cache)
         layers = layer_list(self.model)
@@ -44,11 +46,16 @@ class Backbone:
         self.width = len(self.taps) * self.model.config.hidden_size
         self.model.to(self.device).requires_grad_(False).eval()
 
+    def identity(self) -> dict[str, str | None]:
+        """What a saved model keeps in place of the encoder's weights."""
+        return {"fingerprint": self.fingerprint, "folder": self._folder}
+
     @classmethod
-    def reopen(cls, name: str, fingerprint: str) -> "Backbone":
+    def reopen(cls, name: str, identity: dict[str, Any], cache: bool) -> "Backbone":
         """The encoder of a saved model, on whatever device this machine has."""
-        backbone = cls(name, cache=False)
-        if backbone.fingerprint != fingerprint:
+        folder = identity["folder"]  # `name` may be relative to another working folder
+        backbone = cls(folder if folder and Path(folder).is_dir() else name, cache=cache)
+        if backbone.fingerprint != identity["fingerprint"]:
             raise InputError(
                 f"The encoder {name!r} no longer has the weights that this model was trained on. "
                 "Put those back, or train again."
@@ -110,14 +117,15 @@ def layer_list(model: Any) -> torch.nn.ModuleList:
 
 
 def _load(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
-    folder = Path(name).expanduser()
-    source = str(folder) if folder.is_dir() else name
     try:
         with _quiet():
             try:
-                tokenizer, model, report = _open(source, local_files_only=True)
+                tokenizer, model, report = _open(name, local_files_only=True)
             except (OSError, ValueError):
-                tokenizer, model, report = _open(source, local_files_only=False)
+                if Path(name).is_dir():
+                    raise
+                log.info(f"Fetching {name} from Hugging Face, once.")
+                tokenizer, model, report = _open(name, local_files_only=False)
     except Exception as error:  # the hub's client raises its HTTP library's errors too
         reason = str(error).strip().partition("\n")[0]
         raise InputError(

@@ -11,6 +11,7 @@ import numpy as np
 from crowdlab.neural.encoder.backbone import Backbone
 from crowdlab.neural.encoder.reader import Reader
 from crowdlab.neural.encoder.targets import Targets
+from crowdlab.neural.encoder.training import learn
 from crowdlab.neural.encoder.windows import Window
 from crowdlab.tags import TagSet
 
@@ -39,7 +40,7 @@ class Folds:
         answered = targets.answered(windows)
         for fold, reader in enumerate(self.readers):
             others = [window for window in answered if _fold(window) != fold]
-            for share, _ in reader.learn(others, targets, rng):
+            for share, _ in learn(reader, others, targets, rng):
                 yield (fold + share) / _FOLDS
 
     def read(self, windows: Sequence[Window], n_tokens: int) -> list[np.ndarray]:

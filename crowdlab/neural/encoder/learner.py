@@ -8,6 +8,7 @@ import torch
 
 from crowdlab.neural.encoder.reader import Reader, choose_tags
 from crowdlab.neural.encoder.targets import Targets
+from crowdlab.neural.encoder.training import learn
 from crowdlab.neural.encoder.windows import Window
 from crowdlab.taggers.base import Arrays
 
@@ -30,7 +31,7 @@ class Learner:
             self.reader.thaw()
         first, last = np.interp([epoch, epoch + 1], stage, (1, 0))
         rng = np.random.default_rng([self.seed, epoch])
-        return self.reader.learn(*self.training, rng, (first, last))
+        return learn(self.reader, *self.training, rng, (first, last))
 
     @torch.no_grad()
     def validate(self) -> tuple[float, float] | None:

@@ -15,18 +15,14 @@ from crowdlab.aggregate.layer import Layer
 from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
-from crowdlab.inference import em
-from crowdlab.inference.chain import Candidates
-from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import InMemory
-from crowdlab.inference.votes import Votes
 from crowdlab.neural.encoder import settings
 from crowdlab.neural.encoder.backbone import Backbone
 from crowdlab.neural.encoder.blend import Blend, weigh
 from crowdlab.neural.encoder.folds import Folds
 from crowdlab.neural.encoder.mentions import Mentions
-from crowdlab.neural.encoder.reader import seeded
 from crowdlab.neural.encoder.targets import UNANSWERED, Targets
+from crowdlab.neural.encoder.training import seeded
 from crowdlab.records import Known, Span
 from crowdlab.settings import About, Seed
 from crowdlab.tags import OUTSIDE
@@ -48,11 +44,10 @@ class Encoder(Auto):
     name = "encoder"
     grid = {"vote_weight": (0.3, 0.6)}
 
+    vote_weight: Annotated[float, About("the weight of the votes against the reading", 0)] = 0.3
     model: settings.Model = settings.DEFAULT_MODEL
     fine_tune: settings.FineTune = False
-    rounds: Annotated[
-        int, About("the most rounds of learning the text from the answer so far", 1)
-    ] = 6
+    rounds: Annotated[int, About("the most rounds of learning from the answer so far", 1)] = 5
     weight: Annotated[float | None, About("the reading's, 0 to 1; by default it is earned")] = None
     context: settings.Context = True
     mentions: Annotated[bool, About("a name's mentions in a document tend to agree")] = True
@@ -85,16 +80,14 @@ class Encoder(Auto):
         if not (isinstance(weight, int | float) and 0 <= weight <= 1):
             raise InputError(f"`weight` is {weight!r}. Give a number from 0 to 1.")
         backbone, calibration = Backbone(str(self.model), self.device, self.cache), Calibration()
-        stages = 1 + self.rounds + _TUNING_ROUNDS * self.fine_tune
+        ticks = _TICKS * (1 + self.rounds + _TUNING_ROUNDS * self.fine_tune)
         # A model that was held to the known answers would look surer of them than it is.
         fits = [{}, known] if known else [known]
         try:
             for number, held in enumerate(fits):
                 with seeded(self.seed) as rng:
                     for done in self._learn(corpus, held, backbone, rng):
-                        progress(
-                            int(_TICKS * (number * stages + done)), _TICKS * len(fits) * stages
-                        )
+                        progress(number * ticks + int(_TICKS * done), len(fits) * ticks)
                 if held is not known:
                     answered = corpus.select(corpus.positions[unit] for unit in known)
                     calibration = self._calibrate(answered, known)
@@ -121,7 +114,7 @@ class Encoder(Auto):
         self._folds = folds = Folds(backbone, [layer.tagset for layer in self.layers_])
         self.n_iter_, self.converged_ = 0, False
         while self.n_iter_ < self._frozen_rounds() + _TUNING_ROUNDS * self.fine_tune:
-            tags = [np.where(looked, b.tags(self._decoder(b.layer)), UNANSWERED) for b in blends]
+            tags = [np.where(looked, blend.tags(self), UNANSWERED) for blend in blends]
             targets = Targets(tags, bounds)
             if self.n_iter_ == 0:
                 folds.start(windows, targets)
@@ -130,12 +123,10 @@ class Encoder(Auto):
             yield from (1 + self.n_iter_ + share for share in folds.learn(windows, targets, rng))
             readings = zip(folds.read(windows, bounds[-1]), folds.transitions(), strict=True)
             for number, (blend, reading) in enumerate(zip(blends, readings, strict=True)):
-                if self.n_iter_ == 0:
-                    weight = self.weight
-                    earned = (
-                        blend.earned_weight(*reading, tags[number]) if weight is None else weight
-                    )
-                    self.weights_[number] = earned
+                if self.weight is not None:
+                    self.weights_[number] = self.weight
+                elif self.n_iter_ == 0:
+                    self.weights_[number] = blend.earned_weight(*reading, tags[number])
                 blend.update(*reading, self.weights_[number], self.vote_weight, mentions)
             self.fits_ = [blend.fit for blend in blends]
             self.n_iter_ += 1
@@ -161,18 +152,13 @@ class Encoder(Auto):
             reading[layer.tagset.labels] = by_unit
         return reading
 
-    def _decoder(self, layer: Layer) -> Auto:
+    def _vote_share(self, layer: Layer) -> float:
         """The vote on spans guards against a poor model, and yields as the reading earns weight."""
-        return Auto(vote_share=self.vote_share * (1 - self.weights_[self.layers_.index(layer)]))
-
-    def _candidates(
-        self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
-    ) -> tuple[Candidates, np.ndarray]:
-        return self._decoder(layer)._candidates(layer, parameters, shard, votes, floor)
+        return self.vote_share * (1 - self.weights_[self.layers_.index(layer)])
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {
-            "encoder": self._folds.backbone.fingerprint,
+            "encoder": self._folds.backbone.identity(),
             "weights": self.weights_,
             "readers": [reader.arrays() for reader in self._folds.readers],
         }
@@ -180,7 +166,7 @@ class Encoder(Auto):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self.device = "auto"  # the machine that fitted it may have had another
-        backbone = Backbone.reopen(self.model, state["encoder"])
+        backbone = Backbone.reopen(self.model, state["encoder"], self.cache)
         self.weights_ = state["weights"]
         self._folds = Folds(backbone, [layer.tagset for layer in self.layers_])
         for reader, arrays in zip(self._folds.readers, state["readers"], strict=True):

@@ -1,7 +1,7 @@
 """A model of the text alone: an encoder under one CRF head for each layer of labels."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,20 +12,18 @@ from crowdlab.neural.encoder.backbone import Backbone
 from crowdlab.neural.encoder.head import Head
 from crowdlab.neural.encoder.targets import Targets
 from crowdlab.neural.encoder.top import Top
-from crowdlab.neural.encoder.windows import Window, batches
+from crowdlab.neural.encoder.windows import Window
 from crowdlab.neural.lstm.crf import crf_loss
 from crowdlab.tags import TagSet
 
-_BATCH_PIECES = 768
-_FEWEST_PIECES, _MOST_PIECES = 30_000, 300_000  # of a pass: few windows repeat, many are sampled
-_HEAD_RATE, _TOP_RATE, _DECAY = 2e-3, 1e-4, 0.1
-_WARM_UP_STEPS = 5
+_SAMPLED_PIECES = 30_000
 _SPAN_ODDS = 2.0  # F1 gains from any span likelier than half the F1 itself
 
 
 class Reader(nn.Module):
     """Frozen at first; after `thaw` it also trains the encoder's top layers."""
 
+    heads: Any  # a ModuleList, which forgets that it holds heads
     centre: torch.Tensor
     spread: torch.Tensor
 
@@ -42,8 +40,8 @@ class Reader(nn.Module):
         """Standardise the states, a few of which dwarf the rest, and set the heads' first guess."""
         for head, tags in zip(self.heads, targets.tags, strict=True):
             head.start_at_shares(tags)
-        if stride := -(-sum(len(each.pieces) for each in windows) // _FEWEST_PIECES):
-            sample = [self._states(batch) for batch in batches(windows[::stride], _BATCH_PIECES)]
+        if stride := -(-sum(len(each.pieces) for each in windows) // _SAMPLED_PIECES):
+            sample = [self._states(batch) for batch in self.backbone.batches(windows[::stride])]
             spread, self.centre = torch.std_mean(torch.cat(sample).float(), 0, correction=0)
             self.spread = spread.clamp(min=1e-2)
 
@@ -93,35 +91,6 @@ class Reader(nn.Module):
                 )
         return total
 
-    def learn(
-        self,
-        windows: Sequence[Window],
-        targets: Targets,
-        rng: np.random.Generator,
-        pace: tuple[float, float] = (1, 0),
-    ) -> Iterator[tuple[float, float]]:
-        """Make one pass, yielding the share of it done and the loss a token so far.
-
-        The learning rate falls from the first to the second share of `pace`.
-        """
-        self.train()
-        torch.manual_seed(rng.integers(2**63))
-        steps = _plan_pass(windows, rng)
-        optimiser = self._optimiser()
-        rates = [group["lr"] for group in optimiser.param_groups]
-        total, tokens = 0.0, 0
-        for step, batch in enumerate(steps):
-            share = np.interp(step, [0, len(steps)], pace) * min(1, (step + 1) / _WARM_UP_STEPS)
-            for group, rate in zip(optimiser.param_groups, rates, strict=True):
-                group["lr"] = float(rate * share)
-            loss = self.loss(batch, targets)
-            if loss.requires_grad:
-                (loss / _BATCH_PIECES).backward()
-                optimiser.step()
-                optimiser.zero_grad()
-            total, tokens = total + loss.item(), tokens + sum(len(each.rows) for each in batch)
-            yield (step + 1) / len(steps), total / tokens
-
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: each.cpu().numpy().copy() for name, each in self.state_dict().items()}
 
@@ -139,14 +108,6 @@ class Reader(nn.Module):
         firsts = [[rows[w.starts] for rows, w in zip(tap, windows, strict=True)] for tap in taps]
         return torch.cat([torch.cat(tap).to(self.backbone.dtype) for tap in firsts], 1)
 
-    def _optimiser(self) -> torch.optim.Optimizer:
-        matrices = [each.weight for each in self.heads.modules() if isinstance(each, nn.Linear)]
-        rest = [each for name, each in self.heads.named_parameters() if "weight" not in name]
-        groups = [{"params": matrices, "weight_decay": _DECAY}, {"params": rest}]
-        if self.top:
-            groups.append({"params": list(self.top.parameters()), "lr": _TOP_RATE})
-        return torch.optim.AdamW(groups, _HEAD_RATE, weight_decay=0, fused=True)
-
 
 def choose_tags(lattice: Lattice) -> np.ndarray:
     """The valid tags that are likeliest one by one, leaning towards spans.
@@ -156,21 +117,3 @@ def choose_tags(lattice: Lattice) -> np.ndarray:
     leaning = lattice.posteriors + 1e-30
     leaning[:, 1:] *= _SPAN_ODDS
     return Lattice(leaning, lattice.bounds, (lattice.transitions > 0).astype(float)).best_tags()
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[np.random.Generator]:
-    """Seed torch for a while, and give the caller's random state back afterwards."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        yield np.random.default_rng(seed)
-
-
-def _plan_pass(windows: Sequence[Window], rng: np.random.Generator) -> list[list[Window]]:
-    lengths = np.array([len(each.pieces) for each in windows], np.int64)
-    if not len(windows):
-        return []
-    repeats = -(-_FEWEST_PIECES // lengths.sum())
-    order = np.concatenate([rng.permutation(len(windows)) for _ in range(repeats)])
-    order = order[: lengths[order].cumsum().searchsorted(_MOST_PIECES) + 1]
-    return list(batches([windows[index] for index in order], _BATCH_PIECES))

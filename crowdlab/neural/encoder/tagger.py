@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from crowdlab.aggregate.base import Progress
 from crowdlab.aggregate.survey import Survey
 from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
@@ -16,8 +17,9 @@ from crowdlab.neural.encoder import settings
 from crowdlab.neural.encoder.backbone import Backbone
 from crowdlab.neural.encoder.learner import Learner
 from crowdlab.neural.encoder.method import Encoder
-from crowdlab.neural.encoder.reader import Reader, choose_tags, seeded
+from crowdlab.neural.encoder.reader import Reader, choose_tags
 from crowdlab.neural.encoder.targets import Targets
+from crowdlab.neural.encoder.training import seeded
 from crowdlab.neural.encoder.windows import Window
 from crowdlab.records import GOLD, Span
 from crowdlab.settings import About, Seed
@@ -42,7 +44,7 @@ class EncoderTagger(Tagger):
 
     model: settings.Model = settings.DEFAULT_MODEL
     fine_tune: settings.FineTune = False
-    epochs: Annotated[int, About("passes with the encoder frozen; fine-tuning adds two", 1)] = 6
+    epochs: Annotated[int, About("passes with the encoder frozen; fine-tuning adds two", 1)] = 4
     context: settings.Context = True
     cache: settings.Cache = True
     device: settings.Device = "auto"
@@ -58,25 +60,32 @@ class EncoderTagger(Tagger):
                 raise _StoppedError
             lesson.report(Step(0, epochs))
 
-        def examples(corpus: Corpus) -> tuple[list[Window], Targets]:
+        def prepare(corpus: Corpus) -> list[Window]:
             windows = backbone.windows(corpus, self.context)
-            for share in backbone.encode(windows):
-                wait(share)
-            if corpus is lesson.corpus and not lesson.aggregated:
-                return windows, Targets.of(corpus, self._settle(corpus, wait), tagsets)
-            return windows, Targets.of(corpus, [u.judgments[0].spans for u in corpus], tagsets)
+            for _ in backbone.encode(windows):
+                wait()
+            return windows
+
+        def as_given(corpus: Corpus) -> Targets:
+            return Targets.of(corpus, [unit.judgments[0].spans for unit in corpus], tagsets)
 
         with seeded(self.seed), suppress(_StoppedError):
             self._reader = reader = Reader(backbone, tagsets)
-            reader.start([], Targets.of(corpus, [u.judgments[0].spans for u in corpus], tagsets))
-            training = examples(corpus)
-            validation = examples(lesson.validation) if lesson.validation else None
-            reader.start(*training)
-            learner = Learner(reader, training, validation, self.epochs, epochs, self.seed)
+            targets = as_given(corpus)
+            reader.start([], targets)  # what an early stop leaves: a reader that marks nothing
+            windows = prepare(corpus)
+            if not lesson.aggregated:
+                targets = Targets.of(corpus, self._settle(corpus, wait), tagsets)
+            gold = lesson.validation
+            validation = (prepare(gold), as_given(gold)) if gold else None
+            reader.start(windows, targets)
+            learner = Learner(
+                reader, (windows, targets), validation, self.epochs, epochs, self.seed
+            )
             run = self.get_params() | {"tagger": self.name, "model": backbone.fingerprint}
             reader.restore(run_epochs(learner, lesson, epochs, epochs, run))
 
-    def _settle(self, corpus: Corpus, progress: Any) -> Sequence[Sequence[Span]]:
+    def _settle(self, corpus: Corpus, progress: Progress) -> Sequence[Sequence[Span]]:
         """The consensus of the judgments. Those by `GOLD` are known answers."""
         known = {u.id: u.judgments[0].spans for u in corpus if u.judgments[0].worker == GOLD}
         if len(known) == len(corpus):
@@ -107,10 +116,10 @@ class EncoderTagger(Tagger):
     def _state(self) -> tuple[dict[str, Any], Arrays]:
         reader = self._reader
         layers = [tagset.labels for tagset in reader.tagsets]
-        return {"encoder": reader.backbone.fingerprint, "layers": layers}, reader.arrays()
+        return {"encoder": reader.backbone.identity(), "layers": layers}, reader.arrays()
 
     def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
         self.device = "auto"  # the machine that trained it may have had another
-        backbone = Backbone.reopen(self.model, state["encoder"])
+        backbone = Backbone.reopen(self.model, state["encoder"], self.cache)
         self._reader = Reader(backbone, [TagSet(labels) for labels in state["layers"]])
         self._reader.restore(arrays)

@@ -1,0 +1,75 @@
+"""Gradient descent on a reader, one pass over some windows at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from crowdlab.neural.encoder.reader import Reader
+from crowdlab.neural.encoder.targets import Targets
+from crowdlab.neural.encoder.windows import Window, batches
+
+_BATCH_PIECES = 768
+_FEWEST_PIECES, _MOST_PIECES = 30_000, 300_000  # of a pass: few windows repeat, many are sampled
+_HEAD_RATE, _TOP_RATE, _DECAY = 2e-3, 1e-4, 0.1
+_WARM_UP_STEPS = 5
+
+
+def learn(
+    reader: Reader,
+    windows: Sequence[Window],
+    targets: Targets,
+    rng: np.random.Generator,
+    pace: tuple[float, float] = (1, 0),
+) -> Iterator[tuple[float, float]]:
+    """Make one pass, yielding the share of it done and the loss a token so far.
+
+    The learning rate falls from the first to the second share of `pace`.
+    """
+    reader.train()
+    torch.manual_seed(rng.integers(2**63))
+    steps, optimiser = _plan_pass(windows, rng), _optimiser(reader)
+    rates = [group["lr"] for group in optimiser.param_groups]
+    total, tokens = 0.0, 0
+    for step, batch in enumerate(steps):
+        share = np.interp(step, [0, len(steps)], pace) * min(1, (step + 1) / _WARM_UP_STEPS)
+        for group, rate in zip(optimiser.param_groups, rates, strict=True):
+            group["lr"] = float(rate * share)
+        loss = reader.loss(batch, targets)
+        if loss.requires_grad:
+            (loss / _BATCH_PIECES).backward()
+            optimiser.step()
+            optimiser.zero_grad()
+        total, tokens = total + loss.item(), tokens + sum(len(each.rows) for each in batch)
+        yield (step + 1) / len(steps), total / tokens
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[np.random.Generator]:
+    """Seed torch for a while, and give the caller's random state back afterwards."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield np.random.default_rng(seed)
+
+
+def _plan_pass(windows: Sequence[Window], rng: np.random.Generator) -> list[list[Window]]:
+    if not windows:
+        return []
+    lengths = np.array([len(each.pieces) for each in windows], np.int64)
+    repeats = -(-_FEWEST_PIECES // lengths.sum())
+    order = np.concatenate([rng.permutation(len(windows)) for _ in range(repeats)])
+    order = order[: lengths[order].cumsum().searchsorted(_MOST_PIECES) + 1]
+    return list(batches([windows[index] for index in order], _BATCH_PIECES))
+
+
+def _optimiser(reader: Reader) -> torch.optim.Optimizer:
+    named = list(reader.heads.named_parameters())
+    groups: list[dict[str, Any]] = [
+        {"params": [each for name, each in named if "weight" in name], "weight_decay": _DECAY},
+        {"params": [each for name, each in named if "weight" not in name]},
+    ]
+    if reader.top:
+        groups.append({"params": list(reader.top.parameters()), "lr": _TOP_RATE})
+    return torch.optim.AdamW(groups, _HEAD_RATE, weight_decay=0, fused=True)
