@@ -14,7 +14,8 @@ class Spelling:
 
     def __init__(self, corpus: Corpus) -> None:
         self._codes = code_points("".join(unit.text for unit in corpus))
-        starts = offsets([len(unit.text) for unit in corpus])[:-1]
+        self._corpus, self._starts = corpus, offsets([len(unit.text) for unit in corpus])
+        starts = self._starts[:-1]
         self._ranges = corpus.tokens.ranges + starts.repeat(np.diff(corpus.tokens.bounds))[:, None]
         self._alphabet = np.union1d(np.arange(128), self._codes[self._codes >= 128])
 
@@ -23,6 +24,13 @@ class Spelling:
 
     def lower(self) -> np.ndarray:
         return self._hash(self._ranges, str.lower)
+
+    def document(self) -> np.ndarray:
+        """One key for all of a document, from its first unit's text: ids recur in other batches."""
+        passages, bounds = self._corpus.passages(), self._corpus.tokens.bounds
+        openers = passages.searchsorted(passages)
+        keys = self._hash(np.column_stack([self._starts[:-1], self._starts[1:]]), str)
+        return keys[openers].repeat(np.diff(bounds))
 
     def initial(self) -> np.ndarray:
         """Whether the token starts with a capital, a digit or anything else."""

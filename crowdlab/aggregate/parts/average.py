@@ -27,6 +27,7 @@ class Ballot:
     chance: np.ndarray  # the chain's probability of a span on exactly these tokens
     support: np.ndarray  # the share of workers who marked exactly these tokens
     on_path: np.ndarray  # whether the chain's best path has it
+    settled: np.ndarray  # whether three or more workers looked, and all marked exactly these tokens
 
     @classmethod
     def cast(
@@ -44,28 +45,32 @@ class Ballot:
         spans, rows = with_support(likely, layer, votes, shard.bounds, by_label=False)
         support, count = spans.probability, len(spans.first)
         on_path = _is_run(spans, path, shard.bounds)
+        unit = shard.bounds.searchsorted(spans.first, "right") - 1
+        settled = (support == 1) & (np.bincount(votes.unit, minlength=len(shard.bounds))[unit] >= 3)
         if not count:
-            return cls(spans, support, support, on_path)
+            return cls(spans, support, support, on_path, settled)
 
         voted = _label_shares(spans, em.vote_shares(shard, layer.heard)[shard.patterns])
         labels = _label_shares(spans, lattice.posteriors).argmax(axis=1)
         labels[on_path] = (path[spans.first[on_path]] - 1) // 2
-        # The votes overrule the chain's label if the span is long or the crowd is good.
+        # The votes overrule the chain's label if the span is long, the crowd good or all agree.
         say = np.maximum(_SAY_A_TOKEN * (spans.stop - spans.first), mean_recall(counts, 2))
-        say = say.clip(max=0.9)[:, None] * (1 - trust)
+        say = np.where(settled & (voted.max(axis=1) == 1), 1, say.clip(max=0.9))
+        say = say[:, None] * (1 - trust)
         labels = (say * voted + (1 - say) * np.eye(voted.shape[1])[labels]).argmax(axis=1)
 
         # The text may bring in a span that nobody touched only if these workers might all miss it.
         all_miss = np.zeros((len(shard.bounds), voted.shape[1]))
         np.add.at(all_miss, votes.unit, np.log(miss_rates(counts))[votes.worker])
-        unit = shard.bounds.searchsorted(spans.first, "right") - 1
         credit = np.clip(np.exp(all_miss[unit, labels]) / _PLAUSIBLE_MISS, trust, 1)
         probability = likely.probability * np.where(voted.any(axis=1), 1, credit)[rows]
 
         exactly = np.bincount(rows, probability * (likely.label == labels[rows]), count)
-        odds = logit(exactly.clip(LEAST_CONFIDENCE, 1 - 1e-12)) / 2 + 2 * support - 1
+        odds = logit(exactly.clip(LEAST_CONFIDENCE, 1 - 1e-12)) / 2 + support - 0.5
         spans = replace(spans, label=labels, probability=expit(odds))
-        return cls(spans, np.bincount(rows, probability, count), support, on_path)
+        return cls(
+            spans, np.bincount(rows, probability, count), support, on_path, settled & (trust == 0)
+        )
 
     def winners(self, vote_share: float) -> Candidates:
         """The spans that score what half the votes alone would; of two that overlap, the better."""
@@ -74,7 +79,7 @@ class Ballot:
         enough = self.chance + vote_share * lead >= needed
         kept = np.flatnonzero(enough if vote_share else self.on_path)
         length = self.spans.stop - self.spans.first
-        rank = self.chance + np.minimum(vote_share, _SAY_A_TOKEN * length) * lead
+        rank = self.chance + np.minimum(vote_share, _SAY_A_TOKEN * length) * lead + self.settled
         return self.spans.without_overlaps(kept[np.lexsort((-length[kept], -rank[kept].round(9)))])
 
 

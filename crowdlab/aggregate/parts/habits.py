@@ -49,6 +49,7 @@ class Habits(WorkerModel):
         prior = np.where(possible[..., None], prior, 1e-6)
         crowd = dirichlet.mean(counts.sum(axis=0) + prior, axis=1)
         table = np.log(dirichlet.mean(counts + (prior + self.borrowing * crowd), axis=2))
+        table[-1] = np.log(crowd)  # anyone unseen
         weights = recalls(counts)[0] ** self.attention / mean_recall(counts, self.attention)
         return table * weights[:, None, None, None]
 

@@ -12,6 +12,7 @@ from crowdlab.inference.chain import to_likelihoods
 from crowdlab.inference.features import Spelling
 
 _KIND_SHIFT = np.uint64(60)
+_DOCUMENT_PRIOR = 4.0
 _LOG_FLOOR = -50.0  # several features multiply, and must not underflow together
 
 
@@ -47,7 +48,8 @@ class Words(NoText):
 
 
 class WordsInContext(Words):
-    """Also the word in lower case and the word before. They overlap, so each counts in part."""
+    """Also the word in lower case and the word before; they overlap, so each counts in part. And
+    the document, which says which labels are likely in it, but not whether a token has one."""
 
     weights = (0.5, 0.7, 0.5, 0.2)
 
@@ -56,7 +58,16 @@ class WordsInContext(Words):
         lower = spelling.lower()
         before = np.roll(lower, 1)
         before[bounds[bounds < len(lower)]] = 0
-        return with_kinds(spelling.word(), spelling.initial(), lower, before)
+        return with_kinds(spelling.word(), spelling.initial(), lower, before, spelling.document())
+
+    def estimate(self, counts: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
+        table = super().estimate(counts, vocabulary)
+        for documents in kind_rows(vocabulary)[len(self.weights) :]:
+            by_label = counts[documents, 1::2] + counts[documents, 2::2]
+            usual = dirichlet.mean(by_label.sum(axis=0) + 1e-3, axis=0)
+            here = dirichlet.mean(by_label + _DOCUMENT_PRIOR * usual, axis=1)
+            table[documents, 1:] = np.sqrt(here / usual).repeat(2, axis=1)
+        return table
 
 
 def with_kinds(*columns: np.ndarray) -> np.ndarray:

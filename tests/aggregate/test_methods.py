@@ -1,0 +1,256 @@
+"""What every aggregation method must do."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from tiny import spans, unit
+
+import crowdlab
+from crowdlab import Aggregator, Corpus, InputError, Judgment, Span, Unit, evaluate
+from crowdlab.aggregate import storage
+from crowdlab.datasets.simulate import SimulatedWorker, simulate
+
+ANY_LABELS = ["auto", "majority", "dawid-skene", "mace", "ds-hmm", "hmm-crowd", "bsc-seq"]
+TOKEN_METHODS = [*ANY_LABELS, "id-hmm"]
+EVERY = [*TOKEN_METHODS, "simple-vote", "experience-vote", "crf-ma"]
+TEXT = "Mirel met Ossin in Tarnby"
+MIREL, OSSIN, TARNBY = (0, 5, "PER"), (10, 15, "PER"), (19, 25, "PER")
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return crowdlab.read("sample")
+
+
+def answer(method, *units, labels=(), workers=(), **settings):
+    corpus = Corpus(units, labels=labels, workers=workers)
+    model = crowdlab.aggregator(method, **settings)
+    consensus = model.fit_predict(corpus)
+    assert consensus.posteriors is None or np.isfinite(consensus.posteriors).all()
+    assert all(0 <= span.confidence <= 1 for each in consensus.spans for span in each)
+    assert np.isfinite(model.workers_.query("judgments > 0")["judgments"]).all()
+    return consensus.spans
+
+
+@pytest.mark.parametrize("method", EVERY)
+class TestDegenerateCrowds:
+    def test_one_worker_on_one_unit_is_believed(self, method):
+        assert answer(method, unit("u", TEXT, a=[MIREL, TARNBY])) == [spans(MIREL, TARNBY)]
+
+    def test_no_spans_at_all(self, method):
+        assert answer(method, unit("u", TEXT, a=[], b=[])) == [()]
+        assert answer(method, unit("u", TEXT, a=[], b=[]), labels=["PER"]) == [()]
+
+    def test_an_unused_label_and_an_idle_worker(self, method):
+        labels = ["PER"] if method == "id-hmm" else ["PER", "LOC"]
+        agreed = unit("u", TEXT, a=[MIREL], b=[MIREL])
+        assert answer(method, agreed, labels=labels, workers=["c"]) == [spans(MIREL)]
+
+    def test_total_disagreement_invents_nothing(self, method):
+        (found,) = answer(method, unit("u", TEXT, a=[MIREL], b=[OSSIN], c=[TARNBY]))
+        assert set(found) <= set(spans(MIREL, OSSIN, TARNBY))
+
+    def test_empty_texts_and_units_that_nobody_saw(self, method):
+        units = unit("e", "", a=[]), unit("u", TEXT, a=[MIREL], b=[MIREL]), unit("s", " ", a=[])
+        assert answer(method, *units) == [(), spans(MIREL), ()]
+        assert answer(method, unit("e", "", a=[])) == [()]
+
+
+@pytest.mark.parametrize("method", TOKEN_METHODS)
+def test_a_unit_that_nobody_saw_gets_no_spans(method):
+    units = unit("u", TEXT, a=[MIREL], b=[MIREL]), unit("unseen", TEXT)
+    assert answer(method, *units) == [spans(MIREL), ()]
+
+
+@pytest.mark.parametrize("method", ["auto", "majority", "hmm-crowd"])
+def test_two_of_three_win_and_one_of_three_loses(method):
+    split = unit("u", TEXT, a=[MIREL, OSSIN], b=[MIREL, TARNBY], c=[OSSIN, TARNBY])
+    assert answer(method, split) == [spans(MIREL, OSSIN, TARNBY)]
+    assert answer(method, unit("u", "Rain fell", a=[(0, 4, "PER")], b=[], c=[])) == [()]
+
+
+def test_the_votes_ties_and_confidence():
+    tied = unit("u", TEXT, a=[MIREL, (10, 15, "ZOO")], b=[(10, 15, "ANT")])
+    for judgments in (tied.judgments, tied.judgments[::-1]):
+        (found,) = answer("majority", replace(tied, judgments=judgments))
+        assert found == spans(MIREL, (10, 15, "ANT"))
+        assert [span.confidence for span in found] == [0.5, 0.5]
+
+
+@pytest.mark.parametrize("method", TOKEN_METHODS)
+def test_adjacent_spans_stay_apart(method):
+    apart = [MIREL, (6, 11, "PER")]
+    units = [unit(str(n), "Mirel Ossin ran", a=apart, b=apart, c=apart) for n in range(3)]
+    assert answer(method, *units)[0] == spans(*apart)
+
+
+@pytest.mark.parametrize("method", ANY_LABELS)
+class TestWhatBioCannotHold:
+    def test_overlapping_labels_are_layered(self, method):
+        nested = [(0, 14, "ORG"), (8, 14, "LOC")]
+        units = [unit(str(n), "Bank of Tarnby fell", a=nested, b=nested) for n in range(2)]
+        assert answer(method, *units)[0] == spans(*nested)
+
+    def test_fragments_and_edges_inside_a_token_come_back(self, method):
+        text = "left or sore arm, a megatarnby"
+        marked = [(0, 16, "X", ((0, 4), (13, 16))), (24, 30, "X")]
+        assert answer(method, unit("u", text, a=marked, b=marked, c=marked)) == [spans(*marked)]
+
+
+def test_one_slip_does_not_part_two_labels_and_is_counted():
+    units = [unit(str(n), TEXT, a=[MIREL, (19, 25, "LOC")], b=[MIREL]) for n in range(60)]
+    units.append(unit("slip", TEXT, a=[MIREL, (0, 9, "LOC")], b=[MIREL]))
+    model = crowdlab.Auto()
+    (note,) = model.fit_predict(Corpus(units)).notes
+    assert len(model.layers_) == 1
+    assert note.startswith("1 span")
+    assert len(crowdlab.Auto(layers=[["PER"], ["LOC"]]).fit(Corpus(units)).layers_) == 2
+    with pytest.raises(InputError, match="must name each"):
+        crowdlab.Auto(layers=[["PER"]]).fit(Corpus(units))
+
+
+def test_id_hmm_refuses_several_labels(sample):
+    with pytest.raises(InputError, match="one label"):
+        crowdlab.IDHMM().fit(sample)
+
+
+@pytest.mark.parametrize("method", ["auto", "majority", "dawid-skene", "hmm-crowd", "bsc-seq"])
+def test_silence_is_no_evidence_from_sources_that_abstain(method, sample):
+    rules = [SimulatedWorker(f"rule{n}", miss=0.7) for n in range(5)]
+    corpus = simulate(sample, rules)
+    names = [rule.name for rule in rules]
+    scores = evaluate(crowdlab.aggregator(method, abstaining=names).fit_predict(corpus))
+    assert scores.recall > 0.7  # some rule marks 83% of the spans; three of five mark 16%
+    assert scores.precision > 0.9
+
+
+@pytest.mark.parametrize("method", ANY_LABELS)
+def test_no_method_reads_gold_or_depends_on_the_order_of_workers(method, sample):
+    shuffled = Corpus(replace(u, gold=None, judgments=u.judgments[::-1]) for u in sample)
+    model = crowdlab.aggregator(method)
+    assert model.fit_predict(sample).spans == model.fit_predict(shuffled).spans
+
+
+def test_auto_beats_the_vote_on_a_poor_crowd(sample):
+    crowd = [SimulatedWorker("good", miss=0.05)]
+    crowd += [SimulatedWorker(f"lazy{n}", skip=0.3, miss=0.3, confuse=0.1) for n in range(4)]
+    corpus = simulate(sample, crowd)
+    auto, vote = (
+        evaluate(crowdlab.aggregator(m).fit_predict(corpus)) for m in ("auto", "majority")
+    )
+    assert auto.f1 > vote.f1 + 0.1
+
+
+@pytest.mark.parametrize("method", ["auto", "majority", "dawid-skene", "hmm-crowd"])
+def test_a_higher_threshold_keeps_a_subset(method, sample):
+    model = crowdlab.aggregator(method).fit(sample)
+    low, high = (model.predict(sample, threshold=each) for each in (0.1, 0.95))
+    assert all(set(few) <= set(many) for few, many in zip(high.spans, low.spans, strict=True))
+    assert high.to_frame()["confidence"].min() >= 0.95 - 1e-9
+    assert evaluate(low).recall > evaluate(high).recall
+
+
+@pytest.mark.parametrize("method", ["dawid-skene", "hmm-crowd", "auto"])
+def test_known_units_teach_the_model_whom_to_trust(method):
+    def judged(n):
+        right, wrong = [(0, 7, "ORG")], [(0, 7, "LOC")]
+        return unit(str(n), f"Name{n:03} won", gold=right, expert=right, a=wrong, b=wrong)
+
+    corpus = Corpus(map(judged, range(40)))
+    known, rest = dict(list(corpus.gold.items())[:25]), corpus[25:]
+    model = crowdlab.aggregator(method)
+    assert evaluate(model.fit(corpus).predict(rest)).f1 == 0
+    assert evaluate(model.fit(corpus, known=known).predict(rest)).f1 == 1
+
+
+def test_known_units_keep_their_answer_even_with_a_label_that_nobody_used():
+    corpus = Corpus([unit("u", TEXT, a=[MIREL]), unit("v", TEXT, a=[MIREL])])
+    consensus = crowdlab.Auto().fit_predict(corpus, known={"u": spans((19, 25, "LOC"))})
+    assert consensus.spans[0] == spans((19, 25, "LOC"))
+
+
+def test_tuning_reports_every_setting_and_picks_the_best(sample):
+    known = dict(list(sample.gold.items())[:60])
+    best, table = crowdlab.tune(crowdlab.DawidSkene(smoothing=500), sample, known)
+    assert table["smoothing"].tolist() == [500, 0.01, 0.1, 1]
+    assert best.smoothing == table.loc[table["f1"].idxmax(), "smoothing"] != 500
+
+
+def test_auto_adds_no_span_that_careful_workers_all_left_out():
+    """Only the first of two ages is wanted, which no model of the words can tell."""
+    age = [(2, 13, "AGE")]
+    text = "A 24-year-old met a 24-year-old today"
+    units = [unit(str(n), text, a=age, b=age, c=age) for n in range(40)]
+    assert set(answer("auto", *units)) == {spans(*age)}
+
+
+def test_auto_keeps_unanimous_labels_among_many(sample):
+    def tagged(number):
+        words = [
+            (start, end, f"T{(number + start) % 40}")
+            for start, end in sample.tokens[number].tolist()
+        ]
+        return unit(str(number), sample[number].text, gold=words, a=words, b=words)
+
+    assert evaluate(crowdlab.Auto().fit_predict(Corpus(map(tagged, range(20))))).f1 == 1
+
+
+def test_explain_gives_each_workers_pull(sample):
+    model = crowdlab.Auto().fit(sample)
+    position, span = next(
+        (position, span)
+        for position, each in enumerate(sample)
+        for span in each.gold.spans
+        if position and any(not any(map(span.overlaps, j.spans)) for j in each.judgments)
+    )
+    evidence = model.explain(sample, position, span).set_index("source")["evidence"]
+    for judgment in sample[position].judgments:
+        if span in judgment.spans:
+            assert evidence[judgment.worker] > 0
+        elif not any(map(span.overlaps, judgment.spans)):
+            assert evidence[judgment.worker] <= 0.01
+    assert evidence["text"] > 0
+
+
+class TestSavedModels:
+    @pytest.mark.parametrize("method", ANY_LABELS)
+    def test_a_loaded_model_predicts_identically(self, method, sample, tmp_path):
+        model = crowdlab.aggregator(method).fit(sample, known=dict(list(sample.gold.items())[:30]))
+        model.save(tmp_path / "model")
+        loaded = Aggregator.load(tmp_path / "model")
+        assert loaded.predict(sample).to_frame().equals(model.predict(sample).to_frame())
+        assert loaded.predict(sample).links == model.predict(sample).links
+        assert loaded.workers_.equals(model.workers_)
+
+    @pytest.mark.parametrize("method", ["auto", "dawid-skene", "mace", "hmm-crowd", "bsc-seq"])
+    def test_unseen_workers_get_the_prior(self, method, sample):
+        model = crowdlab.aggregator(method).fit(sample[:100])
+        batch = simulate(sample[100:], [SimulatedWorker(f"new{n}") for n in range(3)])
+        assert evaluate(model.predict(batch)).f1 > 0.9
+
+    def test_a_new_label_is_reported(self, sample):
+        batch = Corpus([Unit("u", "Ana ran", (Judgment("w01", (Span(0, 3, "NEW"),)),))])
+        assert "does not know" in crowdlab.Auto().fit(sample).predict(batch).notes[0]
+
+    def test_version_1_opens(self):
+        model = Aggregator.load(Path(__file__).parents[1] / "stored" / "aggregator-1.safetensors")
+        assert model.predict(Corpus([unit("u", TEXT, a=[MIREL], b=[MIREL])])).spans == [
+            spans(MIREL)
+        ]
+
+    @pytest.mark.parametrize(
+        ("damage", "message"),
+        [
+            (lambda record: record.update(version=2), "Upgrade crowdlab"),
+            (lambda record: record["state"]["judgments"].append(["extra", 1]), "damaged"),
+            (lambda record: record.pop("state"), "damaged"),
+        ],
+    )
+    def test_a_newer_or_damaged_file_is_refused(self, damage, message, sample, tmp_path):
+        crowdlab.Auto().fit(sample).save(path := tmp_path / "model")
+        damage(record := storage.read(path))
+        storage.write(record, path)
+        with pytest.raises(InputError, match=message):
+            Aggregator.load(path)

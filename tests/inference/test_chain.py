@@ -1,0 +1,98 @@
+"""The chain against enumeration of every path."""
+
+from collections import defaultdict
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crowdlab.aggregate.id_hmm import Intervals
+from crowdlab.aggregate.parts.chains import MarkovChain
+from crowdlab.inference.chain import Candidates, Lattice, valid_steps
+from crowdlab.tags import TagSet
+from crowdlab.text import offsets
+
+CHAINS = [(MarkovChain(1), "A"), (MarkovChain(1), "AB"), (Intervals(1, horizon=2), "A")]
+
+
+@st.composite
+def lattices(draw):
+    chain, labels = draw(st.sampled_from(CHAINS))
+    lengths = draw(st.lists(st.integers(0, 4), min_size=1, max_size=3))
+    random = np.random.default_rng(draw(st.integers(0, 10_000)))
+    steps = chain.steps(TagSet(labels))
+    scale = draw(st.sampled_from([1, 10]))
+    likelihoods = np.exp(random.normal(0, scale, (sum(lengths), steps.shape[1])))
+    transitions = steps * random.uniform(0.01, 2, steps.shape)
+    return Lattice(likelihoods, offsets(lengths), transitions, chain.tag_of(TagSet(labels)))
+
+
+def paths(lattice, first, stop):
+    """Every path of states through one unit, with its unscaled probability."""
+    for path in product(range(len(lattice.tag_of)), repeat=stop - first):
+        steps = [lattice.transitions[a, b] for a, b in pairwise((-1, *path))]
+        yield path, np.prod(steps) * lattice.likelihoods[range(first, stop), list(path)].prod()
+
+
+def runs(tags, offset):
+    for start, tag in enumerate(tags):
+        if tag % 2:
+            stop = next(n for n in range(start + 1, 9) if n == len(tags) or tags[n] != tag + 1)
+            yield offset + start, offset + stop, tag // 2
+
+
+@given(lattices())
+def test_posteriors_pairs_and_likelihood_equal_enumeration(lattice):
+    posteriors, pairs = np.zeros_like(lattice.likelihoods), np.zeros_like(lattice.transitions)
+    for unit, (first, stop) in enumerate(pairwise(lattice.bounds)):
+        every = dict(paths(lattice, first, stop))
+        total = sum(every.values())
+        assert lattice.log_sums[unit] == pytest.approx(np.log(total))
+        for path, weight in every.items():
+            posteriors[range(first, stop), list(path)] += weight / total
+            for step in pairwise((-1, *path)):
+                pairs[step] += weight / total
+    np.testing.assert_allclose(lattice.by_state, posteriors, atol=1e-10)
+    np.testing.assert_allclose(lattice.pairs, pairs, atol=1e-10)
+
+
+@given(lattices())
+def test_viterbi_finds_the_likeliest_path(lattice):
+    best = [
+        state
+        for first, stop in pairwise(lattice.bounds)
+        for state in max(paths(lattice, first, stop), key=lambda pair: pair[1])[0]
+    ]
+    assert lattice.best_tags().tolist() == lattice.tag_of[best].tolist()
+
+
+@given(lattices(), st.sampled_from([0.001, 0.3, np.inf]))
+def test_span_probabilities_equal_enumeration(lattice, floor):
+    chances, best, wanted = defaultdict(float), lattice.best_tags(), set()
+    for first, stop in pairwise(lattice.bounds):
+        every = dict(paths(lattice, first, stop))
+        total = sum(every.values())
+        wanted.update(runs(best[first:stop], first))
+        for path, weight in every.items():
+            for run in runs(lattice.tag_of[list(path)], first):
+                chances[run] += weight / total
+    found = lattice.spans_of(best, floor)
+    keys = zip(found.first, found.stop, found.label, strict=True)
+    expected = {run: p for run, p in chances.items() if p >= floor or run in wanted}
+    assert dict(zip(keys, found.probability, strict=True)) == pytest.approx(expected)
+
+
+def test_overwhelming_evidence_for_an_invalid_path_still_gives_a_valid_one():
+    tagset = TagSet("A")
+    scores = np.array([[0, -9000, -9000], [-9000, -8000, 0]] * 50, float)
+    lattice = Lattice.of_scores(scores, np.array([0, 100]), tagset, np.zeros((3, 3)))
+    assert all(valid_steps(tagset)[step] for step in pairwise((-1, *lattice.best_tags())))
+    np.testing.assert_allclose(lattice.posteriors.sum(axis=1), 1)
+
+
+def test_a_threshold_keeps_the_likelier_of_overlapping_spans():
+    first, stop = np.array([0, 1, 3, 5]), np.array([2, 3, 4, 6])
+    kept = Candidates(first, stop, np.zeros(4, int), np.array([0.3, 0.6, 0.2, 0.1])).above(0.2)
+    assert kept.first.tolist() == [1, 3]
