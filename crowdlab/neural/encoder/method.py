@@ -152,9 +152,8 @@ class Encoder(Auto):
             reading[layer.tagset.labels] = by_unit
         return reading
 
-    def _vote_share(self, layer: Layer) -> float:
-        """The vote on spans guards against a poor model, and yields as the reading earns weight."""
-        return self.vote_share * (1 - self.weights_[self.layers_.index(layer)])
+    def _trust(self, layer: Layer) -> float:
+        return self.weights_[self.layers_.index(layer)]
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {
