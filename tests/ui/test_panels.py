@@ -8,13 +8,14 @@ import pytest
 from tiny import unit
 from ui_helpers import disputed
 
+import crowdlab
 from crowdlab import Corpus, Span, review, ui
 from crowdlab.io import ReadOptions
 from crowdlab.registry import METHODS
 from crowdlab.ui import passages
 from crowdlab.ui.panels import options
 from crowdlab.ui.panels.consensus import ABOUT
-from crowdlab.ui.panels.data import typed_paths
+from crowdlab.ui.panels.paths import typed_paths
 from crowdlab.ui.report import parts
 
 MIREL, TARNBY = Span(2, 7, "PER"), Span(16, 22, "LOC")
@@ -95,6 +96,14 @@ def test_a_bad_path_keeps_the_data_and_an_option_reaches_the_reader(work):
     assert ui.DataPanel(ui.Workspace()).form.options() == {
         "label_names": {"PER": "NAME", "LOC": "NAME"}
     }
+
+
+def test_gold_from_another_file_survives_loading_again(work):
+    crowdlab.write(work.consensus, "right answers.jsonl")
+    data = ui.DataPanel(work.choose(options={"gold": ["right answers.jsonl"]}))
+    data.load()
+    assert data.form.controls["gold"].value == "right answers.jsonl"
+    assert work.corpus.gold["u1"] == (MIREL, TARNBY)
 
 
 def test_the_data_panel_opens_when_the_file_has_gone(work):

@@ -31,6 +31,7 @@ class ReadingPanel(Panel):
         return [self.work.method]
 
     def refresh(self) -> None:
+        reveal(self.sentences, False)  # if this fails, the old data's text must not stay
         consensuses = {name: self.fit(name).consensus for name in self.methods}
         with self.status.working("Indexing"):
             self.comparison = Comparison(consensuses)

@@ -1,17 +1,14 @@
 """Choose data by path, upload or name, and see what was read."""
 
-import glob
-import os
-from pathlib import Path
-
 import ipywidgets as widgets
 
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import push, row, sized
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, flow, tag
+from crowdlab.ui.kit.markup import button, flow, muted
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.options import OptionsForm
+from crowdlab.ui.panels.paths import typed_paths, written_paths
 from crowdlab.ui.workspace import Workspace
 
 DATASETS = {
@@ -32,7 +29,7 @@ class DataPanel(Panel):
         self.form = OptionsForm()
         self.report = Html()
         buttons = [button(name, action=name, title=what) for name, what in DATASETS.items()]
-        public = Html(flow(tag("span", "or try", class_="cl-muted"), buttons))
+        public = Html(flow(muted("or try"), buttons))
 
         self.path.on_msg(self.status.guard(lambda *submitted: self.load()))  # sent on Enter
         public.on_action(self.status.guard(self._load_dataset))
@@ -42,7 +39,7 @@ class DataPanel(Panel):
         self.assemble(controls, self.form, self.status, self.report, tolerant=True)
 
     def refresh(self) -> None:
-        self.path.value = "; ".join(map(short_path, self.work.sources))
+        self.path.value = written_paths(self.work.sources)
         self.form.fill(self.work.options)
         with self.status.working("Reading"):
             self.report.show(sections.load_report(self.work))
@@ -61,24 +58,5 @@ class DataPanel(Panel):
         if files:
             self.upload.value = ()  # or the same file cannot be uploaded again
             # The path comes first: if reading needs an option, the user sets it and loads again.
-            self.path.value = short_path(str(self.work.keep_uploads(files)))
+            self.path.value = written_paths([str(self.work.keep_uploads(files))])
             self.load()
-
-
-def typed_paths(typed: str) -> list[str]:
-    """The paths in a text box: `;` parts them, quotes are dropped and wildcards expanded."""
-    parts = [typed] if typed.strip() and os.path.exists(typed) else typed.split(";")  # noqa: PTH110
-    found = []
-    for part in filter(None, (part.strip().strip("\"'") for part in parts)):
-        pattern = os.path.expanduser(part)  # noqa: PTH111
-        matches = [] if os.path.exists(pattern) else glob.glob(pattern)  # noqa: PTH110, PTH207
-        found += sorted(matches) or [part]
-    return found
-
-
-def short_path(source: str) -> str:
-    path = Path(source)
-    if not path.is_relative_to(Path.cwd()):
-        return source
-    relative = str(path.relative_to(Path.cwd()))
-    return f"./{relative}" if relative in DATASETS else relative

@@ -7,7 +7,6 @@ from crowdlab.io.report import counted
 from crowdlab.ui.kit.controls import choice, offer
 from crowdlab.ui.panels.base import Panel, opening
 from crowdlab.ui.panels.saver import Saver
-from crowdlab.ui.report import write_report
 from crowdlab.ui.workspace import Workspace
 
 
@@ -41,6 +40,8 @@ class ExportPanel(Panel):
         return f"{counted(sum(map(len, final.spans)), 'spans')} in {counted(len(final), 'units')}"
 
     def _write_report(self, path: Path) -> str:
+        from crowdlab.ui.report import write_report  # papermill is slow to import
+
         work = self.work
         write_report(path, work.sources, work.method, work.options, workspace=work.folder)
         return "a report that opens offline"

@@ -12,6 +12,8 @@ from crowdlab.io.options import CHOICES, ReadOptions
 from crowdlab.ui.kit.controls import tick
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import muted
+from crowdlab.ui.panels.paths import typed_paths, written_paths
+from crowdlab.ui.workspace.sources import listed
 
 _CHOICES = {**CHOICES, "format": READERS}
 HELP = {
@@ -53,7 +55,7 @@ class OptionsForm(widgets.Accordion):
         for name, control in self.controls.items():
             value = options.get(name)
             if isinstance(control, widgets.Text):
-                control.value = _written(value)
+                control.value = written_paths(listed(value)) if name == "gold" else _written(value)
             else:
                 control.value = value or self._usual[name]
         self.titles = (f"Reading options ({len(options)} set)" if options else "Reading options",)
@@ -79,6 +81,8 @@ class OptionsForm(widgets.Accordion):
         return widgets.Text(description=flag, **look)
 
     def _parse(self, name: str, value: Any) -> Any:
+        if name == "gold":
+            return typed_paths(value)
         if not isinstance(value, str) or not isinstance(self._usual[name], tuple | dict):
             return value.strip() if isinstance(value, str) else value
         items = [item.strip() for item in value.split(",") if item.strip()]

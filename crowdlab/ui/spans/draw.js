@@ -74,20 +74,25 @@ function boxes(line, ranges) {
   return merged;
 }
 
-/** Give each item the first lane where its left..right is free; returns the number of lanes. */
-function stack(items) {
-  const ends = [];
-  for (const item of [...items].sort((a, b) => a.left - b.left || b.right - a.right)) {
-    const free = ends.findIndex((end) => end <= item.left + 0.5);
-    item.lane = free < 0 ? ends.length : free;
-    ends[item.lane] = item.right;
+/**
+ * Give each item the first lane where it has room; returns the number of lanes. `levels` gives an
+ * item's [left, right] at each height, so that a label may reach under the next bar.
+ */
+function stack(items, levels = (item) => [[item.left, item.right]]) {
+  const lanes = [];
+  const order = (a, b) => levels(a)[0][0] - levels(b)[0][0] || b.right - a.right;
+  for (const item of [...items].sort(order)) {
+    const fits = (ends) => levels(item).every(([left], level) => ends[level] <= left + 0.5);
+    const free = lanes.findIndex(fits);
+    item.lane = free < 0 ? lanes.length : free;
+    lanes[item.lane] = levels(item).map(([, right]) => right);
   }
-  return ends.length;
+  return lanes.length;
 }
 
 function labelWidth(text) {
   ruler.font = LABEL_FONT;
-  return Math.min(ruler.measureText(text).width + 5, 260);
+  return Math.min(ruler.measureText(text).width + 6, 260);
 }
 
 const covered = (text, span) => span.ranges.map(([a, b]) => text.slice(a, b)).join(" … ");
@@ -190,7 +195,8 @@ function paint(line, [left, right], className, colour) {
 
 function drawRow(line, row, { marks, shares }, at, { text, width, colours }) {
   const track = addTrack(line.block, row);
-  const top = Math.max(1, stack(marks)) * LANE;
+  const levels = ({ bars, label }) => [[bars[0][0], bars.at(-1)[1]], label];
+  const top = Math.max(1, stack(marks, levels)) * LANE;
   const linkLanes = drawLinks(track, row, marks, line, text, top, width);
   track.style.height = `${top + linkLanes * LINK_LANE}px`;
   for (const mark of marks) {
