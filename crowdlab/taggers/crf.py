@@ -1,11 +1,13 @@
 """A linear-chain CRF, trained by CRFsuite (Okazaki 2007)."""
 
+import errno
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pycrfsuite
@@ -105,10 +107,9 @@ def _sequences(
 
 def _train(trainer: _Trainer, features: Features, n_tags: int) -> LinearChain:
     with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder) / "model")
-        trainer.train(path)
-        with pycrfsuite.Tagger().open(path) as tagger:
-            model = tagger.info()
+        path = Path(folder) / "model"
+        trainer.train(str(path))
+        model = _read_back(path)
     weights, transitions = np.zeros((len(features), n_tags)), np.zeros((n_tags, n_tags))
     for (feature, tag), weight in model.state_features.items():
         if feature != _START:
@@ -118,3 +119,12 @@ def _train(trainer: _Trainer, features: Features, n_tags: int) -> LinearChain:
     # CRFsuite knows no tag that it never saw, such as the I of a label whose spans are one word.
     transitions[:, [str(tag) not in model.labels for tag in range(n_tags)]] = _NEVER
     return LinearChain(features, weights.astype(np.float32), transitions)
+
+
+def _read_back(path: Path) -> Any:
+    """CRFsuite ignores a failed write, so its file is checked against the size in its header."""
+    content = path.read_bytes() if path.exists() else b""
+    if content[4:8] == len(content).to_bytes(4, "little"):
+        with suppress(ValueError, RuntimeError), pycrfsuite.Tagger().open(str(path)) as tagger:
+            return tagger.info()
+    raise OSError(errno.ENOSPC, "No room for CRFsuite's temporary files", tempfile.gettempdir())
