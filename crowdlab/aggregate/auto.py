@@ -46,7 +46,7 @@ class Auto(TokenModel):
 
     name = "auto"
     warm_up = (DAWID_SKENE_START, CHAIN_START)
-    grid = {"tempering": (0.0, 3.0), "vote_share": (0.0, 0.5, 0.75)}
+    grid = {"tempering": (0.0, 3.5), "vote_share": (0.0, 0.5, 0.75)}
 
     max_iter: Iterations = 2
     smoothing: Prior = 5.0
@@ -57,7 +57,7 @@ class Auto(TokenModel):
     text: Annotated[bool, About("learn which words the spans hold")] = True
     tempering: Annotated[
         float, About("the power of the crowd's recall in the votes' weight", 0)
-    ] = 3.0
+    ] = 3.5
     vote_share: Annotated[float, About("the plain vote's share in a span's score", 0, 1)] = 0.5
 
     def _parts(self) -> Parts:

@@ -1,6 +1,7 @@
 """From scores on tokens to spans, each with the probability that exactly it is right."""
 
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -73,8 +74,9 @@ class Lattice:
     ) -> None:
         self.likelihoods, self.bounds, self.transitions = likelihoods, bounds, transitions
         self.tag_of = np.arange(likelihoods.shape[1]) if tag_of is None else tag_of
-        self.filtered, self.log_sums = kernels.forward(likelihoods, bounds, transitions)
-        self.by_state, self.pairs = kernels.backward(self.filtered, bounds, transitions)
+        states, self.pairs = kernels.states_of(likelihoods), np.zeros_like(transitions)
+        self.filtered, self.log_sums = kernels.forward(states, likelihoods, bounds, transitions)
+        self.by_state = kernels.backward(states, self.filtered, bounds, transitions, self.pairs)
 
     @classmethod
     def of_scores(
@@ -116,14 +118,16 @@ def valid_steps(tagset: TagSet) -> np.ndarray:
 
 def to_likelihoods(scores: np.ndarray, floor: float = kernels.LOG_FLOOR) -> np.ndarray:
     """Rows of log scores as likelihoods with a top of 1."""
-    shifted = np.subtract(scores, scores.max(axis=1, keepdims=True), dtype=np.float64, order="C")
+    top = reduce(np.maximum, scores.T)  # max(axis=1) is slow on rows this short
+    shifted = np.subtract(scores, top[:, None], dtype=np.float64, order="C")
     return np.exp(np.maximum(shifted, floor))
 
 
-def by_tag(by_state: np.ndarray, tag_of: np.ndarray) -> np.ndarray:
+def by_tag(by_state: np.ndarray, tag_of: np.ndarray | None) -> np.ndarray:
     """Sum the columns of the states that share a tag."""
-    n_tags = tag_of.max() + 1
-    return by_state if len(tag_of) == n_tags else by_state @ np.eye(n_tags)[tag_of]
+    if tag_of is None or len(tag_of) == tag_of.max() + 1:
+        return by_state
+    return by_state @ np.eye(tag_of.max() + 1)[tag_of]
 
 
 def decode(

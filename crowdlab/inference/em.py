@@ -82,12 +82,11 @@ def expect(shard: Shard, parameters: Parameters) -> Counts:
         shares, log_sums = weigh_votes(shard, parameters)
         votes, tags = _count_votes(shard, shares * shard.sizes[:, None], parameters.votes.shape)
         return Counts(votes, tags, log_likelihood=float((log_sums * shard.sizes).sum()))
-    lattice = solve(shard, parameters)
-    posteriors = lattice.by_state
-    by_pattern = kernels.count_rows(shard.patterns[:, None], posteriors, len(shard.sizes))
-    by_feature = kernels.count_rows(shard.features, posteriors, len(parameters.text))
-    votes, tags = _count_votes(shard, by_tag(by_pattern, lattice.tag_of), parameters.votes.shape)
-    return Counts(votes, tags, by_tag(by_feature, lattice.tag_of), lattice.pairs)
+    evidence = _evidence(shard, parameters)
+    states = kernels.states_of(parameters.transitions)
+    *by_state, pairs = kernels.count_tokens(states, shard.bounds, *evidence, parameters.transitions)
+    by_pattern, by_feature = (by_tag(counts, parameters.tag_of) for counts in by_state)
+    return Counts(*_count_votes(shard, by_pattern, parameters.votes.shape), by_feature, pairs)
 
 
 def count_plain_votes(shard: Shard, heard: np.ndarray) -> Counts:
@@ -120,15 +119,20 @@ def weigh_votes(shard: Shard, parameters: Parameters) -> tuple[np.ndarray, np.nd
 def solve(shard: Shard, parameters: Parameters) -> Lattice:
     """Forward-backward on the votes and the text. The parameters must have a chain."""
     assert parameters.transitions is not None
-    by_pattern, _ = weigh_votes(shard, parameters)
-    likelihoods = kernels.token_likelihoods(
-        shard.patterns, by_pattern, shard.features, parameters.text
-    )
-    if shard.reading is not None:
-        likelihoods *= shard.reading
-    if parameters.tag_of is not None:
-        likelihoods = likelihoods.take(parameters.tag_of, axis=1)
+    *evidence, reading = _evidence(shard, parameters)
+    likelihoods = kernels.token_likelihoods(kernels.states_of(reading), *evidence)
+    if len(reading):
+        likelihoods *= reading
     return Lattice(likelihoods, shard.bounds, parameters.transitions, parameters.tag_of)
+
+
+def _evidence(shard: Shard, parameters: Parameters) -> tuple[np.ndarray, ...]:
+    """Patterns and features, each with its table, and the reading; a column for each state."""
+    tables = [weigh_votes(shard, parameters)[0], parameters.text]
+    tables.append(parameters.text[:0] if shard.reading is None else shard.reading)
+    if parameters.tag_of is not None:
+        tables = [table.take(parameters.tag_of, axis=1) for table in tables]
+    return shard.patterns, tables[0], shard.features, tables[1], tables[2]
 
 
 def _hold(shard: Shard, by_pattern: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 The kernels are serial and release the GIL: threads run them on separate shards. They check no
 bounds. Shapes use T tokens, S states, P vote patterns, F text features a token and V table rows.
 `transitions` is (S + 1, S), its last row the start of a unit; its rows need not sum to 1.
+`states` is anything of length S: see `states_of`.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ Array = np.ndarray
 # No state is ever ruled out by evidence alone, so some valid path always keeps a probability.
 LOG_FLOOR = -230.0
 _TINY = 1e-300
+_BLOCK = 1024  # tokens whose working arrays fit the first-level cache
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 
@@ -24,6 +26,12 @@ def kernel(function: Callable[..., Any]) -> Any:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no cache folder is writable
         return numba.njit(**_OPTIONS)(function)
+
+
+def states_of(table: Array) -> Any:
+    """A tuple's length is known to the compiler, which then unrolls the loops over one label's
+    three states and runs them three times as fast. Longer loops gain too little to compile for."""
+    return (0, 0, 0) if table.shape[1] == 3 else np.zeros(table.shape[1])
 
 
 # Packing
@@ -127,71 +135,98 @@ def count_cells(cell_bounds: Array, cells: Array, pattern_counts: Array, n_cells
 
 @kernel
 def token_likelihoods(
-    patterns: Array, by_pattern: Array, features: Array, by_feature: Array
+    states: Any, patterns: Array, by_pattern: Array, features: Array, by_feature: Array
 ) -> Array:
     """(T, S): the likelihood of each token's vote pattern times those of its text features."""
-    likelihoods = np.empty((len(patterns), by_pattern.shape[1]))
+    likelihoods = np.empty((len(patterns), len(states)))
     for token in range(len(patterns)):
-        for state in range(likelihoods.shape[1]):
-            value = by_pattern[patterns[token], state]
-            for column in range(features.shape[1]):
-                value *= by_feature[features[token, column], state]
-            likelihoods[token, state] = value
+        for state in range(len(states)):
+            likelihoods[token, state] = by_pattern[patterns[token], state]
+    for column in range(features.shape[1]):
+        for token in range(len(patterns)):
+            for state in range(len(states)):
+                likelihoods[token, state] *= by_feature[features[token, column], state]
     return likelihoods
 
 
 @kernel
-def count_rows(rows: Array, posteriors: Array, n_rows: int) -> Array:
-    """Add each token's posterior to each of its (T, F) rows."""
-    counts = np.zeros((n_rows, posteriors.shape[1]))
-    for token in range(len(rows)):
-        for column in range(rows.shape[1]):
-            for state in range(counts.shape[1]):
-                counts[rows[token, column], state] += posteriors[token, state]
-    return counts
+def count_tokens(
+    states: Any,
+    bounds: Array,
+    patterns: Array,
+    by_pattern: Array,
+    features: Array,
+    by_feature: Array,
+    reading: Array,
+    transitions: Array,
+) -> tuple[Array, Array, Array]:
+    """The E-step of a chain: the expected states of each pattern and of each text feature, and
+    the expected transitions. `reading` is (T, S) further likelihoods, or empty."""
+    pattern_counts, feature_counts = np.zeros_like(by_pattern), np.zeros_like(by_feature)
+    pairs, unit = np.zeros_like(transitions), 0
+    while unit < len(bounds) - 1:
+        stop = min(np.searchsorted(bounds, bounds[unit] + _BLOCK), len(bounds) - 1)
+        low, high, block = bounds[unit], bounds[stop], bounds[unit : stop + 1] - bounds[unit]
+        votes, words = patterns[low:high], features[low:high]
+        likelihoods = token_likelihoods(states, votes, by_pattern, words, by_feature)
+        for token in range(high - low if len(reading) else 0):
+            for state in range(len(states)):
+                likelihoods[token, state] *= reading[low + token, state]
+        filtered, _ = forward(states, likelihoods, block, transitions)
+        posteriors = backward(states, filtered, block, transitions, pairs)
+        for token in range(high - low):
+            for state in range(len(states)):
+                pattern_counts[votes[token], state] += posteriors[token, state]
+            for column in range(words.shape[1]):
+                for state in range(len(states)):
+                    feature_counts[words[token, column], state] += posteriors[token, state]
+        unit = stop
+    return pattern_counts, feature_counts, pairs
 
 
 # The chain
 
 
 @kernel
-def forward(likelihoods: Array, bounds: Array, transitions: Array) -> tuple[Array, Array]:
-    """(T, S) P(state | the unit so far), rescaled at every token, and each unit's log sum."""
-    n_states = likelihoods.shape[1]
+def forward(
+    states: Any, likelihoods: Array, bounds: Array, transitions: Array
+) -> tuple[Array, Array]:
+    """(T, S) rows in proportion to P(state | the unit so far), and each unit's log sum of paths.
+
+    A row is scaled to sum to 1 at a unit's end, and elsewhere only once it has drifted far:
+    a division and a logarithm for every token would double the cost.
+    """
+    n_states = len(states)
     filtered = np.empty_like(likelihoods)
     log_sums = np.zeros(len(bounds) - 1)
     for unit in range(len(log_sums)):
-        scale = 1.0
-        for token in range(bounds[unit], bounds[unit + 1]):
-            total = 0.0
+        first, last = bounds[unit], bounds[unit + 1] - 1
+        for token in range(first, last + 1):
+            here, before, total = np.uint64(token), np.uint64(token - 1), 0.0  # never negative
             for state in range(n_states):
-                if token == bounds[unit]:
-                    reach = transitions[n_states, state]
-                else:
-                    reach = 0.0
+                reach = transitions[n_states, state] if token == first else 0.0
+                if token > first:
                     for previous in range(n_states):
-                        reach += filtered[token - 1, previous] * transitions[previous, state]
-                filtered[token, state] = reach * likelihoods[token, state]
-                total += filtered[token, state]
-            for state in range(n_states):
-                filtered[token, state] /= total
-            scale *= total
-            if not 1e-50 < scale < 1e50:  # a logarithm for every token would double the cost
-                log_sums[unit] += np.log(scale)
-                scale = 1.0
-        log_sums[unit] += np.log(scale)
+                        reach += filtered[before, previous] * transitions[previous, state]
+                filtered[here, state] = reach * likelihoods[here, state]
+                total += filtered[here, state]
+            if token == last or not 1e-20 < total < 1e20:
+                log_sums[unit] += np.log(total)
+                for state in range(n_states):
+                    filtered[here, state] /= total
     return filtered, log_sums
 
 
 @kernel
-def backward(filtered: Array, bounds: Array, transitions: Array) -> tuple[Array, Array]:
-    """(T, S) P(state | the whole unit), and the (S + 1, S) expected transitions.
+def backward(
+    states: Any, filtered: Array, bounds: Array, transitions: Array, pairs: Array
+) -> Array:
+    """(T, S) P(state | the whole unit). The (S + 1, S) expected transitions are added to `pairs`.
 
     Each step shares a state's posterior among its predecessors, so nothing can leave [0, 1].
     """
-    n_states = filtered.shape[1]
-    posteriors = np.zeros_like(filtered)
-    pairs = np.zeros_like(transitions)
+    n_states = len(states)
+    posteriors, ratios = np.empty_like(filtered), np.empty(n_states)
     for unit in range(len(bounds) - 1):
         first, last = bounds[unit], bounds[unit + 1] - 1
         if last < first:
@@ -199,18 +234,22 @@ def backward(filtered: Array, bounds: Array, transitions: Array) -> tuple[Array,
         for state in range(n_states):
             posteriors[last, state] = filtered[last, state]
         for token in range(last, first, -1):
+            here, before = np.uint64(token), np.uint64(token - 1)
             for state in range(n_states):
                 reach = _TINY
                 for previous in range(n_states):
-                    reach += filtered[token - 1, previous] * transitions[previous, state]
-                ratio = posteriors[token, state] / reach
-                for previous in range(n_states):
-                    pair = filtered[token - 1, previous] * transitions[previous, state] * ratio
+                    reach += filtered[before, previous] * transitions[previous, state]
+                ratios[state] = posteriors[here, state] * (1 / reach)
+            for previous in range(n_states):
+                share, total = filtered[before, previous], 0.0
+                for state in range(n_states):
+                    pair = share * transitions[previous, state] * ratios[state]
                     pairs[previous, state] += pair
-                    posteriors[token - 1, previous] += pair
+                    total += pair
+                posteriors[before, previous] = total
         for state in range(n_states):
             pairs[n_states, state] += posteriors[first, state]
-    return posteriors, pairs
+    return posteriors
 
 
 @kernel

@@ -147,7 +147,9 @@ def test_auto_beats_the_vote_on_a_poor_crowd(sample):
 def test_a_higher_threshold_keeps_a_subset(method, sample):
     model = crowdlab.aggregator(method).fit(sample)
     low, high = (model.predict(sample, threshold=each) for each in (0.1, 0.95))
-    assert all(set(few) <= set(many) for few, many in zip(high.spans, low.spans, strict=True))
+    for few, many in zip(high.spans, low.spans, strict=True):
+        pieces = [{(s.label, piece) for s in each for piece in s.ranges} for each in (few, many)]
+        assert pieces[0] <= pieces[1]
     assert high.to_frame()["confidence"].min() >= 0.95 - 1e-9
     assert evaluate(low).recall > evaluate(high).recall
 

@@ -54,7 +54,7 @@ class Ballot:
         labels = _label_shares(spans, lattice.posteriors).argmax(axis=1)
         labels[on_path] = (path[spans.first[on_path]] - 1) // 2
         # The votes overrule the chain's label if the span is long, the crowd good or all agree.
-        say = np.maximum(_SAY_A_TOKEN * (spans.stop - spans.first), mean_recall(counts, 2))
+        say = np.maximum(_SAY_A_TOKEN * (spans.stop - spans.first), mean_recall(counts, 3))
         say = np.where(settled & (voted.max(axis=1) == 1), 1, say.clip(max=0.9))
         say = say[:, None] * (1 - trust)
         labels = (say * voted + (1 - say) * np.eye(voted.shape[1])[labels]).argmax(axis=1)
@@ -66,7 +66,7 @@ class Ballot:
         probability = likely.probability * np.where(voted.any(axis=1), 1, credit)[rows]
 
         exactly = np.bincount(rows, probability * (likely.label == labels[rows]), count)
-        odds = logit(exactly.clip(LEAST_CONFIDENCE, 1 - 1e-12)) / 2 + support - 0.5
+        odds = logit(exactly.clip(LEAST_CONFIDENCE, 1 - 1e-12)) / 2 + 2 * support - 1
         spans = replace(spans, label=labels, probability=expit(odds))
         return cls(
             spans, np.bincount(rows, probability, count), support, on_path, settled & (trust == 0)

@@ -51,7 +51,7 @@ class WordsInContext(Words):
     """Also the word in lower case and the word before; they overlap, so each counts in part. And
     the document, which says which labels are likely in it, but not whether a token has one."""
 
-    weights = (0.5, 0.7, 0.5, 0.2)
+    weights = (0.5, 0.9, 0.5, 0.2)
 
     def keys(self, corpus: Corpus) -> np.ndarray:
         spelling, bounds = Spelling(corpus), corpus.tokens.bounds
