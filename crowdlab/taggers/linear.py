@@ -7,8 +7,8 @@ import numpy as np
 
 from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
-from crowdlab.inference.chain import decode
 from crowdlab.taggers.base import Arrays, Tagger
+from crowdlab.taggers.decoding import decode
 from crowdlab.taggers.features import Features
 from crowdlab.taggers.passages import Passages
 from crowdlab.tags import TagSet
@@ -32,8 +32,11 @@ class LinearTagger(Tagger):
     _chain: LinearChain
 
     def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
-        scores = self._chain.scores(Passages.of(corpus))
-        return decode(corpus, TagSet(self.labels_), scores, self._chain.transitions, threshold)
+        passages = Passages.of(corpus)
+        scores, transitions = self._chain.scores(passages), self._chain.transitions
+        return decode(
+            corpus, passages, TagSet(self.labels_), scores, transitions, threshold, self.phrases_
+        )
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:
         arrays = {"weights": self._chain.weights, "transitions": self._chain.transitions}

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdlab import Corpus, Unit
-from crowdlab.inference.chain import decode
 from crowdlab.neural.lstm.crf import crf_loss
 from crowdlab.neural.lstm.network import BiLSTM
-from crowdlab.taggers.passages import Answers
+from crowdlab.taggers.decoding import decode
+from crowdlab.taggers.passages import Answers, Passages
 from crowdlab.tags import TagSet
 from crowdlab.text import offsets
 
@@ -65,7 +65,7 @@ def test_spans_and_confidences_equal_enumeration(length, seed):
     paths, log_probabilities = enumerate_paths(scores, transitions)
     spans = [TAGS.decode(path, corpus.tokens[0]) for path in paths]
 
-    found = decode(corpus, TAGS, scores.numpy(), transitions.numpy()).spans[0]
+    found = decode(corpus, Passages.of(corpus), TAGS, scores.numpy(), transitions.numpy()).spans[0]
 
     assert list(found) == spans[log_probabilities.argmax()]
     for span in found:

@@ -38,6 +38,13 @@ def test_tags_raw_text_of_any_length(trained):
     assert all(0 <= span.start < span.end <= len(odd) for span in trained.tag(odd))
 
 
+def test_a_sentence_is_tagged_alike_alone_and_among_others(trained):
+    sentences = ["We gave Ben some folic", "Acid takes insulin", "Lund stopped."]
+    together = trained.predict(Corpus([Unit("all", "\n".join(sentences))]))
+    alone = trained.predict(Corpus(Unit(text, text) for text in sentences))
+    assert together.posteriors == pytest.approx(alone.posteriors, abs=1e-5)
+
+
 def test_a_threshold_filters_by_confidence(trained):
     low, high = sorted(span.confidence for span in trained.tag(SENTENCE))
     assert 0.3 < low < high <= 1
@@ -69,6 +76,19 @@ def test_learns_from_a_consensus_from_gold_and_from_reviews(name, small, crowd):
     assert marked(small(name).fit(lazy, consensus="gold"), SENTENCE) == both
     reviewed = {unit.id: unit.gold.spans for unit in crowd[:52]}
     assert marked(small(name).fit(lazy, known=reviewed), SENTENCE) == both
+
+
+def test_a_phrase_is_found_though_no_two_workers_agree_on_its_edges(small, tmp_path):
+    text = "we saw forty old men with mild asthma at home"
+    marks = [(7, 37), (13, 37), (7, 45)]
+    judgments = [Judgment(f"w{n}", (Span(*mark, "WHO"),)) for n, mark in enumerate(marks)]
+    judgments += [Judgment(f"idle{n}") for n in range(3)]
+    small("crf").fit(Corpus(Unit(str(n), text, tuple(judgments)) for n in range(30))).save(tmp_path)
+    model = Tagger.load(tmp_path)
+    [(words, _)] = marked(model, text)
+    assert words in ("old men with mild asthma", "forty old men with mild asthma")
+    model.phrases_ = False
+    assert marked(model, text) == []
 
 
 def test_a_consensus_may_be_a_name_a_method_or_a_result(small, crowd):

@@ -8,7 +8,6 @@ import torch
 
 from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
-from crowdlab.inference.chain import decode
 from crowdlab.neural.device import choose_device
 from crowdlab.neural.lstm.inputs import Lexicon
 from crowdlab.neural.lstm.learner import READING_BATCH, Descent, Examples, to_arrays, to_tensors
@@ -16,6 +15,7 @@ from crowdlab.neural.lstm.network import Crowd, Dropout, Network
 from crowdlab.neural.vectors import Vectors, load_vectors
 from crowdlab.settings import About, Epochs, HeldOut, Patience, Seed
 from crowdlab.taggers.base import Arrays, Tagger
+from crowdlab.taggers.decoding import decode
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.lesson import Lesson
 from crowdlab.taggers.passages import Answers, Passages
@@ -81,7 +81,8 @@ class LSTM(Tagger):
         for chosen in passages.batches(READING_BATCH):
             encoded = network.encode(inputs.select(chosen), Dropout())
             scores[passages.rows(chosen)] = network.scores(encoded).numpy(force=True)
-        return decode(corpus, tagset, scores, network.transitions.numpy(force=True), threshold)
+        transitions = network.transitions.numpy(force=True)
+        return decode(corpus, passages, tagset, scores, transitions, threshold, self.phrases_)
 
     def _rate_workers(self, lesson: Lesson) -> dict[str, float]:
         """The workers who get a vector, each with their share in where zero lies."""
