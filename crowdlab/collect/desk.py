@@ -74,8 +74,12 @@ class _Visit:
 
 
 class Desk:
-    def __init__(self, job: Job, key: str, clock: Callable[[], float] = time.time) -> None:
-        self._job, self._key, self._clock = job, key, clock
+    """A `durable` desk waits for the disk after each answer, lest a power cut lose it."""
+
+    def __init__(
+        self, job: Job, key: str, clock: Callable[[], float] = time.time, *, durable: bool = True
+    ) -> None:
+        self._job, self._key, self._clock, self._durable = job, key, clock, durable
         self._share = Fraction(job.settings.gold_share).limit_denominator(1000)
         self.schema = job.schema
 
@@ -177,7 +181,7 @@ class Desk:
     @contextmanager
     def _visit(self, *, durable: bool = True) -> Iterator[_Visit]:
         store = self._job.store
-        with store.writing(durable=durable):
+        with store.writing(durable=durable and self._durable):
             annotator = self._job.roster.holder(self._key)
             if annotator is None:
                 raise NoAccessError("This link is not valid. Ask the job's organiser for yours.")

@@ -33,8 +33,8 @@ class Draft:
     def remove(self, span: Span) -> None:
         self._change(spans=[old for old in self.spans if old != span])
 
-    def pair(self, span: Span, preferred: str | None = None) -> bool:
-        """Take a click in a linking task, and return whether it linked or unlinked two spans.
+    def pair(self, span: Span, preferred: str | None = None) -> None:
+        """Take a click in a linking task: pick a span, or link or unlink it and the picked one.
 
         A span that can only be a tail leaves its head picked, ready for the next attribute.
         `preferred` is the label to use where the schema allows several.
@@ -47,8 +47,7 @@ class Draft:
                 self._change(links=set(self.links) ^ {link})
                 leads = any(tail.label in kind.heads for kind in self.schema.links)
                 self.picked = head if head == first and not leads else None
-                return True
-        return False
+                return
 
     def unlink(self, link: Link) -> None:
         self._change(links=set(self.links) - {link})

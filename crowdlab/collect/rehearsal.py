@@ -34,7 +34,8 @@ def rehearse(job: Job, crowd: Sequence[SimulatedWorker], *, seed: int = 0) -> No
     rng, now = Random(seed), time.time()
     texts = {unit.text: _Text(job, position) for position, unit in enumerate(job.units)}
     country = next(iter(job.settings.rules.countries), None)
-    desks = [Desk(job, job.roster.invite(w.name, country).key, lambda: now) for w in crowd]
+    keys = [job.roster.invite(worker.name, country).key for worker in crowd]
+    desks = [Desk(job, key, lambda: now, durable=False) for key in keys]
     busy: list[tuple[float, int, str, Judgment]] = []
 
     def begin(number: int) -> None:

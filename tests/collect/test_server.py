@@ -166,6 +166,8 @@ def test_a_key_opens_only_its_own_latest_page(server, ana):
             assert server.get(f"/{ben}/{path}/{other}", method)[0] == 403
     with pytest.raises(websocket.WebSocketBadStatusException, match="403"):
         server.connect(ben, kernel)
+    assert server.get(f"/{ben}/voila/api/shutdown/{second}", "POST")[0] == 204  # the page closes
+    assert len(server.process.children()) == 1
     server.job.roster.invite("ben", renew=True)
     assert server.get(f"/{ben}/")[0] == 403
 

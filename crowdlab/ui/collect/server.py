@@ -85,6 +85,7 @@ async def _run(job: Job, folder: Path, address: Address, ready: Callable[[], obj
     voila = _voila(folder, job.schema.title)
     settings = voila.init_settings() | {
         "address": address,
+        "disable_check_xsrf": True,  # there is no cookie to ride on: each request needs the key
         "headers": HEADERS,
         "jinja2_env": jinja2.Environment(loader=jinja2.DictLoader(_ERROR_PAGE)),
         "loading": defaultdict(asyncio.Lock),
