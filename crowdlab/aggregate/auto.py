@@ -38,8 +38,8 @@ class Auto(TokenModel):
     tempered against the text: the more so, the more the crowd misses.
 
     A span's score averages its probability under the chain with the share of workers who marked
-    exactly its tokens. A span is kept if its score is what half the votes alone would give, or a
-    little less if the chain chose it. So the chain may add, trim and relabel spans, but it never
+    exactly its tokens. A span is kept if its score is what half the votes alone would give, or half
+    of that if the chain chose it. So the chain may add, trim and relabel spans, but it never
     merely drops one that half the workers marked. That settles ties, and bounds the harm where the
     model does not fit the crowd.
     """
@@ -86,12 +86,17 @@ class Auto(TokenModel):
     def _candidates(
         self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
     ) -> tuple[Candidates, np.ndarray]:
+        if not layer.tagset.labels:
+            return super()._candidates(layer, parameters, shard, votes, floor)
         lattice = em.solve(shard, parameters)
         counts = self.fits_[self.layers_.index(layer)].counts.votes
-        trust = self._trust(layer)
-        ballot = Ballot.cast(lattice, layer, shard, votes, counts, trust)
-        found = ballot.spans if floor < np.inf else ballot.winners(self.vote_share * (1 - trust))
-        return found, lattice.posteriors
+        ballot = Ballot(lattice, layer, shard, votes, counts, self._trust(layer))
+        # A document's labels are learned from these very spans, so they must not add confidence.
+        words = np.ascontiguousarray(shard.features[:, : len(WordsInContext.weights)])
+        spans = ballot.with_confidence(em.solve(replace(shard, features=words), parameters))
+        if floor == np.inf:
+            spans = spans.without_overlaps(ballot.winners(self.vote_share))
+        return spans, lattice.posteriors
 
     def _trust(self, layer: Layer) -> float:
         """How far the guards against a poor model of the text may yield, from 0 to 1."""

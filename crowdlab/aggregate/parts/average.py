@@ -1,6 +1,6 @@
 """How `auto` averages its chain with the vote, span by span."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -14,73 +14,80 @@ from crowdlab.inference.packing import Shard
 from crowdlab.inference.votes import Votes
 from crowdlab.tags import find_runs
 
-_ON_PATH_DISCOUNT = 0.8  # a span of the chain's best path needs this much of the usual score
+_ON_PATH_DISCOUNT = 0.5  # a span of the chain's best path needs this much of the usual score
 _SAY_A_TOKEN = 0.15  # the text knows names, but along a phrase it adds up noise
 _PLAUSIBLE_MISS = 0.01
 
 
-@dataclass(frozen=True, eq=False)
 class Ballot:
-    """Every span that a worker marked or the chain finds likely, whatever its label."""
+    """Every span that a worker marked or the chain finds likely, with what each says of it.
 
-    spans: Candidates  # with their labels and confidences
-    chance: np.ndarray  # the chain's probability of a span on exactly these tokens
-    support: np.ndarray  # the share of workers who marked exactly these tokens
-    on_path: np.ndarray  # whether the chain's best path has it
-    settled: np.ndarray  # whether three or more workers looked, and all marked exactly these tokens
+    `counts` are the fit's counts of votes. With `trust` in the model of the text, from 0 to 1, the
+    votes overrule it less.
+    """
 
-    @classmethod
-    def cast(
-        cls,
+    def __init__(
+        self,
         lattice: Lattice,
         layer: Layer,
         shard: Shard,
         votes: Votes,
         counts: np.ndarray,
         trust: float,
-    ) -> "Ballot":
-        """With `trust` in the model of the text, the votes overrule it less."""
-        path = lattice.best_tags()
-        likely = lattice.spans_of(path, LEAST_CONFIDENCE)
+    ) -> None:
+        self._path, self._trust = lattice.best_tags(), trust
+        likely = lattice.spans_of(self._path, LEAST_CONFIDENCE)
         spans, rows = with_support(likely, layer, votes, shard.bounds, by_label=False)
-        support, count = spans.probability, len(spans.first)
-        on_path = _is_run(spans, path, shard.bounds)
         unit = shard.bounds.searchsorted(spans.first, "right") - 1
-        settled = (support == 1) & (np.bincount(votes.unit, minlength=len(shard.bounds))[unit] >= 3)
-        if not count:
-            return cls(spans, support, support, on_path, settled)
+        voters = np.bincount(votes.unit, minlength=len(shard.bounds))[unit]
+        self._support = spans.probability
+        self._unanimous = (self._support == 1) & (voters >= 3)
+        self._on_path = _is_run(spans, self._path, shard.bounds)
 
         voted = _label_shares(spans, em.vote_shares(shard, layer.heard)[shard.patterns])
-        labels = _label_shares(spans, lattice.posteriors).argmax(axis=1)
-        labels[on_path] = (path[spans.first[on_path]] - 1) // 2
-        # The votes overrule the chain's label if the span is long, the crowd good or all agree.
-        say = np.maximum(_SAY_A_TOKEN * (spans.stop - spans.first), mean_recall(counts, 3))
-        say = np.where(settled & (voted.max(axis=1) == 1), 1, say.clip(max=0.9))
-        say = say[:, None] * (1 - trust)
-        labels = (say * voted + (1 - say) * np.eye(voted.shape[1])[labels]).argmax(axis=1)
+        labels = self._labels(spans, lattice, voted, mean_recall(counts, 3))
+        self.spans = replace(spans, label=labels)
 
         # The text may bring in a span that nobody touched only if these workers might all miss it.
         all_miss = np.zeros((len(shard.bounds), voted.shape[1]))
         np.add.at(all_miss, votes.unit, np.log(miss_rates(counts))[votes.worker])
-        credit = np.clip(np.exp(all_miss[unit, labels]) / _PLAUSIBLE_MISS, trust, 1)
-        probability = likely.probability * np.where(voted.any(axis=1), 1, credit)[rows]
+        plausible = np.clip(np.exp(all_miss[unit, labels]) / _PLAUSIBLE_MISS, trust, 1)
+        self._credit = np.where(voted.any(axis=1), 1, plausible)
+        self._chance = self._credit * np.bincount(rows, likely.probability, len(labels))
 
-        exactly = np.bincount(rows, probability * (likely.label == labels[rows]), count)
-        odds = logit(exactly.clip(LEAST_CONFIDENCE, 1 - 1e-12)) / 2 + 2 * support - 1
-        spans = replace(spans, label=labels, probability=expit(odds))
-        return cls(
-            spans, np.bincount(rows, probability, count), support, on_path, settled & (trust == 0)
-        )
+    def with_confidence(self, judge: Lattice) -> Candidates:
+        """The spans, each with its exact probability under `judge`, moved towards its support."""
+        likely = judge.spans_of(self._path, LEAST_CONFIDENCE)
+        sizes = len(self._path) + 1, len(self._path) + 1, judge.by_state.shape[1]
+        keys = [
+            np.ravel_multi_index((s.first, s.stop, s.label), sizes) for s in (self.spans, likely)
+        ]
+        _, ours, theirs = np.intersect1d(*keys, assume_unique=True, return_indices=True)
+        exactly = np.zeros(len(keys[0]))
+        exactly[ours] = likely.probability[theirs]
+        odds = logit((self._credit * exactly).clip(LEAST_CONFIDENCE, 1 - 1e-12))
+        return replace(self.spans, probability=expit(odds / 2 + 2 * self._support - 1))
 
-    def winners(self, vote_share: float) -> Candidates:
-        """The spans that score what half the votes alone would; of two that overlap, the better."""
-        lead = self.support - self.chance
-        needed = vote_share / 2 * np.where(self.on_path, _ON_PATH_DISCOUNT, 1) - 1e-9
-        enough = self.chance + vote_share * lead >= needed
-        kept = np.flatnonzero(enough if vote_share else self.on_path)
+    def winners(self, vote_share: float) -> np.ndarray:
+        """The rows of the spans that score what half the votes alone would, the best first."""
+        share, lead = vote_share * (1 - self._trust), self._support - self._chance
+        needed = share / 2 * np.where(self._on_path, _ON_PATH_DISCOUNT, 1) - 1e-9
+        kept = np.flatnonzero(self._chance + share * lead >= needed if share else self._on_path)
         length = self.spans.stop - self.spans.first
-        rank = self.chance + np.minimum(vote_share, _SAY_A_TOKEN * length) * lead + self.settled
-        return self.spans.without_overlaps(kept[np.lexsort((-length[kept], -rank[kept].round(9)))])
+        rank = self._chance + np.minimum(share, _SAY_A_TOKEN * length) * lead
+        rank += self._unanimous * (self._trust == 0)
+        return kept[np.lexsort((-length[kept], -rank[kept].round(9)))]
+
+    def _labels(
+        self, spans: Candidates, lattice: Lattice, voted: np.ndarray, quality: float
+    ) -> np.ndarray:
+        """The chain's, which the votes overrule if the span is long, the crowd good or all agree."""
+        labels = _label_shares(spans, lattice.posteriors).argmax(axis=1)
+        labels[self._on_path] = (self._path[spans.first[self._on_path]] - 1) // 2
+        say = np.maximum(_SAY_A_TOKEN * (spans.stop - spans.first), quality).clip(max=0.9)
+        say[self._unanimous & (voted.max(axis=1) == 1)] = 1
+        say = say[:, None] * (1 - self._trust)
+        return (say * voted + (1 - say) * np.eye(voted.shape[1])[labels]).argmax(axis=1)
 
 
 def _is_run(spans: Candidates, tags: np.ndarray, bounds: np.ndarray) -> np.ndarray:
