@@ -1,6 +1,6 @@
 """How well the worker scores, flags, review queue and plan do on the NER crowd.
 
-python benchmarks/analysis.py [workers] [flags] [review] [plan] [--method NAME]
+python benchmarks/analysis.py [workers] [flags] [review] [plan] [--dataset ner-paper]
 
 Gold only scores the results and stands in for the reviewer. Nothing that is measured sees it.
 """
@@ -19,6 +19,7 @@ from crowdlab.workers import WorkerAnalysis
 
 REVIEWED = 0.1
 SEEDS = range(3)
+RANDOM_REVIEWS = range(10)
 
 
 def workers(corpus: Corpus, method: str) -> None:
@@ -95,7 +96,9 @@ def review(corpus: Corpus, method: str) -> None:
     show(f"{budget} sentences in queue order, before the refit", f1(session.final()))
     session.refit()
     queued = show("The same, refitted", f1(session.final()))
-    samples = (dict(Random(seed).sample(list(corpus.gold.items()), budget)) for seed in SEEDS)
+    samples = (
+        dict(Random(seed).sample(list(corpus.gold.items()), budget)) for seed in RANDOM_REVIEWS
+    )
     refits = (crowdlab.aggregator(method).fit_predict(blind, known=each) for each in samples)
     print(f"Ratio: {queued / show('At random, refitted', *map(f1, refits)):.2f}")
 

@@ -45,7 +45,9 @@ class Comparison:
         self._judged = list_sources(judged)
         self._worker_spans = place(passages, list_spans(judged))
         self._method_spans = place(passages, list_spans(answered))
-        self._gold_spans = place(passages, list_spans([(p, GOLD, s) for p, s in gold.items()]))
+        gold_spans = place(passages, list_spans([(p, GOLD, s) for p, s in gold.items()]))
+        every = pd.concat([gold_spans, self._method_spans, self._worker_spans])
+        self._all_spans = every[["passage", "start", "end", "label"]].astype({"label": "category"})
         self._method_errors = place(
             passages, list_errors([a for a in answered if a[0] in gold], gold)
         )
@@ -143,7 +145,7 @@ class Comparison:
             return where(self._worker_spans, source=worker)
         if method is not None:
             return where(self._method_spans, source=method)
-        return pd.concat([self._gold_spans, self._method_spans, self._worker_spans])
+        return self._all_spans
 
     def _differences(self, first: str, second: str) -> pd.DataFrame:
         spans = self._worker_spans[self._worker_spans["source"].isin([first, second])]

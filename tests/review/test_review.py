@@ -167,6 +167,14 @@ def test_a_span_that_no_worker_marked_is_queued():
     assert rank_passages(Consensus(corpus, [sure, sure]))["id"].tolist() == ["u"]
 
 
+def test_what_all_workers_agree_on_is_queued_if_the_rest_of_the_corpus_differs():
+    usual = [(0, 5, "PER"), (10, 15, "PER"), (19, 25, "LOC")]
+    answers = {str(i): usual for i in range(9)}
+    answers |= {"relabelled": [*usual[:2], (19, 25, "PER")], "overlooked": usual[:2]}
+    corpus = Corpus(unit(name, TEXT, a=own, b=own) for name, own in answers.items())
+    assert start(corpus, method="simple-vote").queue["id"].tolist() == ["relabelled", "overlooked"]
+
+
 def test_decisions_correct_the_workers_and_so_other_units():
     corpus = Corpus(unit(str(i), TEXT, a=[(0, 5, "PER")], b=[(0, 5, "LOC")]) for i in range(12))
     for worker, label in {"a": "PER", "b": "LOC"}.items():
