@@ -38,10 +38,10 @@ class Auto(TokenModel):
     tempered against the text: the more so, the more the crowd misses.
 
     A span's score averages its probability under the chain with the share of workers who marked
-    exactly its tokens. A span is kept if its score is what half the votes alone would give, or half
-    of that if the chain chose it. So the chain may add, trim and relabel spans, but it never
-    merely drops one that half the workers marked. That settles ties, and bounds the harm where the
-    model does not fit the crowd.
+    exactly its tokens. A span is kept if its score is what half the votes alone would give, or if
+    the chain is sure of it. So the chain may add, trim and relabel spans, but it never merely drops
+    one that half the workers marked. That settles ties, and bounds the harm where the model does
+    not fit the crowd.
     """
 
     name = "auto"

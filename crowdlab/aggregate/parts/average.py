@@ -14,7 +14,7 @@ from crowdlab.inference.packing import Shard
 from crowdlab.inference.votes import Votes
 from crowdlab.tags import find_runs
 
-_ON_PATH_DISCOUNT = 0.5  # a span of the chain's best path needs this much of the usual score
+_SURE = 0.8  # that a span's tokens are in some span, though its edges may be in doubt
 _SAY_A_TOKEN = 0.15  # the text knows names, but along a phrase it adds up noise
 _PLAUSIBLE_MISS = 0.01
 
@@ -53,6 +53,8 @@ class Ballot:
         np.add.at(all_miss, votes.unit, np.log(miss_rates(counts))[votes.worker])
         plausible = np.clip(np.exp(all_miss[unit, labels]) / _PLAUSIBLE_MISS, trust, 1)
         self._credit = np.where(voted.any(axis=1), 1, plausible)
+        inside = _sums(spans, 1 - lattice.posteriors[:, 0]) / (spans.stop - spans.first)
+        self._inside = self._credit * inside
         self._chance = self._credit * np.bincount(rows, likely.probability, len(labels))
 
     def with_confidence(self, judge: Lattice) -> Candidates:
@@ -69,10 +71,12 @@ class Ballot:
         return replace(self.spans, probability=expit(odds / 2 + 2 * self._support - 1))
 
     def winners(self, vote_share: float) -> np.ndarray:
-        """The rows of the spans that score what half the votes alone would, the best first."""
+        """The rows of the spans that score what half the votes alone would, and of those on the
+        chain's best path that it is sure of; the best first."""
         share, lead = vote_share * (1 - self._trust), self._support - self._chance
-        needed = share / 2 * np.where(self._on_path, _ON_PATH_DISCOUNT, 1) - 1e-9
-        kept = np.flatnonzero(self._chance + share * lead >= needed if share else self._on_path)
+        enough = self._chance + share * lead >= share / 2 - 1e-9
+        sure = self._on_path & (self._inside >= _SURE * (1 - self._trust))
+        kept = np.flatnonzero(enough | sure if share else self._on_path)
         length = self.spans.stop - self.spans.first
         rank = self._chance + np.minimum(share, _SAY_A_TOKEN * length) * lead
         rank += self._unanimous * (self._trust == 0)
@@ -99,6 +103,10 @@ def _is_run(spans: Candidates, tags: np.ndarray, bounds: np.ndarray) -> np.ndarr
 
 def _label_shares(spans: Candidates, by_tag: np.ndarray) -> np.ndarray:
     """[span, label] how each span's tokens divide among the labels, leaving O aside."""
-    by_label = np.vstack([by_tag[:, 1::2] + by_tag[:, 2::2], np.zeros_like(by_tag[:1, 1::2])])
-    sums = np.add.reduceat(by_label, np.column_stack([spans.first, spans.stop]).ravel())[::2]
+    sums = _sums(spans, by_tag[:, 1::2] + by_tag[:, 2::2])
     return (sums / sums.sum(axis=1, keepdims=True).clip(min=1e-300)).round(9)
+
+
+def _sums(spans: Candidates, by_token: np.ndarray) -> np.ndarray:
+    padded = np.concatenate([by_token, by_token[:1]])
+    return np.add.reduceat(padded, np.column_stack([spans.first, spans.stop]).ravel())[::2]
