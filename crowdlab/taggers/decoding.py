@@ -8,8 +8,8 @@ from crowdlab.inference.chain import LEAST_CONFIDENCE, Lattice
 from crowdlab.taggers.passages import Passages
 from crowdlab.tags import OUTSIDE, TagSet
 
-PHRASE_CHANCE = 1 / 3
-"""A word joins a phrase at this probability. F1 peaks at a threshold of about half the F1."""
+PHRASE_CHANCE = 0.25
+"""A word joins a phrase at this probability: the best of five on the validation half of PICO."""
 
 
 def decode(
