@@ -10,8 +10,7 @@ from crowdlab.collect.desk import Desk
 from crowdlab.collect.job import Job
 from crowdlab.collect.plan import Mode
 from crowdlab.collect.quality import Stage
-from crowdlab.datasets.simulate import SimulatedWorker
-from crowdlab.datasets.simulate import _Task as GoldTask
+from crowdlab.datasets.simulate import GoldTask, SimulatedWorker
 from crowdlab.errors import InputError
 from crowdlab.records import GOLD, Judgment, Link, Span
 
