@@ -17,13 +17,18 @@ from browser import launch_chromium, start_lab, visit
 
 TARGET = 200  # milliseconds
 TIMER = """async (node, value) => {
-  const redrawn = new Promise((resolve) => {
+  const redrawn = new Promise((resolve, reject) => {
+    setTimeout(() => reject(new Error("no answer in 20 s")), 20000);
     const observer = new MutationObserver(() => { observer.disconnect(); resolve(); });
     observer.observe(node.closest(".cl-panel").querySelector(".cl-spans"), { childList: true });
   });
   const start = performance.now();
-  if (value === null) node.click();
-  else if (node.tagName === "SELECT") {
+  if (value === null) {
+    for (const type of ["mousedown", "mouseup"]) {
+      node.dispatchEvent(new MouseEvent(type, { bubbles: true }));
+    }
+    node.click();
+  } else if (node.tagName === "SELECT") {
     node.selectedIndex = value;
     node.dispatchEvent(new Event("change", { bubbles: true }));
   } else {

@@ -47,6 +47,7 @@ def test_an_upload_goes_through_every_panel_and_stays_text(lab, page, tmp_path):
     expect(workers.locator(".cl-count")).to_have_text("1–4 of 8 passages")
     workers.locator("tr[data-action='row:ana']").click()
     expect(workers.locator("h3")).to_have_text("ana")
+    expect(workers.locator("tr[aria-current] th")).to_have_text("ana")
 
     agreement.locator("tr", has_text=LABEL).click()
     expect(agreement.locator(".cl-label", has_text=LABEL).first).to_be_visible()

@@ -2,18 +2,16 @@
 
 function render({ model, el }) {
   const actionOf = (node) => node?.closest?.("[data-action]")?.dataset.action;
+  const withAction = (action) => el.querySelectorAll(`[data-action="${CSS.escape(action)}"]`);
   const mark = () => {
-    for (const node of el.querySelectorAll("svg [data-action]")) {
-      node.classList.toggle("cl-current", node.dataset.action === model.get("current"));
-    }
+    for (const node of el.querySelectorAll("[aria-current]")) node.ariaCurrent = null;
+    for (const node of withAction(model.get("current"))) node.ariaCurrent = "true";
   };
   const draw = () => {
     const focused = el.contains(document.activeElement) && actionOf(document.activeElement);
     el.innerHTML = model.get("value");
     mark();
-    if (focused) {
-      el.querySelector(`[data-action="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
-    }
+    if (focused) withAction(focused)[0]?.focus({ preventScroll: true });
   };
   el.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes Enter for its own
   el.addEventListener("click", ({ target }) => {

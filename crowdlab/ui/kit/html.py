@@ -18,7 +18,7 @@ class Html(anywidget.AnyWidget):
     _css = STYLE
 
     value = traitlets.Unicode().tag(sync=True)
-    current = traitlets.Unicode(help="The action whose chart marks stand out.").tag(sync=True)
+    current = traitlets.Unicode(help="The action whose rows or marks stand out.").tag(sync=True)
 
     def __init__(self, *parts: object) -> None:
         super().__init__()

@@ -108,9 +108,10 @@ class Table(Html):
 
     @traitlets.observe("selected")
     def _reveal(self, change: object) -> None:
-        if self.selected in self.frame.index:
+        self.current = "" if self.selected is None else f"row:{self.selected}"
+        if self.selected in self.frame.index.difference(self.frame.index[self._pages.visible]):
             self._pages.reveal(self.frame.index.get_loc(self.selected))
-        self._draw()
+            self._draw()
 
     def _sortable(self) -> list[Hashable]:
         return [self.frame.index.name, *self.frame.columns]
@@ -136,9 +137,7 @@ class Table(Html):
         return button(name, arrow, action=f"sort:{name}", title="Sort")
 
     def _row_attributes(self, key: Hashable) -> dict[str, object]:
-        chosen = "true" if key == self.selected else None
-        clickable = {"data_action": f"row:{key}", "tabindex": 0, "aria_selected": chosen}
-        return clickable if self._selectable else {}
+        return {"data_action": f"row:{key}", "tabindex": 0} if self._selectable else {}
 
     def _draw(self) -> None:
         page = self.frame.iloc[self._pages.visible]

@@ -4,8 +4,8 @@
 const LANE = 20; // pixels for a bar and its label
 const LINK_LANE = 11;
 const SURE = 0.95; // from here on, only the tooltip gives the confidence
-const LABEL_FONT = "600 10.5px system-ui, sans-serif";
 const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = "600 10.5px system-ui, sans-serif"; // as .cl-label
 
 function add(parent, className, text = "", tagName = "div") {
   const node = parent.appendChild(document.createElement(tagName));
@@ -28,12 +28,13 @@ function rangeOf(textNode, start, end) {
 }
 
 /** Where the browser would break `text` inside `host`: [{start, end, dir}]. */
-function wrap(host, text) {
+function* wrap(host, text) {
   const probes = [...text.matchAll(/[^\r\n]+/g)].map((paragraph) => {
     const probe = add(host, "cl-text cl-probe", paragraph[0]);
     probe.dir = "auto";
     return [probe, paragraph.index];
   });
+  yield;
   const lines = [];
   for (const [probe, offset] of probes) {
     const node = probe.firstChild;
@@ -51,6 +52,7 @@ function wrap(host, text) {
       start = fits;
     }
   }
+  yield;
   for (const [probe] of probes) probe.remove();
   return lines;
 }
@@ -91,7 +93,6 @@ function stack(items, levels = (item) => [[item.left, item.right]]) {
 }
 
 function labelWidth(text) {
-  ruler.font = LABEL_FONT;
   return Math.min(ruler.measureText(text).width + 6, 260);
 }
 
@@ -107,7 +108,7 @@ function caption(span, line) {
   return words + (continues ? "…" : "");
 }
 
-/** What one row has on one line. Only measures, so that the page is laid out once. */
+/** What one row has on one line. */
 function measure(row, line, width) {
   const marks = row.spans.flatMap((span, index) => {
     const bars = boxes(line, span.ranges);
@@ -223,7 +224,8 @@ function addTrack(parent, { name, main, stressed }) {
   return add(node, "cl-track");
 }
 
-function drawPassage(root, passage, number, colours) {
+/** Yields between changing the page and measuring it, so that all passages share each layout. */
+function* drawPassage(root, passage, number, colours) {
   const { text, rows } = passage;
   const section = add(root, "cl-passage", "", "section");
   if (passage.title || passage.caption) {
@@ -234,7 +236,7 @@ function drawPassage(root, passage, number, colours) {
   const names = Math.max(0, ...rows.map((row) => row.name && labelWidth(row.name) * 1.1 + 12));
   section.style.setProperty("--cl-gutter", `${Math.min(names && Math.max(names, 96), 170)}px`);
 
-  const lines = wrap(section, text);
+  const lines = yield* wrap(section, text);
   for (const line of lines) {
     line.block = add(section, "cl-line");
     line.tints = add(line.block, "cl-tints");
@@ -242,9 +244,12 @@ function drawPassage(root, passage, number, colours) {
     line.text.dir = line.dir;
     line.node = line.text.firstChild;
   }
+  yield;
   const width = lines[0]?.text.clientWidth;
   const measured = lines.map((line) => rows.map((row) => measure(row, line, width)));
-  tint(lines, passage.outlined, "cl-tint cl-outlined");
+  const outlines = lines.map((line) => boxes(line, passage.outlined));
+  yield;
+  lines.forEach((line, l) => outlines[l].forEach((box) => paint(line, box, "cl-tint cl-outlined")));
 
   // Only lines with spans get rows. An empty row is shown once, and several alike share one.
   const isBlank = (row) => row.name && !row.spans.length && !row.shares.length;
@@ -281,7 +286,11 @@ function mount(root, getPage, drawn = () => {}) {
     root.style.minHeight = `${root.offsetHeight}px`; // or the page scrolls while this is empty
     root.replaceChildren();
     const colours = new Map(page.colours);
-    lines = page.passages.map((passage, number) => drawPassage(root, passage, number, colours));
+    const jobs = page.passages.map((passage, number) => drawPassage(root, passage, number, colours));
+    let steps;
+    do steps = jobs.map((job) => job.next());
+    while (steps.some((step) => !step.done));
+    lines = steps.map((step) => step.value);
     root.style.minHeight = "";
     drawn(lines);
   };
