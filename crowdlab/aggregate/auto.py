@@ -21,7 +21,7 @@ from crowdlab.aggregate.token_model import (
     TokenModel,
 )
 from crowdlab.inference import em
-from crowdlab.inference.chain import Candidates, valid_steps
+from crowdlab.inference.chain import Candidates, Lattice, valid_steps
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import Shards
 from crowdlab.inference.votes import Votes
@@ -91,9 +91,7 @@ class Auto(TokenModel):
         lattice = em.solve(shard, parameters)
         counts = self.fits_[self.layers_.index(layer)].counts.votes
         ballot = Ballot(lattice, layer, shard, votes, counts, self._trust(layer))
-        # A document's labels are learned from these very spans, so they must not add confidence.
-        words = np.ascontiguousarray(shard.features[:, : len(WordsInContext.weights)])
-        spans = ballot.with_confidence(em.solve(replace(shard, features=words), parameters))
+        spans = ballot.with_confidence(_judge(shard, parameters))
         if floor == np.inf:
             spans = spans.without_overlaps(ballot.winners(self.vote_share))
         return spans, lattice.posteriors
@@ -101,6 +99,13 @@ class Auto(TokenModel):
     def _trust(self, layer: Layer) -> float:
         """How far the guards against a poor model of the text may yield, from 0 to 1."""
         return 0.0
+
+
+def _judge(shard: Shard, parameters: em.Parameters) -> Lattice:
+    """The chain that ranks spans best. It leaves out the document's labels, which were learned
+    from these very spans, and leans further on the words, since the vote is added after."""
+    words = np.ascontiguousarray(shard.features[:, : len(WordsInContext.weights)])
+    return em.solve(replace(shard, features=words), replace(parameters, text=parameters.text**1.5))
 
 
 def _plain_vote(layer: Layer) -> em.Parameters:

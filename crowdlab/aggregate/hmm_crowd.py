@@ -19,15 +19,16 @@ class HMMCrowd(TokenModel):
     """
 
     name = "hmm-crowd"
-    grid = {"smoothing": (0.1, 1.0), "emission_prior": (0.05, 0.2, 1.0)}
+    grid = {"smoothing": (0.1, 1.0), "emission_prior": (0.03, 0.1, 0.3)}
 
     max_iter: Iterations = 20
     smoothing: Prior = 0.1
     transition_prior: Prior = 0.1
-    emission_prior: Prior = 0.2
+    emission_prior: Prior = 0.1
     full_matrix: bool = False
 
     def _parts(self) -> Parts:
-        confusion = ConfusionMatrix if self.full_matrix else ConfusionVector
+        vector = ConfusionVector(self.smoothing, miss_shares=3)
+        workers = ConfusionMatrix(self.smoothing) if self.full_matrix else vector
         chain = MarkovChain(self.transition_prior)
-        return Parts(confusion(self.smoothing), Words(self.emission_prior), chain)
+        return Parts(workers, Words(self.emission_prior), chain)

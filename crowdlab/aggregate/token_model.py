@@ -37,7 +37,7 @@ Iterations = Annotated[int, About("the most EM steps", 1)]
 Prior = Annotated[float, About("imagined counts that smooth the estimates", 1e-12)]
 
 DAWID_SKENE_START = Parts(ConfusionMatrix(0.1)), 5
-CHAIN_START = Parts(ConfusionVector(0.1), chain=MarkovChain(0.1)), 1
+CHAIN_START = Parts(ConfusionVector(0.1, miss_shares=2), chain=MarkovChain(0.1)), 1
 
 _LOSSES = {
     "overlapping": "overlapped another of the same worker; one label merged, or the longer won",

@@ -68,7 +68,7 @@ class Ballot:
         exactly = np.zeros(len(keys[0]))
         exactly[ours] = likely.probability[theirs]
         odds = logit((self._credit * exactly).clip(LEAST_CONFIDENCE, 1 - 1e-12))
-        return replace(self.spans, probability=expit(odds / 2 + 2 * self._support - 1))
+        return replace(self.spans, probability=expit(0.4 * odds + 2 * self._support - 1))
 
     def winners(self, vote_share: float) -> np.ndarray:
         """The rows of the spans that score what half the votes alone would, and of those on the

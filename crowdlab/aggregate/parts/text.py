@@ -13,7 +13,7 @@ from crowdlab.inference.features import Spelling
 
 _KIND_SHIFT = np.uint64(60)
 _DOCUMENT_PRIOR = 4.0
-_LOG_FLOOR = -50.0  # several features multiply, and must not underflow together
+_LOG_FLOOR = -40.0  # several features multiply, and must not underflow together
 
 
 class NoText:

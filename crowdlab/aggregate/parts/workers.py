@@ -43,15 +43,17 @@ class ConfusionMatrix(WorkerModel):
 
 @dataclass(frozen=True)
 class ConfusionVector(WorkerModel):
-    """An accuracy for each true tag. The wrong tags share the rest, and O, a miss, takes two shares."""
+    """An accuracy for each true tag. The wrong tags share the rest, and O, which is a miss and the
+    commonest error, takes `miss_shares` shares."""
 
     smoothing: float
+    miss_shares: float
 
     def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
         n_tags = counts.shape[-1]
         pooled = counts.sum(axis=1, keepdims=True) + prior_counts(n_tags, self.smoothing)
         accuracy = np.einsum("wckk->wck", dirichlet.mean(pooled, axis=2))[:, :, None, :]
         shares = 1 - np.eye(n_tags)
-        shares[OUTSIDE] *= 2
+        shares[OUTSIDE] *= self.miss_shares
         table = np.eye(n_tags) * accuracy + (1 - accuracy) * shares / shares.sum(axis=0).clip(min=1)
         return np.broadcast_to(np.log(table), counts.shape).copy()
