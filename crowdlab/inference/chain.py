@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
 from crowdlab.inference import kernels
 from crowdlab.records import Span
@@ -128,20 +127,3 @@ def by_tag(by_state: np.ndarray, tag_of: np.ndarray | None) -> np.ndarray:
     if tag_of is None or len(tag_of) == tag_of.max() + 1:
         return by_state
     return by_state @ np.eye(tag_of.max() + 1)[tag_of]
-
-
-def decode(
-    corpus: Corpus,
-    tagset: TagSet,
-    log_scores: np.ndarray,
-    log_transitions: np.ndarray,
-    threshold: float | None = None,
-) -> Consensus:
-    """The likeliest valid spans, or with `threshold` those that are at least that likely."""
-    lattice = Lattice.of_scores(log_scores, corpus.tokens.bounds, tagset, log_transitions)
-    if threshold is None:
-        found = lattice.spans_of(lattice.best_tags())
-    else:
-        found = lattice.spans_of(lattice.best_tags(), LEAST_CONFIDENCE).above(threshold)
-    spans = found.spans(corpus, tagset)
-    return Consensus(corpus, spans, tags=tagset.names, posteriors=lattice.posteriors)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import betainc, expit, logit
 
 from crowdlab.aggregate.layer import Layer
 from crowdlab.aggregate.parts.habits import mean_recall, miss_rates
@@ -12,7 +12,7 @@ from crowdlab.inference import em
 from crowdlab.inference.chain import LEAST_CONFIDENCE, Candidates, Lattice
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.votes import Votes
-from crowdlab.tags import find_runs
+from crowdlab.tags import OUTSIDE, find_runs
 
 _SURE = 0.8  # that a span's tokens are in some span, though its edges may be in doubt
 _SAY_A_TOKEN = 0.15  # the text knows names, but along a phrase it adds up noise
@@ -44,16 +44,22 @@ class Ballot:
         self._unanimous = (self._support == 1) & (voters >= 3)
         self._on_path = _is_run(spans, self._path, shard.bounds)
 
-        voted = _label_shares(spans, em.vote_shares(shard, layer.heard)[shard.patterns])
+        shares, length = (
+            em.vote_shares(shard, layer.heard)[shard.patterns],
+            spans.stop - spans.first,
+        )
+        voted = _label_shares(spans, shares)
         labels = self._labels(spans, lattice, voted, mean_recall(counts, 3))
         self.spans = replace(spans, label=labels)
 
-        # The text may bring in a span that nobody touched only if these workers might all miss it.
-        all_miss = np.zeros((len(shard.bounds), voted.shape[1]))
-        np.add.at(all_miss, votes.unit, np.log(miss_rates(counts))[votes.worker])
-        plausible = np.clip(np.exp(all_miss[unit, labels]) / _PLAUSIBLE_MISS, trust, 1)
-        self._credit = np.where(voted.any(axis=1), 1, plausible)
-        inside = _sums(spans, 1 - lattice.posteriors[:, 0]) / (spans.stop - spans.first)
+        # The chain's word counts only if so many of these workers might miss a true span.
+        log_misses = np.zeros((len(shard.bounds), voted.shape[1]))
+        np.add.at(log_misses, votes.unit, np.log(miss_rates(counts))[votes.worker])
+        miss_rate = np.exp(log_misses[unit, labels] / voters.clip(min=1))
+        missed = voters * _sums(spans, shares[:, OUTSIDE]) / length
+        as_many = betainc(missed + 1e-9, voters - missed + 1, miss_rate)  # the binomial tail
+        self._credit = np.clip(as_many / _PLAUSIBLE_MISS, trust, 1)
+        inside = _sums(spans, 1 - lattice.posteriors[:, OUTSIDE]) / length
         self._inside = self._credit * inside
         self._chance = self._credit * np.bincount(rows, likely.probability, len(labels))
 
