@@ -7,7 +7,7 @@ override CROWDLAB_DATA := $(abspath $(CROWDLAB_DATA))
 export CROWDLAB_DATA
 endif
 
-.PHONY: install lab test lint bench
+.PHONY: install lab test lint bench oldest
 
 install: .venv/installed
 
@@ -31,3 +31,11 @@ lint: install
 
 bench: install
 	$(BIN)/python benchmarks/speed.py
+
+oldest: install
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest
+	$(BIN)/uv pip install --quiet --python build/oldest --resolution lowest-direct --editable ".[collect,dask]"
+	$(BIN)/uv pip install --quiet --python build/oldest pytest hypothesis nbval
+	build/oldest/bin/python -m pytest tests/core tests/inference tests/io tests/review tests/workers \
+		tests/aggregate/test_methods.py -k "not spacy"

@@ -1,5 +1,7 @@
 """The names of the methods and taggers, and where each lives. Naming one imports nothing."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +48,18 @@ def resolve(path: str) -> Any:
         return getattr(import_module(module), name)
     with needs_extra(_EXTRAS[module]):
         return getattr(import_module(module), name)
+
+
+def lazily(module: str, homes: dict[str, str], extra: str | None = None) -> Callable[[str], Any]:
+    """A `__getattr__` for `module`, which imports each name from its home on first use."""
+
+    def load(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        with needs_extra(extra) if extra else nullcontext():
+            return resolve(f"{module}.{homes[name]}:{name}")
+
+    return load
 
 
 def find(name: str, table: dict[str, str]) -> Any:

@@ -26,6 +26,7 @@ class Aggregator(Configured, ABC):
     """Turns judgments into one answer. No method reads the gold layer: pass it as `known`."""
 
     name: ClassVar[str]
+    runs_on_shards: ClassVar[bool] = False
     grid: ClassVar[dict[str, tuple[Any, ...]]] = {}
     """The settings that `tune` tries."""
     n_iter_: int

@@ -29,7 +29,7 @@ def aggregate_shards(
 
     With a Dask `client`, the shards stay on its workers. Links are weighed within each shard.
     """
-    if not isinstance(model, TokenModel):
+    if not (isinstance(model, TokenModel) and model.runs_on_shards):
         raise InputError(f"{model.name} does not run on shards. Choose auto or hmm-crowd.")
     parts = shards_of(source, client)
     if refit:

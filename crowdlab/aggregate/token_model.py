@@ -57,6 +57,7 @@ class TokenModel(Aggregator):
     groups follow the overlaps in the judgments.
     """
 
+    runs_on_shards = True
     warm_up: ClassVar[Sequence[tuple[Parts, int]]] = (DAWID_SKENE_START,)
 
     max_iter: Iterations = 100

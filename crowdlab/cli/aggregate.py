@@ -41,7 +41,7 @@ def run(args: Namespace) -> None:
     model = _choose_model(args)
     sharded = len(args.inputs) == 1 and ShardedCorpus.holds(args.inputs[0])
     plain = not (read_options(args) or args.use_gold or args.tune) and args.to in (None, "jsonl")
-    if args.scheduler or (sharded and plain and hasattr(model, "fit_shards")):
+    if args.scheduler or (sharded and plain and model.runs_on_shards):
         _run_on_shards(args, model, sharded)
     else:
         model = _run_in_memory(args, model)

@@ -3,9 +3,7 @@
 Names load on first use: each annotator's page is a process, and should start quickly.
 """
 
-from typing import Any
-
-from crowdlab.registry import resolve
+from crowdlab.registry import lazily
 
 _MODULES = {
     "Desk": "desk",
@@ -28,9 +26,4 @@ _MODULES = {
     "start_round": "prepare",
 }
 __all__ = list(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return resolve(f"{__name__}.{_MODULES[name]}:{name}")
+__getattr__ = lazily(__name__, _MODULES)

@@ -1,9 +1,6 @@
 """The workbench: what the notebooks call. Names load on first use, as the package's do."""
 
-from typing import Any
-
-from crowdlab.errors import needs_extra
-from crowdlab.registry import resolve
+from crowdlab.registry import lazily
 
 _HOMES = {
     "AgreementPanel": "panels.agreement",
@@ -24,13 +21,7 @@ _HOMES = {
     "write_report": "report",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'crowdlab.ui' has no attribute {name!r}")
-    with needs_extra("lab"):
-        return resolve(f"crowdlab.ui.{_HOMES[name]}:{name}")
+__getattr__ = lazily(__name__, _HOMES, extra="lab")
 
 
 def __dir__() -> list[str]:

@@ -1,0 +1,64 @@
+"""Time and memory as a corpus grows: ten times PICO, and a simulated corpus streamed from shards."""
+
+import argparse
+import pickle
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from measure import command, report
+
+import crowdlab
+from crowdlab.datasets.simulate import make_crowd, simulate
+
+
+def copies(corpus, count):
+    for copy in range(count):
+        for unit in corpus:
+            yield replace(
+                unit, id=f"{unit.id}/{copy}", doc=unit.doc and f"{unit.doc}/{copy}", gold=None
+            )
+
+
+def ten_times_pico(folder):
+    pico, runs = crowdlab.read("pico"), []
+    for count in (1, 10):
+        crowdlab.write(crowdlab.Corpus(copies(pico, count)), folder / "pico.jsonl")
+        runs.append(command("aggregate", folder / "pico.jsonl", "-o", folder / "out.jsonl"))
+        report(f"PICO x {count}", "{:.1f} s, {:.0f} MB".format(*runs[-1]))
+    report("ratios", f"time {runs[1][0] / runs[0][0]:.1f}, memory {runs[1][1] / runs[0][1]:.1f}")
+
+
+def traffic():
+    """What one iteration sends to each worker, and gets back from each shard."""
+    pico = crowdlab.read("pico")
+    for method in ("dawid-skene", "hmm-crowd", "bsc-seq", "auto"):
+        (fit,) = crowdlab.aggregator(method).fit(pico).fits_
+        out, back = (len(pickle.dumps(part)) / 1e6 for part in (fit.parameters, fit.counts))
+        report(f"PICO, {method}", f"{out:.2f} MB out, {back:.2f} MB back")
+
+
+def simulated(folder, tokens):
+    """Five of 40 simulated workers on each PICO abstract, with the vote as the truth to mark."""
+    voted = crowdlab.Majority().fit_predict(crowdlab.read("pico"))
+    truth = crowdlab.Corpus(replace(unit, gold=answer) for unit, answer in voted)
+    crowd = simulate(truth, make_crowd(careful=15, lazy=10, sloppy=15))
+    count = -(-tokens // int(crowd.tokens.bounds[-1]))
+    stored = crowdlab.ShardedCorpus.write(copies(crowd, count), folder / "shards")
+    run = command("aggregate", stored.folder, "-o", folder / "out.jsonl")
+    size = f"{count * crowd.tokens.bounds[-1]:,} tokens in {len(stored.paths)} shards"
+    report(size, "{:.0f} s, {:.0f} MB".format(*run))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["pico", "traffic", "simulated"])
+    parser.add_argument("--tokens", type=int, default=100_000_000)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        if args.part == "pico":
+            ten_times_pico(Path(name))
+        elif args.part == "traffic":
+            traffic()
+        else:
+            simulated(Path(name), args.tokens)
