@@ -208,6 +208,3 @@ class GoldTask:
 
 def _touches(start: int, end: int, ranges: list[Range]) -> bool:
     return any(low < end and start < high for low, high in ranges)
-
-
-_Task = GoldTask

@@ -64,12 +64,11 @@ def make_crowd():
         """Everyone overlooks the drug in one unit of five, and each worker a few more."""
         rng, units = random.Random(seed), []
         for number in range(size):
-            name, drug = rng.choice(NAMES), rng.choice(DRUGS)
-            text = rng.choice(FRAMES).format(name, drug)
-            spans = tuple(
-                Span(text.index(words), text.index(words) + len(words), label)
-                for words, label in [(name, "PERSON"), (drug, "DRUG")]
-            )
+            before, between, after = rng.choice(FRAMES).split("{}")
+            head = before + rng.choice(NAMES)
+            text = head + between + rng.choice(DRUGS) + after
+            drug = Span(len(head + between), len(text) - len(after), "DRUG")
+            spans = Span(len(before), len(head), "PERSON"), drug
             seen = spans[:1] if number % 5 == 0 else spans
             judgments = tuple(
                 Judgment(worker, tuple(span for span in seen if rng.random() < 0.8))

@@ -128,3 +128,10 @@ def test_a_bad_setting_is_named_and_leaves_no_output(toy, setting, tmp_path, cap
     assert main(["aggregate", "sample", "-o", str(tmp_path / "out.jsonl"), *options]) == 2
     assert setting.partition("=")[0] in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("weight", [0.5, 0.99])
+def test_no_weight_floods_the_answer_with_faint_spans(toy, weight):
+    sample = crowdlab.read("sample")
+    spans = Encoder(model=toy, weight=weight, rounds=2).fit_predict(sample).spans
+    assert sum(map(len, spans)) < 1.1 * sum(map(len, sample.gold.values()))

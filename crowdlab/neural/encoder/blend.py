@@ -20,6 +20,9 @@ from crowdlab.tags import OUTSIDE, Runs, find_runs, paint
 
 log = logging.getLogger(__name__)
 
+# Log odds for each token in a span. A name hardly feels it. Without it the best path drops long
+# spans, whose probability is spread over many edges, and each round learns to drop more.
+_LEANING = 0.3
 _ENOUGH_SPANS = 2000  # with fewer to learn from, the heads are surer than they should be
 
 
@@ -28,7 +31,7 @@ class Blend:
     the encoder's to the power w: a weight of 0 gives `auto` exactly."""
 
     def __init__(self, layer: Layer, fit: em.Fit, corpus: Corpus, known: Known) -> None:
-        self.layer, self.fit, self._auto = layer, fit, fit.parameters
+        self.layer, self.fit, self._auto = layer, fit, fit
         self._votes = layer.votes(corpus)
         self.shard = layer.pack(corpus, self._votes, known, None).renumber(layer.vocabulary)
 
@@ -67,7 +70,7 @@ class Blend:
         mentions: Mentions | None,
     ) -> None:
         """Take in a new reading, and estimate the workers again in its light."""
-        auto = self._auto
+        auto = self._auto.parameters
         assert auto.transitions is not None
         steps = np.exp(weight * np.vstack([transitions, transitions[0]]))
         parameters = replace(
@@ -82,7 +85,8 @@ class Blend:
 
         reading = weigh(self.shard, parameters, scores, weight, mentions)
         self.shard = replace(self.shard, reading=to_likelihoods(reading, floor=-50))
-        self.fit = em.run(InMemory([self.shard]), parameters, maximise, max_iter=1, tol=0)
+        fit = em.run(InMemory([self.shard]), parameters, maximise, max_iter=1, tol=0)
+        self.fit = replace(fit, counts=self._auto.counts * (1 - weight) + fit.counts * weight)
 
 
 def weigh(
@@ -93,6 +97,7 @@ def weigh(
     mentions: Mentions | None,
 ) -> np.ndarray:
     """The encoder's log evidence: its scores, and what they and the votes say of other mentions."""
+    scores = scores + _LEANING * (np.arange(scores.shape[1]) != OUTSIDE)
     if mentions:
         read = replace(shard, reading=to_likelihoods(weight * scores, floor=-50))
         scores = scores + mentions.evidence(em.solve(read, parameters).posteriors)

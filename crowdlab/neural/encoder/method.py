@@ -42,6 +42,7 @@ class Encoder(Auto):
     """
 
     name = "encoder"
+    runs_on_shards = False
     grid = {"vote_weight": (0.3, 0.6)}
 
     vote_weight: Annotated[float, About("the weight of the votes against the reading", 0)] = 0.3
@@ -54,12 +55,6 @@ class Encoder(Auto):
     cache: settings.Cache = True
     device: settings.Device = "auto"
     seed: Seed = 0
-
-    def fit_shards(self, *args: Any, **options: Any) -> None:
-        raise InputError(
-            "encoder needs the corpus in memory. Give it as JSON Lines, without a scheduler, or "
-            "choose auto."
-        )
 
     def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
         table = super().explain(corpus, position, span)
@@ -100,7 +95,7 @@ class Encoder(Auto):
         self, corpus: Corpus, known: Known, backbone: Backbone, rng: np.random.Generator
     ) -> Iterator[float]:
         """Fit, yielding the stages done: the encoding, then each round."""
-        super().fit_shards(InMemory.split(corpus), known)
+        self.fit_shards(InMemory.split(corpus), known)
         windows = backbone.windows(corpus, self.context)
         yield from backbone.encode(windows)
 
@@ -153,7 +148,9 @@ class Encoder(Auto):
         return reading
 
     def _trust(self, layer: Layer) -> float:
-        return self.weights_[self.layers_.index(layer)]
+        """The votes guard the answer, or the chain decides alone. A guard that is nearly off
+        admits every faint span, and the next round learns those."""
+        return float(self.weights_[self.layers_.index(layer)] > 0.5)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {
