@@ -4,11 +4,11 @@ A chart that can be clicked has a `description` column in its data, which is als
 """
 
 import altair as alt
-import numpy as np
 import pandas as pd
 
 from crowdlab.ui.kit.palette import ACCENT, WARNING
 
+SCARCE = "too little data"  # the one flag that says nothing against a worker
 _CELL = 24  # pixels
 _SHARE_AXIS = alt.Axis(format="%", tickCount=5)
 # Half-transparent, so that the page's own text colour reads on it in either theme.
@@ -81,13 +81,15 @@ def precision_recall(table: pd.DataFrame) -> alt.Chart:
     """From `WorkerAnalysis.table`. Flagged workers differ in shape as well as in colour."""
     points = table.dropna(subset=["precision", "recall"]).sort_values("units", ascending=False)
     points = points.reset_index()
-    points["state"] = np.where(points["flags"] == "", "not flagged", "flagged")
+    points["state"] = [
+        {"": "not flagged", SCARCE: SCARCE}.get(f, "flagged") for f in points["flags"]
+    ]
     points["description"] = [
         f"{each.worker}; precision {each.precision:.0%}, recall {each.recall:.0%}; "
         f"{each.units:,} units; {each.flags}".strip("; ")
         for each in points.itertuples()
     ]
-    states, share = ["not flagged", "flagged"], alt.Scale(domain=[0, 1])
+    states, share = ["not flagged", "flagged", SCARCE], alt.Scale(domain=[0, 1])
     legend = alt.Legend(title=None, orient="bottom", offset=6)
     return (
         alt.Chart(points[["worker", "precision", "recall", "units", "state", "description"]])
@@ -96,8 +98,12 @@ def precision_recall(table: pd.DataFrame) -> alt.Chart:
             x=alt.X("recall:Q", scale=share, axis=_SHARE_AXIS),
             y=alt.Y("precision:Q", scale=share, axis=_SHARE_AXIS),
             size=alt.Size("units:Q", scale=alt.Scale(range=[30, 220]), legend=None),
-            color=alt.Color("state:N", legend=legend).scale(domain=states, range=[ACCENT, WARNING]),
-            shape=alt.Shape("state:N").scale(domain=states, range=["circle", "triangle-up"]),
+            color=alt.Color("state:N", legend=legend).scale(
+                domain=states, range=[ACCENT, WARNING, "gray"]
+            ),
+            shape=alt.Shape("state:N").scale(
+                domain=states, range=["circle", "triangle-up", "cross"]
+            ),
             description="description:N",
         )
         .properties(width=250, height=210)

@@ -32,7 +32,6 @@ SAMPLE_NOTICE = (
 )
 _NOTE_KINDS = {"left out": "error", "check": "warning", "repaired": "good"}
 _MOST_IN_A_CHART = 30
-MILD_FLAGS = ("too little data",)
 
 
 def load_report(work: Workspace) -> Markup:
@@ -94,13 +93,14 @@ def scores(consensus: Consensus, reviewed: int = 0) -> Markup:
 
 
 def worker_columns(workers: pd.DataFrame) -> tuple[pd.DataFrame, Cells]:
-    """`WorkerAnalysis.table`, lowest first, with the cells that show it."""
+    """`WorkerAnalysis.table`, lowest first and the barely seen last, with its cells."""
 
     def with_interval(title: str, name: str) -> Any:
         return lambda row: interval(row[title], row[f"{name}_low"], row[f"{name}_high"])
 
     frame = workers.rename(columns={"f1": "F1", "accuracy": "model's accuracy"})
-    return frame.sort_values("F1", kind="stable"), {
+    frame["unjudged"] = frame["flags"] == charts.SCARCE
+    return frame.sort_values(["unjudged", "F1"]), {
         "units": lambda row: cell(row["units"]),
         "spans": lambda row: cell(row["spans"]),
         **{title: with_interval(title, title.lower()) for title in ("precision", "recall", "F1")},
@@ -126,7 +126,7 @@ def worker_charts(analysis: WorkerAnalysis, model: Aggregator, tags: Sequence[st
 
 def flag_chips(flags: str) -> Markup:
     names = filter(None, flags.split(", "))
-    return join(chip(flag, "plain" if flag in MILD_FLAGS else "warning") for flag in names)
+    return join(chip(flag, "plain" if flag == charts.SCARCE else "warning") for flag in names)
 
 
 def agreement_tiles(overall: pd.Series) -> Markup:

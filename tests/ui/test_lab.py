@@ -107,7 +107,7 @@ from crowdlab import Span
 from crowdlab.ui.spans import Passage, Row, SpanView
 
 text = "🎉 Mirel 👩‍👩‍👧 saw Tarnby\\r\\n我在北京大学见到了他\\nزار محمد مدينة القاهرة\\n"
-text += "long " * 80 + "finish"
+text += "long" + "\\xadsyl\\xadla\\xadble word" * 40 + " finish"
 words = ["Tarnby", "北京大学", "北京", "محمد", "finish"]
 spans = [Span(text.index(word), text.index(word) + len(word), word) for word in words]
 view = SpanView(Passage(text, [Row("ana", spans, main=True)]), selectable=True)
@@ -125,6 +125,9 @@ def test_spans_and_selections_lie_on_their_words_in_any_script(lab, page):
         if width == 700:
             expect(view.locator(".cl-text")).not_to_have_count(lines)
             page.wait_for_timeout(300)
+        shown = view.locator(".cl-text").all_text_contents()
+        assert not any(line.startswith("\xad") or line.endswith("\xad") for line in shown)
+        assert min(map(len, shown[:-1])) > 5
         for word in ("Tarnby", "北京大学", "北京", "محمد", "finish"):
             bar = view.locator(f".cl-mark[title^='{word}:'] .cl-bar").bounding_box()
             box = text_box(view, word)

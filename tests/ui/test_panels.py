@@ -208,12 +208,12 @@ def test_saving_asks_before_it_replaces_a_file(work):
 
 def test_the_plan_asks_only_available_workers(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    panel = ui.NextJudgmentsPanel(ui.Workspace(), budget=7)
-    panel.available.value = ["w02", "w06"]
+    panel = ui.NextJudgmentsPanel(ui.Workspace(), budget=20)
+    panel.available.value = ["w06"]  # a lazy worker, who is otherwise never the best
     panel.children[-1].save()
     plan = pd.read_csv("next-judgments.csv")
-    assert len(plan) == 7
-    assert set(plan["worker"].dropna()) == {"w02", "w06"}
+    assert len(plan) == 20
+    assert set(plan["worker"].dropna()) == {"w06"}
 
 
 def test_the_context_stays_within_the_document():

@@ -6,8 +6,8 @@ import pandas as pd
 from crowdlab.io.report import counted
 from crowdlab.ui.kit.controls import reveal
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, note, tag
-from crowdlab.ui.kit.table import Table
+from crowdlab.ui.kit.markup import button, excerpt, note, tag
+from crowdlab.ui.kit.table import Table, cell
 
 
 class Changes(widgets.VBox):
@@ -26,7 +26,13 @@ class Changes(widgets.VBox):
         what = f"spans changed in {where}: {kinds}." if kinds else "no span changed."
         hide = button("Hide", action="hide")
         self.summary.show(note(tag("b", title), f", {what} {remark} ", hide, kind="good"))
-        columns = ["unit", "change", "span", "before", "after"]
-        self.table.update(changed.rename(columns={"id": "unit"})[columns])
+        cells = {
+            "unit": lambda row: row["unit"],
+            "change": lambda row: row["change"],
+            "span": lambda row: excerpt(row["span"]),
+            "before": lambda row: cell(row["before"]),
+            "after": lambda row: cell(row["after"]),
+        }
+        self.table.update(changed.rename(columns={"id": "unit"}), cells)
         reveal(self.table, kinds)
         reveal(self, True)

@@ -9,7 +9,7 @@ from crowdlab import __version__
 from crowdlab.io.report import counted
 from crowdlab.metrics import Agreement
 from crowdlab.review import Comparison
-from crowdlab.ui import passages, sections
+from crowdlab.ui import charts, passages, sections
 from crowdlab.ui.kit.markup import ROOT_CLASS, muted, note, tag
 from crowdlab.ui.kit.table import table
 from crowdlab.ui.spans import SpanView
@@ -38,7 +38,7 @@ def agreement(work: Workspace) -> HTML:
 def workers(work: Workspace) -> HTML:
     model, consensus, _ = work.fit()
     analysis = work.workers()
-    serious = analysis.flags[~analysis.flags["flag"].isin(sections.MILD_FLAGS)]
+    serious = analysis.flags[analysis.flags["flag"] != charts.SCARCE]
     flags = tag("h4", "Why they are flagged"), table(serious.set_index("worker"))
     return _section(
         muted(analysis.against, " ", sections.MATCHES[analysis.match]),

@@ -37,7 +37,7 @@ class ReviewPanel(Panel):
             "ArrowDown": ("", lambda: self._point(self.cursor + 1)),
             "ArrowUp": ("", lambda: self._point(self.cursor - 1)),
         }
-        self.head, self.bar, self.choices, self.changes = Html(), Html(), Html(), Changes()
+        self.head, self.bar, self.takers, self.changes = Html(), Html(), Html(), Changes()
         self.view = SpanView(selectable=True, keys=[*self._commands, *ascii_uppercase])
         self.queue = QueueTable(self.status.guard(self.go_to))
         self.rank, self.cursor = 0, 0
@@ -48,11 +48,11 @@ class ReviewPanel(Panel):
         self.view.on_key(press)
         self.view.on_label(self.status.guard(self.label))
         self.view.on_span(self.status.guard(self._point_at_span))
-        for part in (self.head, self.bar, self.choices):
+        for part in (self.head, self.bar, self.takers):
             part.on_action(press)
             part.on_action(lambda action: self.view.focus())
         self.assemble(
-            self.head, self.changes, self.queue, self.bar, self.view, self.status, self.choices
+            self.head, self.changes, self.queue, self.bar, self.status, self.view, self.takers
         )
 
     def refresh(self) -> None:
@@ -184,13 +184,12 @@ class ReviewPanel(Panel):
         reveal(self.view, self.dispute)
         if self.dispute is None:
             self.bar.show(bars.finished())
-            self.choices.show()
+            self.takers.show()
             return
-        self.bar.show(
-            bars.commands({key: name for key, (name, _) in self._commands.items() if name})
-        )
+        named = {key: name for key, (name, _) in self._commands.items() if name}
+        self.bar.show(bars.commands(named), bars.rivals(self.dispute, self.cursor))
         self.view.show(self._passage(self.dispute))
-        self.choices.show(bars.rivals(self.dispute, self.cursor), bars.takers(self._workers()))
+        self.takers.show(bars.takers(self._workers()))
 
     def _passage(self, dispute: Dispute) -> Passage:
         passage, corpus = dispute.passage, self.work.corpus
