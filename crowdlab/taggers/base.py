@@ -12,10 +12,10 @@ from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
 from crowdlab.files import PathLike
-from crowdlab.metrics import usual_match
 from crowdlab.records import Known, Span, Unit
 from crowdlab.settings import Configured
 from crowdlab.taggers import store
+from crowdlab.taggers.decoding import word_threshold
 from crowdlab.taggers.epochs import Arrays
 from crowdlab.taggers.lesson import Lesson, Step, answers, check_spans, validation_answers
 
@@ -30,7 +30,7 @@ class Tagger(Configured, ABC):
 
     name: ClassVar[str]
     labels_: tuple[str, ...]
-    phrases_: bool  # whether its spans are so long that nobody agrees on their edges
+    word_threshold_: float | None
     steps_: list[Step]
     stopped_: bool
 
@@ -72,7 +72,7 @@ class Tagger(Configured, ABC):
             stop=stop or Event(),
         )
         vars(self).pop("steps_", None)  # a fit that fails leaves no half-new model in use
-        self.labels_, self.phrases_ = training.labels, usual_match(training) == "relaxed"
+        self.labels_, self.word_threshold_ = training.labels, word_threshold(lesson)
         self._fit(lesson)
         self.steps_, self.stopped_ = steps, lesson.stop.is_set()
         return self
@@ -109,7 +109,7 @@ class Tagger(Configured, ABC):
             "tagger": self.name,
             "settings": self.get_params(),
             "labels": self.labels_,
-            "phrases": self.phrases_,
+            "word_threshold": self.word_threshold_,
             "steps": [asdict(step) for step in self.steps_],
             "stopped": self.stopped_,
             "state": state,
@@ -121,7 +121,8 @@ class Tagger(Configured, ABC):
         """Open a saved tagger of any kind."""
         with store.read_model(path) as (description, arrays):
             model = registry.tagger(description["tagger"], **description["settings"])
-            model.labels_, model.phrases_ = tuple(description["labels"]), description["phrases"]
+            model.labels_ = tuple(description["labels"])
+            model.word_threshold_ = description["word_threshold"]
             model._restore(description["state"], arrays)
             model.steps_ = [Step(**step) for step in description["steps"]]
             model.stopped_ = description["stopped"]

@@ -5,11 +5,22 @@ import numpy as np
 from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
 from crowdlab.inference.chain import LEAST_CONFIDENCE, Lattice
+from crowdlab.metrics import usual_match
+from crowdlab.taggers.lesson import Lesson
 from crowdlab.taggers.passages import Passages
 from crowdlab.tags import OUTSIDE, TagSet
 
-PHRASE_CHANCE = 0.25
-"""A word joins a phrase at this probability: the best of five on the validation half of PICO."""
+
+def word_threshold(lesson: Lesson) -> float | None:
+    """The probability at which a word joins a span; None for short spans, which Viterbi finds.
+
+    A phrase's probability is shared among many possible edges, so the single likeliest tagging
+    often leaves it out. Single judgments miss more than a consensus does. Both values were
+    chosen on the validation half of PICO.
+    """
+    if usual_match(lesson.corpus) != "relaxed":
+        return None
+    return 0.4 if lesson.aggregated else 0.25
 
 
 def decode(
@@ -19,7 +30,7 @@ def decode(
     scores: np.ndarray,
     transitions: np.ndarray,
     threshold: float | None = None,
-    phrases: bool = False,
+    by_word: float | None = None,
 ) -> Consensus:
     """The likeliest valid spans, or with `threshold` those that are at least that likely.
 
@@ -27,7 +38,7 @@ def decode(
     score at a passage's start is untrained, and must not join two passages.
     """
     lattice = Lattice.of_scores(scores, passages.bounds, tagset, transitions)
-    tags = _likely_words(lattice.posteriors) if phrases else lattice.best_tags()
+    tags = lattice.best_tags() if by_word is None else _likely_words(lattice.posteriors, by_word)
     if threshold is None:
         found = lattice.spans_of(tags)
     else:
@@ -36,13 +47,8 @@ def decode(
     return Consensus(corpus, spans, tags=tagset.names, posteriors=lattice.posteriors)
 
 
-def _likely_words(posteriors: np.ndarray) -> np.ndarray:
-    """Tags chosen word by word.
-
-    A phrase's probability is shared among many possible edges, so the single likeliest tagging
-    often leaves it out altogether.
-    """
+def _likely_words(posteriors: np.ndarray, threshold: float) -> np.ndarray:
     begins, continues = posteriors[:, 1::2], posteriors[:, 2::2]
     label, row = (begins + continues).argmax(axis=1), np.arange(len(posteriors))
     tags = 1 + 2 * label + (continues[row, label] >= begins[row, label])
-    return np.where(1 - posteriors[:, OUTSIDE] >= PHRASE_CHANCE, tags, OUTSIDE)
+    return np.where(1 - posteriors[:, OUTSIDE] >= threshold, tags, OUTSIDE)

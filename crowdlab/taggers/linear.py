@@ -35,7 +35,13 @@ class LinearTagger(Tagger):
         passages = Passages.of(corpus)
         scores, transitions = self._chain.scores(passages), self._chain.transitions
         return decode(
-            corpus, passages, TagSet(self.labels_), scores, transitions, threshold, self.phrases_
+            corpus,
+            passages,
+            TagSet(self.labels_),
+            scores,
+            transitions,
+            threshold,
+            self.word_threshold_,
         )
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:

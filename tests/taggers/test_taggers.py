@@ -87,7 +87,7 @@ def test_a_phrase_is_found_though_no_two_workers_agree_on_its_edges(small, tmp_p
     model = Tagger.load(tmp_path)
     [(words, _)] = marked(model, text)
     assert words in ("old men with mild asthma", "forty old men with mild asthma")
-    model.phrases_ = False
+    model.word_threshold_ = None
     assert marked(model, text) == []
 
 

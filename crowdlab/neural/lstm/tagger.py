@@ -82,7 +82,9 @@ class LSTM(Tagger):
             encoded = network.encode(inputs.select(chosen), Dropout())
             scores[passages.rows(chosen)] = network.scores(encoded).numpy(force=True)
         transitions = network.transitions.numpy(force=True)
-        return decode(corpus, passages, tagset, scores, transitions, threshold, self.phrases_)
+        return decode(
+            corpus, passages, tagset, scores, transitions, threshold, self.word_threshold_
+        )
 
     def _rate_workers(self, lesson: Lesson) -> dict[str, float]:
         """The workers who get a vector, each with their share in where zero lies."""
