@@ -79,7 +79,7 @@ class Auto(TokenModel):
         self, layer: Layer, shards: Shards, counts: em.Counts | None, progress: Progress | None
     ) -> em.Fit:
         fit = super()._fit_layer(layer, shards, counts, progress)
-        weight = mean_recall(fit.counts.votes, self.tempering)
+        weight = mean_recall(fit.counts.votes, self.tempering * self.text)
         tempered = replace(fit.parameters, votes=fit.parameters.votes * weight)
         return replace(fit, parameters=tempered)
 

@@ -136,6 +136,11 @@ class TestTargets:
         assert min(gains) >= -1
         assert np.mean(gains) >= 3
 
+    def test_auto_does_not_spoil_two_careful_annotators(self, exports_folder):
+        corpus = crowdlab.read(exports_folder / "doccano" / "italian-crime-news")
+        auto, vote = (evaluate(m().fit_predict(corpus)) for m in (crowdlab.Auto, crowdlab.Majority))
+        assert auto.f1 >= vote.f1
+
     def test_confidence_ranks_spans_and_gold_calibrates_it(self, gold_free):
         corpus, _ = gold_free("ner-paper")
         val = [unit for unit in corpus if unit.meta["split"] == "val"]

@@ -17,6 +17,7 @@ from crowdlab.tags import OUTSIDE, find_runs
 _SURE = 0.8  # that a span's tokens are in some span, though its edges may be in doubt
 _SAY_A_TOKEN = 0.15  # the text knows names, but along a phrase it adds up noise
 _PLAUSIBLE_MISS = 0.01
+_POOR_TO_GOOD = 0.4, 0.6  # in the mean cube of the workers' recall
 
 
 class Ballot:
@@ -49,7 +50,8 @@ class Ballot:
             spans.stop - spans.first,
         )
         voted = _label_shares(spans, shares)
-        labels = self._labels(spans, lattice, voted, mean_recall(counts, 3))
+        quality = mean_recall(counts, 3)
+        labels = self._labels(spans, lattice, voted, quality)
         self.spans = replace(spans, label=labels)
 
         # The chain's word counts only if so many of these workers might miss a true span.
@@ -58,7 +60,9 @@ class Ballot:
         miss_rate = np.exp(log_misses[unit, labels] / voters.clip(min=1))
         missed = voters * _sums(spans, shares[:, OUTSIDE]) / length
         as_many = betainc(missed + 1e-9, voters - missed + 1, miss_rate)  # the binomial tail
-        self._credit = np.clip(as_many / _PLAUSIBLE_MISS, trust, 1)
+        # And edges that nobody gave count only in a poor crowd.
+        own_edges = np.where(self._support > 0, 1, np.interp(quality, _POOR_TO_GOOD, (1, 0)))
+        self._credit = np.minimum(as_many / _PLAUSIBLE_MISS, own_edges).clip(trust, 1)
         inside = _sums(spans, 1 - lattice.posteriors[:, OUTSIDE]) / length
         self._inside = self._credit * inside
         self._chance = self._credit * np.bincount(rows, likely.probability, len(labels))
