@@ -75,7 +75,7 @@ def against_hmmlearn(pico):
 def bandwidth(pico):
     """The E-step's unavoidable traffic, reading each shard once, against a large copy's."""
     model = crowdlab.HMMCrowd().fit(pico)
-    layer, shards = model.layers_[0].pack_all(InMemory.split(pico), {}, None)
+    layer, shards = model.layers_[0].pack_all(InMemory.split(pico), {})
     parameters = model.fits_[0].parameters
     step = seconds(lambda: list(shards.map(em.expect, parameters)), 20)
     moved = sum(a.nbytes for shard in shards.parts for a in vars(shard).values() if a is not None)

@@ -1,5 +1,6 @@
 """One answer for each unit of a corpus: what every aggregator and tagger returns."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -29,6 +30,7 @@ class Consensus:
     tags: tuple[str, ...] = ()
     posteriors: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
+    losses: Counter[str] = field(default_factory=Counter)  # the counts in the notes, by kind
 
     def __post_init__(self) -> None:
         if not self.links:

@@ -18,6 +18,18 @@ from crowdlab.text import Tokens
 
 OUTSIDE = 0
 
+_LOSSES = {
+    "overlapping": "overlapped another of the same worker, and merged with it or lost to the longer",
+    "inside a token": "began or ended inside a token, and voted for the whole token",
+    "discontinuous": "were discontinuous, and voted fragment by fragment",
+    "on no token": "covered no token, and had no vote",
+    "new label": "had a label that the fitted model does not know, and had no vote",
+}
+
+
+def describe_losses(losses: Counter[str]) -> list[str]:
+    return [f"Spans that {_LOSSES[kind]}: {count:,}." for kind, count in losses.items()]
+
 
 @dataclass(frozen=True, eq=False)
 class Runs:

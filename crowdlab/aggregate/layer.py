@@ -109,11 +109,9 @@ class Layer:
         keys = self.parts.text.keys(corpus)
         return Shard.pack(tokens.bounds, votes, cells, held, keys, likelihoods)
 
-    def pack_all(
-        self, parts: Shards, known: Known, reading: Reading | None
-    ) -> tuple["Layer", Shards]:
+    def pack_all(self, parts: Shards, known: Known) -> tuple["Layer", Shards]:
         """The shards to learn from, and this layer with their vocabulary."""
-        shards = parts.keep(self._pack_evidence, known, reading)
+        shards = parts.keep(self._pack_evidence, known)
         vocabulary = reduce(np.union1d, shards.map(attrgetter("keys")), self.vocabulary)
         return replace(self, vocabulary=vocabulary), shards.keep(Shard.renumber, vocabulary)
 
@@ -143,11 +141,10 @@ class Layer:
         tag_of = chain.tag_of(self.tagset)
         return em.Parameters(votes, text, prior, transitions, tag_of, self.parts.crowd)
 
-    def _pack_evidence(self, corpus: Corpus, known: Known, reading: Reading | None) -> Shard:
+    def _pack_evidence(self, corpus: Corpus, known: Known) -> Shard:
         seen = [n for n, unit in enumerate(corpus) if unit.judgments or unit.id in known]
         corpus = corpus if len(seen) == len(corpus) else corpus.select(seen)
-        reading = reading if seen else None
-        return self.pack(corpus, self.votes(corpus), known, reading, self.parts.marks_only)
+        return self.pack(corpus, self.votes(corpus), known, None, self.parts.marks_only)
 
     def adopt(self, old: "Layer", counts: em.Counts) -> em.Counts:
         """Another layer's counts, moved to this one's workers and vocabulary."""

@@ -8,9 +8,10 @@ from crowdlab.aggregate.base import Progress
 from crowdlab.aggregate.layer import Layer, Parts
 from crowdlab.aggregate.parts.workers import ConfusionMatrix
 from crowdlab.aggregate.support import with_support
-from crowdlab.aggregate.token_model import TokenModel, settle_tags
+from crowdlab.aggregate.token_model import TokenModel
 from crowdlab.inference import em
 from crowdlab.inference.chain import Candidates
+from crowdlab.inference.independent import settle_tags
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import Shards
 from crowdlab.inference.votes import Votes

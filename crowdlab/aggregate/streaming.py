@@ -13,6 +13,7 @@ from crowdlab.inference.shards import InMemory, Shards
 from crowdlab.inference.spill import OnDisk
 from crowdlab.io.lines import answer_line
 from crowdlab.io.shards import ShardedCorpus, read_shard
+from crowdlab.tags import describe_losses
 
 
 def aggregate_shards(
@@ -34,13 +35,12 @@ def aggregate_shards(
     parts = shards_of(source, client)
     if refit:
         model.fit_shards(parts, progress=progress)
-    notes = Counter[str]()
+    losses = Counter[str]()
     with staged(output) as place, place.open("wb") as out:
         for lines, found in parts.map(_answer, model, threshold):
             out.write(lines)
-            for count, _, what in (note.partition(" ") for note in found):
-                notes[what] += int(count.replace(",", ""))
-    return [f"{count:,} {what}" for what, count in notes.items()]
+            losses += found
+    return describe_losses(losses)
 
 
 def shards_of(source: Corpus | ShardedCorpus, client: Any = None) -> Shards:
@@ -52,6 +52,8 @@ def shards_of(source: Corpus | ShardedCorpus, client: Any = None) -> Shards:
     return parts if client is None else OnCluster.of(client, parts.parts, None)
 
 
-def _answer(corpus: Corpus, model: Aggregator, threshold: float | None) -> tuple[bytes, list[str]]:
+def _answer(
+    corpus: Corpus, model: Aggregator, threshold: float | None
+) -> tuple[bytes, Counter[str]]:
     consensus = model.predict(corpus, threshold=threshold)
-    return b"".join(answer_line(*pair) for pair in consensus), consensus.notes
+    return b"".join(answer_line(*pair) for pair in consensus), consensus.losses

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
 from operator import add
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -25,12 +25,13 @@ from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
 from crowdlab.inference import em
 from crowdlab.inference.chain import LEAST_CONFIDENCE, Candidates, Lattice, valid_steps
+from crowdlab.inference.independent import settle_tags
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import InMemory, Shards
 from crowdlab.inference.votes import Votes
 from crowdlab.records import Known, Span
 from crowdlab.settings import About
-from crowdlab.tags import Runs, TagSet, find_runs, paint
+from crowdlab.tags import TagSet, describe_losses
 
 Layers = Sequence[Sequence[str]] | None
 Iterations = Annotated[int, About("the most EM steps", 1)]
@@ -38,14 +39,6 @@ Prior = Annotated[float, About("imagined counts that smooth the estimates", 1e-1
 
 DAWID_SKENE_START = Parts(ConfusionMatrix(0.1)), 5
 CHAIN_START = Parts(ConfusionVector(0.1, miss_shares=2), chain=MarkovChain(0.1)), 1
-
-_LOSSES = {
-    "overlapping": "overlapped another of the same worker; one label merged, or the longer won",
-    "inside a token": "began or ended inside a token, and voted for the whole token",
-    "discontinuous": "were discontinuous, and voted fragment by fragment",
-    "on no token": "covered no token, and had no vote",
-    "new label": "had a label that the fitted model does not know, and had no vote",
-}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -68,14 +61,10 @@ class TokenModel(Aggregator):
     @abstractmethod
     def _parts(self) -> Parts: ...
 
-    def fit_reading(self, corpus: Corpus, reading: Reading, known: Known | None = None) -> Self:
-        """Fit with an outside model's scores for the text as further evidence."""
-        self.fit_shards(InMemory.split(corpus), known, reading=reading)
-        return self
-
     def predict_reading(
         self, corpus: Corpus, reading: Reading | None, threshold: float | None = None
     ) -> Consensus:
+        """Predict without links, with an outside model's scores for the text as more evidence."""
         parts = list(InMemory.split(corpus).map(self._decode, threshold, reading))
         losses = sum((part[2] for part in parts), Counter[str]())
         return Consensus(
@@ -84,7 +73,8 @@ class TokenModel(Aggregator):
             method=self.name,
             tags=("O", *(name for layer in self.layers_ for name in layer.tagset.names[1:])),
             posteriors=np.concatenate([part[1] for part in parts]),
-            notes=[f"{count:,} spans {_LOSSES[kind]}." for kind, count in losses.items()],
+            notes=describe_losses(losses),
+            losses=losses,
         )
 
     def fit_shards(
@@ -94,7 +84,6 @@ class TokenModel(Aggregator):
         *,
         start: Aggregator | None = None,
         progress: Progress | None = None,
-        reading: Reading | None = None,
     ) -> None:
         """Fit on corpora that need not be in memory, or on this machine."""
         known = known or {}
@@ -114,9 +103,7 @@ class TokenModel(Aggregator):
         self.layers_: list[Layer] = []
         self.fits_: list[em.Fit] = []
         for group in self.layers or survey.layers(sorted(labels)):
-            layer, shards = self._layer(group, np.empty(0, np.uint64)).pack_all(
-                parts, known, reading
-            )
+            layer, shards = self._layer(group, np.empty(0, np.uint64)).pack_all(parts, known)
             self.fits_.append(self._fit_layer(layer, shards, self._resume(start, layer), progress))
             self.layers_.append(layer)
         self.calibration_ = Calibration()
@@ -252,24 +239,3 @@ class TokenModel(Aggregator):
             self.fits_.append(
                 em.Fit(parameters, em.Counts(**saved["counts"]), self.n_iter_, self.converged_)
             )
-
-
-def settle_tags(
-    posteriors: np.ndarray, bounds: np.ndarray, merge: np.ufunc = np.maximum
-) -> np.ndarray:
-    """Valid tags from independent tokens: first each token's label, then whether it begins a span.
-
-    `merge` makes a label's score of its B and I. A tie goes to a label rather than O, then to the label that sorts first, then to the longer
-    span. An I that continues nothing is dropped, unless there is only one label: long spans with
-    ragged starts have no agreed B.
-    """
-    begin, inside = posteriors[:, 1::2], posteriors[:, 2::2]
-    n_labels = begin.shape[1]
-    label = np.column_stack([merge(begin, inside), posteriors[:, 0]]).round(12).argmax(axis=1)
-    rows = np.flatnonzero(label < n_labels)
-    lead = (begin[rows, label[rows]] - inside[rows, label[rows]]).round(12)
-    continues = (np.roll(label, 1)[rows] == label[rows]) & ~np.isin(rows, bounds)
-    tags = np.zeros(len(label), np.int64)
-    tags[rows] = 1 + 2 * label[rows] + np.where(continues, lead <= 0, lead < 0)
-    first, stop, label = find_runs(tags, bounds, strict=n_labels > 1)
-    return paint(Runs(first, first, stop, label, Counter()), len(tags))

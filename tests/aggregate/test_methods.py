@@ -105,7 +105,7 @@ def test_one_slip_does_not_part_two_labels_and_is_counted():
     model = crowdlab.Auto()
     (note,) = model.fit_predict(Corpus(units)).notes
     assert len(model.layers_) == 1
-    assert note.startswith("1 span")
+    assert note.endswith("the longer: 1.")
     assert len(crowdlab.Auto(layers=[["PER"], ["LOC"]]).fit(Corpus(units)).layers_) == 2
     with pytest.raises(InputError, match="must name each"):
         crowdlab.Auto(layers=[["PER"]]).fit(Corpus(units))
