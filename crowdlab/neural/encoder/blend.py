@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 # Log odds for each token in a span. A name hardly feels it. Without it the best path drops long
 # spans, whose probability is spread over many edges, and each round learns to drop more.
-_LEANING = 0.3
+_LEANING = 0.2
 _ENOUGH_SPANS = 2000  # with fewer to learn from, the heads are surer than they should be
 
 
