@@ -1,4 +1,4 @@
-"""Time and memory as a corpus grows: ten times PICO, and a simulated corpus streamed from shards."""
+"""Time and memory as a corpus grows: ten times PICO, and a simulated one from shards."""
 
 import argparse
 import pickle

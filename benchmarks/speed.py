@@ -75,7 +75,7 @@ def against_hmmlearn(pico):
 def bandwidth(pico):
     """The E-step's unavoidable traffic, reading each shard once, against a large copy's."""
     model = crowdlab.HMMCrowd().fit(pico)
-    layer, shards = model.layers_[0].pack_all(InMemory.split(pico), {})
+    _, shards = model.layers_[0].pack_all(InMemory.split(pico), {})
     parameters = model.fits_[0].parameters
     step = seconds(lambda: list(shards.map(em.expect, parameters)), 20)
     moved = sum(a.nbytes for shard in shards.parts for a in vars(shard).values() if a is not None)
@@ -83,7 +83,8 @@ def bandwidth(pico):
     copy = 4 * 2**28 / seconds(lambda: list(blocks.map(lambda pair: np.copyto(*pair))))
     report(
         "PICO, the E-step",
-        f"{step * 1e3:.1f} ms, {moved / step / 1e9:.1f} GB/s; {moved / step / copy:.0%} of a copy's {copy / 1e9:.0f} GB/s",
+        f"{step * 1e3:.1f} ms, {moved / step / 1e9:.1f} GB/s; "
+        f"{moved / step / copy:.0%} of a copy's {copy / 1e9:.0f} GB/s",
     )
 
 

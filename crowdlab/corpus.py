@@ -151,12 +151,13 @@ class Corpus(Sequence[Unit]):
         """A row for each worker's span; a row without a span means "marked nothing"."""
         import pandas as pd
 
+        nothing: list[tuple[Any, ...]] = [(None,) * 4]
         rows = [
             (unit.id, unit.doc, unit.text, judgment.worker, *cells)
             for unit in self
             for judgment in unit.judgments
             for cells in [(s.start, s.end, s.label, s.fragments or None) for s in judgment.spans]
-            or [(None,) * 4]
+            or nothing
         ]
         columns = ["id", "doc", "text", "worker", "start", "end", "label", "fragments"]
         return pd.DataFrame(rows, columns=columns).astype({"start": "Int64", "end": "Int64"})

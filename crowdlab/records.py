@@ -92,7 +92,7 @@ class Judgment:
             if not (0 <= link.head < len(self.spans) and 0 <= link.tail < len(self.spans)):
                 raise InputError(
                     f"a link joins spans {link.head} and {link.tail}, but there are "
-                    f"{len(self.spans)} spans. `head` and `tail` count this judgment's spans from 0."
+                    f"{len(self.spans)} spans. `head` and `tail` count the answer's spans from 0."
                 )
         if self.trust is not None and not 0 <= self.trust <= 1:
             raise InputError(f"trust is {self.trust}. Give it as a share from 0 to 1.")

@@ -19,7 +19,7 @@ from crowdlab.text import Tokens
 OUTSIDE = 0
 
 _LOSSES = {
-    "overlapping": "overlapped another of the same worker, and merged with it or lost to the longer",
+    "overlapping": "overlapped another of the same worker, and merged or lost to the longer",
     "inside a token": "began or ended inside a token, and voted for the whole token",
     "discontinuous": "were discontinuous, and voted fragment by fragment",
     "on no token": "covered no token, and had no vote",

@@ -82,7 +82,7 @@ class Aggregator(Configured, ABC):
         """A row for each worker, indexed by name: `judgments`, `accuracy`, and the method's own."""
 
     def confusion(self, worker: str) -> "pd.DataFrame":
-        """The model's probability that this worker gives each tag (columns) for a true tag (rows)."""
+        """The probability that this worker gives each tag (columns) for a true tag (rows)."""
         raise InputError(f"{self.name} has no confusion matrices. Choose a token-level method.")
 
     def explain(self, corpus: Corpus, position: int, span: Span) -> "pd.DataFrame":

@@ -45,7 +45,7 @@ class Sequential(WorkerModel):
 class BSCSeq(TokenModel):
     """HMM-Crowd in which a vote also depends on the same worker's previous vote.
 
-        p(tags t, words v, votes y) = Π_i τ[t_(i-1), t_i] × Ω[t_i, v_i] × Π_j C_j[t_i, y_(i-1)j, y_ij]
+        p(t, v, y) = Π_i τ[t_(i-1), t_i] × Ω[t_i, v_i] × Π_j C_j[t_i, y_(i-1)j, y_ij]
 
     Every table takes the variational update. It stops early by default: workers miss the same
     things, which further iterations come to treat as the truth.

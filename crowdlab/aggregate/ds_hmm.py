@@ -16,7 +16,7 @@ from crowdlab.inference.shards import Shards
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class DSHMM(TokenModel):
-    """An HMM learns the words from Dawid-Skene's posteriors, then tags the text without the votes."""
+    """An HMM learns the words from Dawid-Skene's posteriors, then tags the text alone."""
 
     name = "ds-hmm"
     grid = {"emission_prior": (0.01, 0.03, 0.1, 0.3)}

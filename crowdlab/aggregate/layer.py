@@ -59,8 +59,8 @@ class Layer:
         shape = len(self.workers) + 1, self.parts.workers.n_contexts(n_tags), n_tags
         if np.prod(shape) * n_tags > _MOST_PARAMETERS:
             raise InputError(
-                f"{len(self.workers):,} workers and {len(self.tagset.labels):,} labels are too many "
-                "for this method. Merge some labels, or choose simple-vote."
+                f"{len(self.workers):,} workers and {len(self.tagset.labels):,} labels are too "
+                "many for this method. Merge some labels, or choose simple-vote."
             )
         heard = np.ones(shape, bool)
         heard[:-1, :, OUTSIDE] = ~np.isin(self.workers, list(self.abstaining))[:, None]

@@ -51,7 +51,7 @@ def score(method: str, corpus: Corpus, **settings: Any) -> Scores:
 
 
 def paper_table(corpus: Corpus, methods: Iterable[str] = PUBLISHED.index) -> pd.DataFrame:
-    """Percentages for each method, the deviation of F1 in the paper's bootstrap, and the paper's F1."""
+    """Each method's percentages, F1's deviation in the paper's bootstrap, and the paper's F1."""
     rows = {}
     for method in methods:
         if method != "id-hmm" or len(corpus.labels) == 1:
@@ -64,7 +64,7 @@ def paper_table(corpus: Corpus, methods: Iterable[str] = PUBLISHED.index) -> pd.
 def f1_table(
     corpora: Iterable[Corpus], runs: Mapping[str, Mapping[str, Any]] = ABLATIONS
 ) -> pd.DataFrame:
-    """F1 for each run (rows) on each corpus. A run is its settings and `method`, by default auto."""
+    """F1 for each run (rows) on each corpus. A run is settings, with `method` if not auto."""
     columns = {
         corpus.name: {
             name: 100 * score(**{"method": "auto", **run}, corpus=corpus).f1

@@ -81,7 +81,7 @@ class Lattice:
     def of_scores(
         cls, scores: np.ndarray, bounds: np.ndarray, tagset: TagSet, log_transitions: np.ndarray
     ) -> "Lattice":
-        """From (T, K) log scores and (K + 1, K) log transitions; with (K, K), units start after O."""
+        """From logs: (T, K) scores, and (K + 1, K) transitions, or (K, K) to start after O."""
         if scores.shape != (bounds[-1], len(tagset)):
             raise ValueError(f"scores of shape {scores.shape} do not fit the tokens and tags")
         if len(log_transitions) == len(tagset):

@@ -8,7 +8,7 @@ from crowdlab.inference.shards import Shards
 
 
 class OnCluster(Shards):
-    """Each part is a task's result, never scattered data: if its worker dies, Dask makes it again."""
+    """Each part is a task's result, never scattered data: Dask remakes it if its worker dies."""
 
     def __init__(self, client: Any, parts: Sequence[Any]) -> None:
         self.client, self.parts = client, parts

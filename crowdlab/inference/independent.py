@@ -12,9 +12,9 @@ def settle_tags(
 ) -> np.ndarray:
     """Valid tags from independent tokens: first each token's label, then whether it begins a span.
 
-    `merge` makes a label's score of its B and I. A tie goes to a label rather than O, then to the label that sorts first, then to the longer
-    span. An I that continues nothing is dropped, unless there is only one label: long spans with
-    ragged starts have no agreed B.
+    `merge` makes a label's score of its B and I. A tie goes to a label rather than O, then to the
+    label that sorts first, then to the longer span. An I that continues nothing is dropped, unless
+    there is only one label: long spans with ragged starts have no agreed B.
     """
     begin, inside = posteriors[:, 1::2], posteriors[:, 2::2]
     n_labels = begin.shape[1]

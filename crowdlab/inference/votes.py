@@ -13,7 +13,7 @@ from crowdlab.text import offsets
 
 @dataclass(frozen=True, eq=False)
 class Votes:
-    """Judgment j is by `worker[j]` on `unit[j]`, and its tags are `tags[bounds[j]:bounds[j + 1]]`."""
+    """Judgment j is by `worker[j]` on `unit[j]`, with the tags `tags[bounds[j]:bounds[j + 1]]`."""
 
     tags: np.ndarray
     bounds: np.ndarray

@@ -35,7 +35,8 @@ def aggregate(source, folder, *options):
 
 def test_the_default_is_auto_and_loads_neither_torch_nor_widgets(tmp_path):
     script = (
-        "import sys; from crowdlab.cli import main; main(['aggregate', 'sample', '-o', 'out.jsonl']);"
+        "import sys; from crowdlab.cli import main;"
+        "main(['aggregate', 'sample', '-o', 'out.jsonl']);"
         "print(*{'torch', 'ipywidgets', 'altair'} & set(sys.modules))"
     )
     done = subprocess.run(

@@ -74,7 +74,7 @@ class Ballot:
         keys = [
             np.ravel_multi_index((s.first, s.stop, s.label), sizes) for s in (self.spans, likely)
         ]
-        _, ours, theirs = np.intersect1d(*keys, assume_unique=True, return_indices=True)
+        _, ours, theirs = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
         exactly = np.zeros(len(keys[0]))
         exactly[ours] = likely.probability[theirs]
         odds = logit((self._credit * exactly).clip(LEAST_CONFIDENCE, 1 - 1e-12))
@@ -95,7 +95,7 @@ class Ballot:
     def _labels(
         self, spans: Candidates, lattice: Lattice, voted: np.ndarray, quality: float
     ) -> np.ndarray:
-        """The chain's, which the votes overrule if the span is long, the crowd good or all agree."""
+        """The chain's; but the votes' if the span is long, the crowd good or all agree."""
         labels = _label_shares(spans, lattice.posteriors).argmax(axis=1)
         labels[self._on_path] = (self._path[spans.first[self._on_path]] - 1) // 2
         say = np.maximum(_SAY_A_TOKEN * (spans.stop - spans.first), quality).clip(max=0.9)
