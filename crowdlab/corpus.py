@@ -55,7 +55,7 @@ class Corpus(Sequence[Unit]):
     def __getitem__(self, index: Any) -> Any:
         """A unit by position or id, or a corpus for a slice."""
         if isinstance(index, slice):
-            return self.select(range(len(self))[index])
+            return self._slice(range(len(self))[index])
         return self.units[self.positions[index] if isinstance(index, str) else index]
 
     def __repr__(self) -> str:
@@ -162,8 +162,17 @@ class Corpus(Sequence[Unit]):
         columns = ["id", "doc", "text", "worker", "start", "end", "label", "fragments"]
         return pd.DataFrame(rows, columns=columns).astype({"start": "Int64", "end": "Int64"})
 
+    def _slice(self, positions: range) -> "Corpus":
+        """As `select`, but neighbouring units share this corpus's array of tokens."""
+        if positions.step != 1 or not positions or "tokens" not in vars(self):
+            return self.select(positions)
+        part = self._derive(self.units[positions.start : positions.stop])
+        bounds = self.tokens.bounds[positions.start : positions.stop + 1]
+        part.tokens = Tokens(self.tokens.ranges[bounds[0] : bounds[-1]], bounds - bounds[0])
+        return part
+
     def _derive(self, units: Iterable[Unit]) -> "Corpus":
         """A corpus of units that were validated here already."""
         derived = Corpus((), labels=self.labels, name=self.name, report=self.report)
-        derived.units = tuple(units)
+        derived.units, derived.labels = tuple(units), self.labels
         return derived

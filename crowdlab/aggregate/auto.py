@@ -96,9 +96,9 @@ class Auto(TokenModel):
             spans = spans.without_overlaps(ballot.winners(self.vote_share))
         return spans, lattice.posteriors
 
-    def _trust(self, layer: Layer) -> float:
-        """How far the guards against a poor model of the text may yield, from 0 to 1."""
-        return 0.0
+    def _trust(self, layer: Layer) -> bool:
+        """Whether the model of the text is good enough to do without the vote and its guards."""
+        return False
 
 
 def _judge(shard: Shard, parameters: em.Parameters) -> Lattice:

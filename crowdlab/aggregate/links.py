@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,8 @@ SHRINKAGE = 3
 """Each worker starts with the crowd's counts for this many true links, to steady those with few."""
 
 ITERATIONS = 10
+
+_links = attrgetter("links")
 
 
 def nearest(span: Span, anchors: Sequence[Span]) -> int | None:
@@ -175,7 +178,7 @@ class LinkModel:
 
 
 def _has_links(unit: Unit) -> bool:
-    return any(judgment.links for judgment in unit.judgments)
+    return any(map(_links, unit.judgments))
 
 
 def _linkers(units: Iterable[Unit], earlier: Collection[str] = ()) -> list[str]:

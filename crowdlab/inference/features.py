@@ -17,7 +17,7 @@ class Spelling:
         self._corpus, self._starts = corpus, offsets([len(unit.text) for unit in corpus])
         starts = self._starts[:-1]
         self._ranges = corpus.tokens.ranges + starts.repeat(np.diff(corpus.tokens.bounds))[:, None]
-        self._alphabet = np.union1d(np.arange(128), self._codes[self._codes >= 128])
+        self._alphabet = np.append(np.arange(128), np.unique(self._codes[self._codes >= 128]))
 
     def word(self) -> np.ndarray:
         return self._hash(self._ranges, str)

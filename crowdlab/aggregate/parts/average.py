@@ -23,8 +23,8 @@ _POOR_TO_GOOD = 0.4, 0.6  # in the mean cube of the workers' recall
 class Ballot:
     """Every span that a worker marked or the chain finds likely, with what each says of it.
 
-    `counts` are the fit's counts of votes. With `trust` in the model of the text, from 0 to 1, the
-    votes overrule it less.
+    `counts` are the fit's counts of votes. If the model of the text is `trusted`, the votes never
+    overrule it.
     """
 
     def __init__(
@@ -34,9 +34,9 @@ class Ballot:
         shard: Shard,
         votes: Votes,
         counts: np.ndarray,
-        trust: float,
+        trusted: bool,
     ) -> None:
-        self._path, self._trust = lattice.best_tags(), trust
+        self._path, self._trusted = lattice.best_tags(), trusted
         likely = lattice.spans_of(self._path, LEAST_CONFIDENCE)
         spans, rows = with_support(likely, layer, votes, shard.bounds, by_label=False)
         unit = shard.bounds.searchsorted(spans.first, "right") - 1
@@ -62,7 +62,7 @@ class Ballot:
         as_many = betainc(missed + 1e-9, voters - missed + 1, miss_rate)  # the binomial tail
         # And edges that nobody gave count only in a poor crowd.
         own_edges = np.where(self._support > 0, 1, np.interp(quality, _POOR_TO_GOOD, (1, 0)))
-        self._credit = np.minimum(as_many / _PLAUSIBLE_MISS, own_edges).clip(trust, 1)
+        self._credit = np.minimum(as_many / _PLAUSIBLE_MISS, own_edges).clip(trusted, 1)
         inside = _sums(spans, 1 - lattice.posteriors[:, OUTSIDE]) / length
         self._inside = self._credit * inside
         self._chance = self._credit * np.bincount(rows, likely.probability, len(labels))
@@ -83,13 +83,13 @@ class Ballot:
     def winners(self, vote_share: float) -> np.ndarray:
         """The rows of the spans that score what half the votes alone would, and of those on the
         chain's best path that it is sure of; the best first."""
-        share, lead = vote_share * (1 - self._trust), self._support - self._chance
+        share, lead = vote_share * (not self._trusted), self._support - self._chance
         enough = self._chance + share * lead >= share / 2 - 1e-9
-        sure = self._on_path & (self._inside >= _SURE * (1 - self._trust))
+        sure = self._on_path & (self._inside >= _SURE)
         kept = np.flatnonzero(enough | sure if share else self._on_path)
         length = self.spans.stop - self.spans.first
         rank = self._chance + np.minimum(share, _SAY_A_TOKEN * length) * lead
-        rank += self._unanimous * (self._trust == 0)
+        rank += self._unanimous * (not self._trusted)
         return kept[np.lexsort((-length[kept], -rank[kept].round(9)))]
 
     def _labels(
@@ -100,7 +100,7 @@ class Ballot:
         labels[self._on_path] = (self._path[spans.first[self._on_path]] - 1) // 2
         say = np.maximum(_SAY_A_TOKEN * (spans.stop - spans.first), quality).clip(max=0.9)
         say[self._unanimous & (voted.max(axis=1) == 1)] = 1
-        say = say[:, None] * (1 - self._trust)
+        say = say[:, None] * (not self._trusted)
         return (say * voted + (1 - say) * np.eye(voted.shape[1])[labels]).argmax(axis=1)
 
 

@@ -147,10 +147,10 @@ class Encoder(Auto):
             reading[layer.tagset.labels] = by_unit
         return reading
 
-    def _trust(self, layer: Layer) -> float:
+    def _trust(self, layer: Layer) -> bool:
         """The votes guard the answer, or the chain decides alone. A guard that is nearly off
         admits every faint span, and the next round learns those."""
-        return float(self.weights_[self.layers_.index(layer)] > 0.5)
+        return self.weights_[self.layers_.index(layer)] > 0.5
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {
