@@ -32,7 +32,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
 @each_page
 def test_commands_parse(page):
     blocks = re.findall(r"```\w*\n(.*?)```", page.read_text("utf-8").replace("\\\n", ""), re.S)
-    for line in re.findall(r"^crowdlab [a-z].*", "".join(blocks), re.M):
+    for line in re.findall(r"^crowdlab [a-z][^>\n]*", "".join(blocks), re.M):
         assert build_parser().parse_args(shlex.split(line, comments=True)[1:]).run
 
 
