@@ -10,7 +10,8 @@ import pytest
 from crowdlab import InputError
 from crowdlab.files import staged
 
-COMMAND = [sys.executable, "-m", "crowdlab"]
+# -B: under a limit on file size, Python would cache truncated bytecode.
+COMMAND = [sys.executable, "-B", "-m", "crowdlab"]
 
 
 def test_a_failure_leaves_the_earlier_file_and_no_litter(tmp_path):
