@@ -45,10 +45,8 @@ class Ballot:
         self._unanimous = (self._support == 1) & (voters >= 3)
         self._on_path = _is_run(spans, self._path, shard.bounds)
 
-        shares, length = (
-            em.vote_shares(shard, layer.heard)[shard.patterns],
-            spans.stop - spans.first,
-        )
+        shares = em.vote_shares(shard, layer.heard)[shard.patterns]
+        length = spans.stop - spans.first
         voted = _label_shares(spans, shares)
         quality = mean_recall(counts, 3)
         labels = self._labels(spans, lattice, voted, quality)
