@@ -10,6 +10,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Archives hold the time they were made, and parallel workers must name each test alike."""
+    return argname if isinstance(val, bytes) else None
+
+
 def real_folder(name):
     """CROWDLAB_DATA, or a folder beside it. In CI a missing one fails the test."""
     root = os.environ.get("CROWDLAB_DATA")
