@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from crowdlab.records import Span
-from crowdlab.text import Tokens
+from crowdlab.text import Tokens, ragged
 
 OUTSIDE = 0
 
@@ -109,9 +109,9 @@ class TagSet:
 def expand(runs: Runs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The owner, token row and tag of every token inside a run."""
     length = runs.stop - runs.first
-    step = np.arange(length.sum()) - np.repeat(length.cumsum() - length, length)
-    tag = 1 + 2 * runs.label.repeat(length) + (step > 0)
-    return runs.owner.repeat(length), runs.first.repeat(length) + step, tag
+    rows = ragged(runs.first, length)
+    tag = 1 + 2 * runs.label.repeat(length) + (rows > runs.first.repeat(length))
+    return runs.owner.repeat(length), rows, tag
 
 
 def paint(runs: Runs, n_tokens: int, background: int | np.ndarray = OUTSIDE) -> np.ndarray:

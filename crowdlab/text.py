@@ -64,11 +64,6 @@ class Utf16:
         self._astral = np.flatnonzero(code_points(text) > 0xFFFF)
         self._astral_units = self._astral + np.arange(len(self._astral))
 
-    @property
-    def differs(self) -> bool:
-        """Whether the two counts differ anywhere in this text."""
-        return len(self._astral) > 0
-
     def to_units(self, offset: int) -> int:
         return offset + int(self._astral.searchsorted(offset))
 
@@ -84,6 +79,12 @@ def code_points(text: str) -> np.ndarray:
 def offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     """Where each of some ragged rows starts in a flat array, and where the last one ends."""
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+
+
+def ragged(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The indices `start`, `start + 1`, ... of each range, end to end."""
+    bounds = offsets(lengths)
+    return np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from crowdlab.inference import kernels
 from crowdlab.inference.votes import Votes
-from crowdlab.text import offsets
+from crowdlab.text import offsets, ragged
 
 FREE = -1
 """In `held`: the tag is for the model to infer."""
@@ -49,16 +49,13 @@ class Shard:
         unit = bounds.searchsorted(example, "right") - 1
         first_judgment = votes.unit.searchsorted(np.arange(len(bounds)))
         n_votes = np.diff(first_judgment)[unit]
-        cell_bounds = offsets(n_votes)
-        judgment = np.arange(cell_bounds[-1]) + (first_judgment[unit] - cell_bounds[:-1]).repeat(
-            n_votes
-        )
+        judgment = ragged(first_judgment[unit], n_votes)
         vote = votes.bounds[judgment] + (example - bounds[unit]).repeat(n_votes)
         features, distinct_keys = pd.factorize(keys.ravel())
         return cls(
             bounds,
             patterns.astype(np.uint32),
-            cell_bounds,
+            offsets(n_votes),
             cells[vote].astype(np.uint32),
             np.bincount(patterns, minlength=len(distinct)),
             held[example],

@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdlab.corpus import Corpus
 from crowdlab.tags import Runs, TagSet, expand
-from crowdlab.text import offsets
+from crowdlab.text import offsets, ragged
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Votes:
 
     def token_rows(self) -> np.ndarray:
         """The token that each vote is on."""
-        return np.arange(len(self.tags)) + self.spread(self.first_token - self.bounds[:-1])
+        return ragged(self.first_token, np.diff(self.bounds))
 
     def previous_tags(self) -> np.ndarray:
         """The same worker's tag on the token before each vote; O at the start of a unit."""

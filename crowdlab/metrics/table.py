@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdlab.records import Span
+from crowdlab.text import ragged
 
 Answers = Sequence[Sequence[Span]]
 
@@ -51,8 +52,7 @@ class SpanTable:
 def spread(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every number in the ranges first:stop, after the index of its range."""
     length = stop - first
-    index = np.repeat(np.arange(len(length)), length)
-    return index, np.arange(len(index)) + (first + length - length.cumsum())[index]
+    return np.repeat(np.arange(len(length)), length), ragged(first, length)
 
 
 def cover(

@@ -5,20 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdlab.corpus import Corpus
+from crowdlab.inference.votes import Votes
 from crowdlab.records import Unit
-from crowdlab.tags import Runs, TagSet, expand, find_runs
-from crowdlab.text import offsets, split_sentences
+from crowdlab.tags import Runs, TagSet, find_runs
+from crowdlab.text import offsets, ragged, split_sentences
 
 LONGEST = 128
 """The most tokens in a passage; a longer sentence is cut into equal parts."""
 LONGEST_GIVEN = 64
 """Up to this many tokens, a unit that came tokenised is taken to be one sentence."""
-
-
-def ragged(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The indices `start`, `start + 1`, ... of each range, end to end."""
-    bounds = offsets(lengths)
-    return np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,26 +68,18 @@ class Answers:
     def of(
         cls, corpus: Corpus, passages: Passages, tagset: TagSet, workers: tuple[str, ...] = ()
     ) -> "Answers":
-        tokens, runs = corpus.tokens, judged_runs(corpus, tagset)
-        counts = np.array([len(unit.judgments) for unit in corpus], np.int64)
-        unit = np.repeat(np.arange(len(corpus)), counts)
-        # Judgment j's tag for token row r is at whole[origin[j] + r].
-        ends = offsets(np.diff(tokens.bounds)[unit])
-        whole, origin = np.zeros(ends[-1], np.int16), ends[:-1] - tokens.bounds[unit]
-        owner, marked, tag = expand(runs)
-        whole[origin[owner] + marked] = tag
-
-        home = tokens.bounds.searchsorted(passages.bounds[:-1], "right") - 1
+        votes = Votes.of(corpus, tagset, {name: place for place, name in enumerate(workers)})
+        counts = np.bincount(votes.unit, minlength=len(corpus))
+        origin = votes.bounds[:-1] - votes.first_token  # plus a token's row, the judgment's vote
+        home = corpus.tokens.bounds.searchsorted(passages.bounds[:-1], "right") - 1
         judgment = ragged(offsets(counts)[home], counts[home])
         passage = np.repeat(np.arange(len(passages)), counts[home])
         lengths, rows = passages.lengths[passage], passages.rows(passage)
-        tags, bounds = whole[origin[judgment].repeat(lengths) + rows], offsets(lengths)
+        tags = votes.tags[origin[judgment].repeat(lengths) + rows].astype(np.int16)
+        bounds = offsets(lengths)
         first = tags[bounds[:-1]]
         tags[bounds[:-1]] -= (first > 0) & (first % 2 == 0)  # a span cut in two begins again
-        places = {name: place for place, name in enumerate(workers)}
-        names = (judgment.worker for unit in corpus for judgment in unit.judgments)
-        worker = np.array([places.get(name, len(workers)) for name in names], np.int64)
-        return cls(passage, worker[judgment], bounds, tags, rows)
+        return cls(passage, votes.worker[judgment].astype(np.int64), bounds, tags, rows)
 
     def __len__(self) -> int:
         return len(self.passage)
