@@ -5,17 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 from urllib.parse import quote
 
-import numpy as np
-
 from crowdlab.io.lines import dump
-from crowdlab.io.tokens import cut_tokens, span_edges
+from crowdlab.io.tokens import tokens_for
 from crowdlab.records import Judgment, Link, Span, Unit
 from crowdlab.tags import TagSet, paint
-from crowdlab.text import Tokens, tokenize
+from crowdlab.text import Tokens
 
 
 @dataclass(eq=False)
@@ -75,28 +72,6 @@ class Writer:
     write: Callable[[Output, Path], None]
     suffix: str  # empty for a folder
     several: bool = True  # whether one file can hold several answers for a unit
-
-
-def tokens_for(unit: Unit, answer: Judgment) -> np.ndarray:
-    """The unit's tokens, cut wherever a span starts or ends inside one."""
-    tokens = tokenize(unit.text) if unit.tokens is None else unit.tokens
-    return cut_tokens(tokens, span_edges([answer]))
-
-
-def spaced_tokens(unit: Unit, answer: Judgment) -> list[tuple[int, int, bool]]:
-    """Tokens as spaCy and Prodigy keep them: each says whether one space follows, and whatever
-    else lies between words is a token too, so that together they spell the text."""
-    starts, ends = ({part[side] for s in answer.spans for part in s.ranges} for side in (0, 1))
-    edges = {0, len(unit.text), *starts, *ends, *tokens_for(unit, answer).ravel().tolist()}
-    tokens: list[tuple[int, int, bool]] = []
-    for start, end in pairwise(sorted(edges)):
-        is_edge = start in starts or start + 1 in ends
-        if tokens and not tokens[-1][2] and unit.text[start] == " " and not is_edge:
-            tokens[-1] = (*tokens[-1][:2], True)
-            start += 1
-        if start < end:
-            tokens.append((start, end, False))
-    return tokens
 
 
 def write_lines(records: Iterable[object], path: Path) -> None:

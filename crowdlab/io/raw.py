@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 ANY_LABEL = "SPAN"
 """The label of spans in a task that has no labels."""
 
+_START_KEYS = ("start", "start_offset", "startOffset", "begin")
+
 
 @dataclass(slots=True)
 class Mark:
@@ -40,7 +42,6 @@ class Relation:
     tail: Hashable
     layer: str | None = None
     features: dict[str, str | None] | None = None
-    confidence: float | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -120,7 +121,7 @@ def parse_marks(value: Any, layer: str | None = None) -> list[Mark]:
         value = dict(zip(("start", "end", "label"), value, strict=True))
     if not isinstance(value, dict):
         raise wrong("each span", "[start, end, label] or an object with those keys", value)
-    start = whole(first(value, "start", "start_offset", "startOffset", "begin"), "a span's start")
+    start = whole(first(value, *_START_KEYS), "a span's start")
     end = whole(first(value, "end", "end_offset", "endOffset"), "a span's end")
     labels = first(value, "labels", "label", "tag", "type")
     quote = value.get("text") if isinstance(value.get("text"), str) else None
@@ -138,9 +139,8 @@ def parse_spans(values: Any, layer: str | None = None) -> list[Mark]:
 
 def holds_spans(value: object) -> bool:
     """Whether this is a list of span objects."""
-    starts = ("start", "start_offset", "startOffset", "begin")
     return isinstance(value, list) and any(
-        isinstance(each, dict) and first(each, *starts) is not None for each in value
+        isinstance(each, dict) and first(each, *_START_KEYS) is not None for each in value
     )
 
 

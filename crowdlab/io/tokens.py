@@ -1,11 +1,12 @@
 """Token ranges for sources that come tokenised, and for targets that must be."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from crowdlab.records import Judgment
-from crowdlab.text import offsets
+from crowdlab.records import Judgment, Unit
+from crowdlab.text import offsets, tokenize
 
 
 def spell(words: Sequence[str], text: object = None) -> tuple[str, np.ndarray]:
@@ -48,3 +49,25 @@ def cut_tokens(tokens: np.ndarray, cuts: Iterable[int]) -> np.ndarray:
 
 def span_edges(answers: Iterable[Judgment]) -> set[int]:
     return {at for each in answers for span in each.spans for part in span.ranges for at in part}
+
+
+def tokens_for(unit: Unit, answer: Judgment) -> np.ndarray:
+    """The unit's tokens, cut wherever a span starts or ends inside one."""
+    tokens = tokenize(unit.text) if unit.tokens is None else unit.tokens
+    return cut_tokens(tokens, span_edges([answer]))
+
+
+def spaced_tokens(unit: Unit, answer: Judgment) -> list[tuple[int, int, bool]]:
+    """Tokens as spaCy and Prodigy keep them: each says whether one space follows, and whatever
+    else lies between words is a token too, so that together they spell the text."""
+    starts, ends = ({part[side] for s in answer.spans for part in s.ranges} for side in (0, 1))
+    edges = {0, len(unit.text), *starts, *ends, *tokens_for(unit, answer).ravel().tolist()}
+    tokens: list[tuple[int, int, bool]] = []
+    for start, end in pairwise(sorted(edges)):
+        is_edge = start in starts or start + 1 in ends
+        if tokens and not tokens[-1][2] and unit.text[start] == " " and not is_edge:
+            tokens[-1] = (*tokens[-1][:2], True)
+            start += 1
+        if start < end:
+            tokens.append((start, end, False))
+    return tokens

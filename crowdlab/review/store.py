@@ -9,7 +9,7 @@ import orjson
 
 from crowdlab.errors import InputError, located
 from crowdlab.files import PathLike, check_version
-from crowdlab.io.lines import dump, parse_judgment, span_json
+from crowdlab.io.lines import as_json, parse_judgment, span_json
 from crowdlab.records import Span
 from crowdlab.review.decision import Decision
 
@@ -60,7 +60,7 @@ class DecisionStore:
             }
 
     def add(self, decision: Decision) -> int:
-        spans = dump([span_json(span) for span in decision.spans]).decode().strip()
+        spans = as_json([span_json(span) for span in decision.spans])
         head = (decision.unit, decision.text_sha256, decision.action, decision.subject)
         with self._transaction(write=True) as database:
             if not self._has_table(database):

@@ -10,9 +10,9 @@ from crowdlab.errors import InputError
 from crowdlab.io import values
 from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job
-from crowdlab.io.output import Output, Writer, spaced_tokens, write_lines
+from crowdlab.io.output import Output, Writer, write_lines
 from crowdlab.io.raw import Answer, Format, Mark, Record, Relation, parse_spans, status_of, text_of
-from crowdlab.io.tokens import usable_tokens
+from crowdlab.io.tokens import spaced_tokens, usable_tokens
 from crowdlab.io.values import Json, first, listed, name, objects, whole
 from crowdlab.records import Judgment, Span, Unit
 
