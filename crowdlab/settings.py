@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from crowdlab.errors import InputError
 
@@ -71,6 +71,10 @@ class Configured:
         """The constructor's settings."""
         return {name: getattr(self, name) for name in settings_of(type(self))}
 
+    def clone(self, **changes: Any) -> Self:
+        """A new, unfitted object with the same settings, but for `changes`."""
+        return type(self)(**self.get_params() | changes)
+
     def __repr__(self) -> str:
         settings = settings_of(type(self))
         changed = [f"{k}={v!r}" for k, v in self.get_params().items() if v != settings[k].default]
@@ -94,6 +98,11 @@ def parse_settings(kind: Any, pairs: Iterable[str]) -> dict[str, Any]:
             )
         values[setting.name] = setting.parse(text)
     return values
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"The threshold is {threshold}. Give a number from 0 to 1.")
 
 
 def _literal(text: str) -> Any:

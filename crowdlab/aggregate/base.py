@@ -13,7 +13,7 @@ from crowdlab.errors import InputError
 from crowdlab.files import PathLike
 from crowdlab.records import Known, Span
 from crowdlab.registry import aggregator
-from crowdlab.settings import Configured
+from crowdlab.settings import Configured, check_threshold
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,8 +62,7 @@ class Aggregator(Configured, ABC):
         that confidence: lower it for recall, raise it for precision.
         """
         self._check_fitted()
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise InputError(f"The threshold is {threshold}. Give a number from 0 to 1.")
+        check_threshold(threshold)
         known = known or {}
         corpus.check_known(known)
         found = self._predict(corpus, threshold)

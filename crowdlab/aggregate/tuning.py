@@ -1,6 +1,5 @@
 """Choose a method's settings by cross-validation on the gold that the user offers."""
 
-import copy
 from itertools import product
 from typing import TypeVar
 
@@ -43,13 +42,13 @@ def tune(
 
     own = tuple(getattr(model, name) for name in model.grid)
     choices = list(dict.fromkeys([own, *product(*model.grid.values())]))
-    candidates = [_with_settings(model, values) for values in choices]
+    candidates = [model.clone(**dict(zip(model.grid, values, strict=True))) for values in choices]
     scores = []
     for done, candidate in enumerate(candidates, 1):
         answers: dict[str, tuple[Span, ...]] = {}
         for part in map(scored.select, parts):
             rest = {key: spans for key, spans in known.items() if key not in part.positions}
-            found = copy.copy(candidate).fit(corpus, known=rest).predict(part)
+            found = candidate.clone().fit(corpus, known=rest).predict(part)
             answers.update(zip(part.positions, found.spans, strict=True))
         held_out = Consensus(scored, [answers[unit.id] for unit in scored])
         scores.append(evaluate(held_out, known, match=match or usual_match(corpus)).f1)
@@ -57,7 +56,3 @@ def tune(
             progress(done, len(candidates))
     table = pd.DataFrame(choices, columns=list(model.grid)).assign(f1=scores)
     return candidates[int(np.nan_to_num(scores, nan=1).argmax())], table
-
-
-def _with_settings(model: Method, values: tuple[object, ...]) -> Method:
-    return type(model)(**model.get_params() | dict(zip(model.grid, values, strict=True)))

@@ -17,6 +17,7 @@ from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
 from crowdlab.records import Judgment, Known, Link, Span, Unit
+from crowdlab.settings import check_threshold
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,8 +73,7 @@ class Vote(Aggregator):
     def _fit(
         self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress
     ) -> None:
-        if not 0 <= self.threshold <= 1:
-            raise InputError(f"The threshold is {self.threshold}. Give a number from 0 to 1.")
+        check_threshold(self.threshold)
         self._judgments = dict(_count_judgments(corpus))
         self.weights_ = self._weights(corpus, known)
         self._f1 = _f1_by_worker(self._predict(corpus, None))

@@ -16,7 +16,6 @@ from crowdlab.metrics.scores import document_numbers
 from crowdlab.records import Known
 from crowdlab.review.doubt import find_doubts
 from crowdlab.workers import WorkerAnalysis
-from crowdlab.workers.exclusion import unfitted
 
 _STEPS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100)
 _PRIOR_SPANS = 20  # a label's own F1 and the worker's overall one weigh alike at this many spans
@@ -55,7 +54,7 @@ def quality_curve(
 
     rows = [score(sizes.max(), full)]
     for done, (limit, repeat) in enumerate(trials, 1):
-        rows.append(score(limit, unfitted(model).fit_predict(thin(corpus, limit, seed + repeat))))
+        rows.append(score(limit, model.clone().fit_predict(thin(corpus, limit, seed + repeat))))
         if progress:
             progress(done, len(trials))
     groups = pd.DataFrame(rows).groupby("judgments")

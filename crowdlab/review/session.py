@@ -20,7 +20,6 @@ from crowdlab.review.ledger import Ledger
 from crowdlab.review.passage import Passage, Row, reaching
 from crowdlab.review.queue import rank_passages
 from crowdlab.text import trim
-from crowdlab.workers.exclusion import unfitted
 
 
 class Review:
@@ -120,7 +119,7 @@ class Review:
     def refit(self, progress: Progress | None = None) -> pd.DataFrame:
         """Let the decisions correct the model. Gives the changes to the final labels."""
         before = self.final()
-        self._adopt(unfitted(self.model).fit(self.corpus, known=self.known(), progress=progress))
+        self._adopt(self.model.clone().fit(self.corpus, known=self.known(), progress=progress))
         return changes(before, self.final())
 
     def final(self) -> Consensus:

@@ -13,7 +13,7 @@ from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
 from crowdlab.files import PathLike
 from crowdlab.records import Known, Span, Unit
-from crowdlab.settings import Configured
+from crowdlab.settings import Configured, check_threshold
 from crowdlab.taggers import store
 from crowdlab.taggers.decoding import word_threshold
 from crowdlab.taggers.epochs import Arrays
@@ -83,8 +83,7 @@ class Tagger(Configured, ABC):
         With `threshold`, the spans are those with at least that confidence.
         """
         self._check_fitted()
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise InputError(f"The threshold is {threshold}. Give a number from 0 to 1.")
+        check_threshold(threshold)
         return replace(self._predict(corpus, threshold), method=self.name)
 
     def tag(self, text: str, *, threshold: float | None = None) -> tuple[Span, ...]:

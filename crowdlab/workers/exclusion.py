@@ -38,11 +38,6 @@ def exclude(
 ) -> Exclusion:
     """Refit a copy of the fitted `model` as if these workers had not looked."""
     rest = corpus.without_workers(workers)
-    refitted = unfitted(model).fit(rest, known=known, progress=progress)
+    refitted = model.clone().fit(rest, known=known, progress=progress)
     before, after = model.predict(corpus, known=known), refitted.predict(rest, known=known)
     return Exclusion(rest, refitted, before, after, changes(before, after))
-
-
-def unfitted(model: Aggregator) -> Aggregator:
-    """A new model with the same settings. It starts cold, so that nothing earlier lingers."""
-    return type(model)(**model.get_params())

@@ -9,7 +9,6 @@ from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.corpus import Corpus
 from crowdlab.metrics.matching import Credits, Match, match_spans
 from crowdlab.records import Known, Span
-from crowdlab.workers.exclusion import unfitted
 
 _FOLDS, _FOLDS_IF_LARGE, _LARGE_TOKENS = 10, 5, 300_000  # each fold costs a fit
 
@@ -68,7 +67,7 @@ def find_references(
     for done, fold in enumerate(folds, 1):
         if positions := [p for p, panel in panels.items() if panel & fold and panel - fold]:
             rest = corpus.without_workers(fold)
-            refit = unfitted(model).fit(rest, known=known)
+            refit = model.clone().fit(rest, known=known)
             for p, spans in zip(
                 positions, refit.predict(rest.select(positions)).spans, strict=True
             ):
