@@ -7,28 +7,36 @@ then the label that sorts first.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from crowdlab.corpus import Corpus
 from crowdlab.records import Span
 from crowdlab.text import Tokens, ragged
 
 OUTSIDE = 0
 
 _LOSSES = {
-    "overlapping": "overlapped another of the same worker, and merged or lost to the longer",
-    "inside a token": "began or ended inside a token, and voted for the whole token",
-    "discontinuous": "were discontinuous, and voted fragment by fragment",
-    "on no token": "covered no token, and had no vote",
-    "new label": "had a label that the fitted model does not know, and had no vote",
+    "overlapping": "overlapped another of the same answer, and merged or lost to the longer",
+    "inside a token": "began or ended inside a token, and counted for the whole token",
+    "discontinuous": "were discontinuous, and counted fragment by fragment",
+    "on no token": "covered no token, and were left out",
+    "new label": "had a label that the fitted model does not know, and were left out",
 }
 
 
 def describe_losses(losses: Counter[str]) -> list[str]:
     return [f"Spans that {_LOSSES[kind]}: {count:,}." for kind, count in losses.items()]
+
+
+def new_label_losses(corpus: Corpus, known_labels: Collection[str]) -> Counter[str]:
+    """The judged spans that `TagSet.project` passes over in every layer of a fitted model."""
+    new = set(corpus.labels).difference(known_labels)
+    judgments = (judgment for unit in corpus for judgment in unit.judgments) if new else ()
+    return Counter("new label" for each in judgments for span in each.spans if span.label in new)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +83,9 @@ class TagSet:
         label = np.array([self.index.get(span.label, -1) for span in spans], np.int64)
         start = np.array([span.start for span in spans], np.int64)
         end = np.array([span.end for span in spans], np.int64)
-        losses = Counter({"discontinuous": len([1 for span in spans if span.fragments])})
-        if losses["discontinuous"]:
+        discontinuous = [span.label for span in spans if span.fragments]
+        losses = Counter({"discontinuous": sum(name in self.index for name in discontinuous)})
+        if discontinuous:
             pieces = [len(span.ranges) for span in spans]
             owner, label = owner.repeat(pieces), label.repeat(pieces)
             start, end = np.array([each for span in spans for each in span.ranges]).T

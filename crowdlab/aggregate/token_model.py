@@ -31,7 +31,7 @@ from crowdlab.inference.shards import InMemory, Shards
 from crowdlab.inference.votes import Votes
 from crowdlab.records import Known, Span
 from crowdlab.settings import About
-from crowdlab.tags import TagSet, describe_losses
+from crowdlab.tags import TagSet, describe_losses, new_label_losses
 
 Layers = Sequence[Sequence[str]] | None
 Iterations = Annotated[int, About("the most EM steps", 1)]
@@ -183,17 +183,14 @@ class TokenModel(Aggregator):
             answers = list(map(add, answers, found.spans(corpus, layer.tagset)))
             posteriors.append(by_tag)
             losses += votes.losses
-        new = set(corpus.labels).difference(*(layer.tagset.labels for layer in self.layers_))
-        if new:
-            judgments = (judgment for unit in corpus for judgment in unit.judgments)
-            losses["new label"] = sum(s.label in new for each in judgments for s in each.spans)
+        losses += new_label_losses(corpus, [n for each in self.layers_ for n in each.tagset.labels])
         if losses["inside a token"] or losses["discontinuous"]:
             answers = restore(corpus, answers)
         if len(posteriors) == 1:
-            return answers, posteriors[0], +losses
+            return answers, posteriors[0], losses
         outside = np.min([by_tag[:, 0] for by_tag in posteriors], axis=0)
         merged = np.column_stack([outside, *(by_tag[:, 1:] for by_tag in posteriors)])
-        return [tuple(sorted(spans)) for spans in answers], merged, +losses
+        return [tuple(sorted(spans)) for spans in answers], merged, losses
 
     def _candidates(
         self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float

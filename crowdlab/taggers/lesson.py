@@ -16,7 +16,7 @@ from crowdlab.corpus import Corpus
 from crowdlab.errors import CrowdlabError, InputError
 from crowdlab.records import GOLD, Judgment, Known
 from crowdlab.taggers.passages import judged_runs
-from crowdlab.tags import Runs, TagSet
+from crowdlab.tags import TagSet, describe_losses
 
 if TYPE_CHECKING:
     from crowdlab.aggregate.base import Aggregator
@@ -116,15 +116,10 @@ def check_spans(training: Corpus) -> None:
     runs = judged_runs(training, TagSet(training.labels))
     if not len(runs.owner):
         raise InputError(f"{training.name} has no spans to learn from. Give some marked units.")
-    for note in loss_notes(runs):
+    for note in describe_losses(runs.losses):
         log.info(note)
     if any(judgment.links for unit in training for judgment in unit.judgments):
         log.info("A tagger learns spans only, so the links are left out.")
-
-
-def loss_notes(runs: Runs) -> list[str]:
-    found = ", ".join(f"{count:,} {kind}" for kind, count in runs.losses.items())
-    return [f"Spans simplified to fit one tag a token: {found}."] if found else []
 
 
 def validation_answers(validation: Corpus, training: Corpus) -> Corpus:

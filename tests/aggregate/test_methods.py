@@ -111,6 +111,14 @@ def test_one_slip_does_not_part_two_labels_and_is_counted():
         crowdlab.Auto(layers=[["PER"]]).fit(Corpus(units))
 
 
+def test_a_discontinuous_span_is_counted_once_however_many_layers():
+    marked = [(0, 25, "PER", ((0, 5), (19, 25))), (0, 15, "ORG")]
+    model = crowdlab.Auto()
+    (note,) = model.fit_predict(Corpus([unit("u", TEXT, a=marked)])).notes
+    assert len(model.layers_) == 2
+    assert note.endswith("fragment by fragment: 1.")
+
+
 def test_id_hmm_refuses_several_labels(sample):
     with pytest.raises(InputError, match="one label"):
         crowdlab.IDHMM().fit(sample)
@@ -232,9 +240,11 @@ class TestSavedModels:
         batch = simulate(sample[100:], [SimulatedWorker(f"new{n}") for n in range(3)])
         assert evaluate(model.predict(batch)).f1 > 0.9
 
-    def test_a_new_label_is_reported(self, sample):
+    @pytest.mark.parametrize("method", ["auto", "crf-ma"])
+    def test_a_new_label_is_reported(self, method, sample):
         batch = Corpus([Unit("u", "Ana ran", (Judgment("w01", (Span(0, 3, "NEW"),)),))])
-        assert "does not know" in crowdlab.Auto().fit(sample).predict(batch).notes[0]
+        (note,) = crowdlab.aggregator(method).fit(sample[:10]).predict(batch).notes
+        assert note.endswith("does not know, and were left out: 1.")
 
     def test_version_1_opens(self):
         model = Aggregator.load(Path(__file__).parents[1] / "stored" / "aggregator-1.safetensors")

@@ -18,10 +18,10 @@ from crowdlab.records import Known
 from crowdlab.taggers.crf_ma.mixture import Mixture, Weighing, expected_tags
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.features import Features
-from crowdlab.taggers.lesson import Lesson, Step, answers, loss_notes
+from crowdlab.taggers.lesson import Lesson, Step, answers
 from crowdlab.taggers.linear import LinearChain
 from crowdlab.taggers.passages import Answers, Passages, judged_runs
-from crowdlab.tags import OUTSIDE, Runs, TagSet
+from crowdlab.tags import OUTSIDE, Runs, TagSet, describe_losses, new_label_losses
 from crowdlab.text import offsets
 
 
@@ -91,12 +91,14 @@ class CRFMA(Aggregator):
         runs = judged_runs(corpus, tagset)
         found = _weighted_spans(corpus, runs, passages, given, shares)
         spans = found.above(0.5 if threshold is None else threshold).spans(corpus, tagset)
-        notes = loss_notes(runs) + [
-            f"The fitted model does not know the label {label!r}, whose spans had no vote."
-            for label in sorted({*corpus.labels} - {*tagset.labels})
-        ]
+        losses = runs.losses + new_label_losses(corpus, tagset.labels)
         return Consensus(
-            corpus, restore(corpus, spans), tags=tagset.names, posteriors=posteriors, notes=notes
+            corpus,
+            restore(corpus, spans),
+            tags=tagset.names,
+            posteriors=posteriors,
+            notes=describe_losses(losses),
+            losses=losses,
         )
 
     def _state(self) -> dict[str, Any]:
