@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from crowdlab import __version__
+from crowdlab.cli.interrupts import interruptible
 from crowdlab.errors import CrowdlabError
 
 COMMANDS = ("lab", "aggregate", "convert", "shard", "report", "train", "tag", "collect")
@@ -30,17 +31,19 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Notices logged under `crowdlab` go to stderr."""
-    args = build_parser().parse_args(argv)
+    args = argparse.Namespace()
     log, handler = logging.getLogger("crowdlab"), logging.StreamHandler(sys.stderr)
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        args.run(args)
+        with interruptible():
+            build_parser().parse_args(argv, args).run(args)
     except CrowdlabError as error:
         print(f"crowdlab: {error}", file=sys.stderr)
         return 2
     except OSError as error:
-        place = error.filename or getattr(args, "output", None) or "error"
+        named = (getattr(args, name, None) for name in ("output", "folder", "job"))
+        place = error.filename or next(filter(None, named), "error")
         print(f"crowdlab: {place}: {error.strerror or error}.", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -23,12 +23,14 @@ def run(args: Namespace) -> None:
     from itertools import chain
 
     from crowdlab.io import iter_units
+    from crowdlab.io.report import counted
     from crowdlab.io.shards import SHARD_SIZE, ShardedCorpus
 
     streamed = not read_options(args) and _are_large_json_lines([*map(Path, args.inputs)])
     units = chain(*map(iter_units, args.inputs)) if streamed else read_inputs(args)
     stored = ShardedCorpus.write(units, args.output, max(args.size or SHARD_SIZE, 1))
-    log.info(f"Wrote {len(stored):,} units in {len(stored.paths):,} shards to {args.output}.")
+    sizes = counted(len(stored), "units"), counted(len(stored.paths), "shards")
+    log.info("Wrote %s in %s to %s.", *sizes, args.output)
 
 
 def _are_large_json_lines(paths: list[Path]) -> bool:

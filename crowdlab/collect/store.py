@@ -99,7 +99,7 @@ class Store:
             raise InputError(f"{path} exists, and may hold people's work. Choose another name.")
         with staged(path) as place:
             place.touch(0o600)  # it holds the gold and everybody's link
-            with closing(sqlite3.connect(place)) as db:
+            with _explained(Path(path)), closing(sqlite3.connect(place)) as db:
                 db.executescript(
                     f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
                     f"PRAGMA journal_mode = WAL; BEGIN; {TABLES} COMMIT;"

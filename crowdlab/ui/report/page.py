@@ -7,11 +7,13 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any
 
 import nbformat
 import papermill
 import zmq
+from jupyter_client.manager import AsyncKernelManager
 from markupsafe import Markup
 from nbconvert import HTMLExporter
 from traitlets.config import Config
@@ -69,7 +71,7 @@ def _read_notebook(path: Path) -> nbformat.NotebookNode:
 def _execute(
     notebook: nbformat.NotebookNode, parameters: dict[str, Any], scratch: str
 ) -> nbformat.NotebookNode:
-    logging.getLogger("papermill").setLevel(logging.ERROR)
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)  # its errors are raised as well
     # Sockets in a private folder, so that the texts never cross a port.
     short = len(scratch) < zmq.IPC_PATH_MAX_LEN - 10
     private = (
@@ -83,6 +85,7 @@ def _execute(
                 parameters,
                 kernel_name=KERNEL,
                 config=Config(KernelManager=private),
+                kernel_manager_class=_QuietKernel,
                 progress_bar=sys.stderr.isatty() and {"desc": "Report", "leave": False},
             )
     except papermill.PapermillExecutionError as error:
@@ -92,6 +95,18 @@ def _execute(
             f"The report's notebook failed in cell {error.exec_count} ({error.ename}: "
             f"{error.evalue}). Run it in `crowdlab lab` to see where."
         ) from None
+    except RuntimeError as error:  # as which Jupyter reports a kernel that died or never started
+        raise CrowdlabError(
+            f"The report's kernel stopped ({error}). Check that memory is free, and that your "
+            f"home folder and {tempfile.gettempdir()} have room."
+        ) from None
+
+
+class _QuietKernel(AsyncKernelManager):
+    """What the kernel prints outside the cells, such as its own crash, is not for the user."""
+
+    async def start_kernel(self, **options: Any) -> None:
+        await super().start_kernel(**options | {"stdout": DEVNULL, "stderr": DEVNULL})
 
 
 def _page(notebook: nbformat.NotebookNode, name: str) -> str:

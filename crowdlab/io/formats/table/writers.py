@@ -1,10 +1,14 @@
 """Tables of spans, written: CSV, TSV, xlsx and Parquet."""
 
 import csv
+import errno
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 from crowdlab.errors import InputError
@@ -99,9 +103,18 @@ def _xlsx(output: Output, path: Path) -> None:
         cell.data_type = "s"  # or a leading = would make it a formula
         return cell
 
-    for row in rows:
-        sheet.append([as_text(cell) if isinstance(cell, str) else cell for cell in row])
-    book.save(path)
+    packed = io.BytesIO()
+    try:
+        for row in rows:
+            sheet.append([as_text(cell) if isinstance(cell, str) else cell for cell in row])
+        book.save(packed)
+    except Exception as error:  # the sheet goes through a temporary file, by lxml if that is there
+        with suppress(Exception):
+            sheet._writer.close()  # or it fails again, aloud, when it is collected
+        if isinstance(error, OSError) or str(error).startswith("IO_"):
+            raise OSError(errno.ENOSPC, "No room for a temporary file", gettempdir()) from None
+        raise
+    path.write_bytes(packed.getvalue())
 
 
 def _hex(match: re.Match[str]) -> str:
