@@ -23,6 +23,7 @@ class About:
 Epochs = Annotated[int, About("the most passes over the data", 1)]
 Patience = Annotated[int, About("epochs without a better one before training stops", 1)]
 HeldOut = Annotated[float, About("share of documents to stop on, without validation gold", 0, 1)]
+Penalty = Annotated[float, About("penalty on the squared weights", 0)]
 Seed = Annotated[int, About("the same seed gives the same model", 0, 2**63)]
 
 _KINDS: dict[type, tuple[Any, str]] = {

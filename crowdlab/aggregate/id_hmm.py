@@ -1,6 +1,7 @@
 """The interval-dependent HMM of Huang et al. (2015), reconstructed from its description."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.workers import WorkerModel, prior_counts
 from crowdlab.aggregate.token_model import Iterations, Prior, TokenModel
 from crowdlab.errors import InputError
+from crowdlab.settings import About
 from crowdlab.tags import TagSet
 
 
@@ -67,8 +69,8 @@ class IDHMM(TokenModel):
     max_iter: Iterations = 1
     smoothing: Prior = 0.1
     transition_prior: Prior = 0.1
-    horizon: int = 8
+    horizon: Annotated[int, About("the most tokens counted since the last switch", 2)] = 8
 
     def _parts(self) -> Parts:
-        chain = Intervals(self.transition_prior, max(self.horizon, 2))
+        chain = Intervals(self.transition_prior, self.horizon)
         return Parts(InOrOut(self.smoothing), chain=chain)

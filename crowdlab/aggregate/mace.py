@@ -1,6 +1,7 @@
 """MACE (Hovy, Berg-Kirkpatrick, Vaswani and Hovy 2013), on tokens."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from crowdlab.aggregate.parts.workers import WorkerModel
 from crowdlab.aggregate.token_model import Iterations, Prior, TokenModel
 from crowdlab.inference import em
 from crowdlab.inference.shards import Shards
+from crowdlab.settings import About, Seed
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,10 @@ class MACE(TokenModel):
     grid = {"guessing_prior": (1.0, 10.0, 100.0)}
 
     max_iter: Iterations = 50
-    restarts: int = 10
+    restarts: Annotated[int, About("fits from random starts, of which the best wins", 1)] = 10
     competence_prior: Prior = 0.5
     guessing_prior: Prior = 100.0
-    seed: int = 0
+    seed: Seed = 0
 
     def _parts(self) -> Parts:
         return Parts(KnowOrGuess(self.competence_prior, self.guessing_prior), even_tags=True)
@@ -56,7 +58,7 @@ class MACE(TokenModel):
     ) -> em.Fit:
         random, n_tags = np.random.default_rng(self.seed), len(layer.tagset)
         fits = []
-        for restart in range(max(self.restarts, 1)):
+        for restart in range(self.restarts):
             noise = random.uniform(1, 1.5, (*layer.heard.shape, 1))
             start = em.Counts(100 * noise * (1 + n_tags * np.eye(n_tags)), np.ones(n_tags))
             fits.append(super()._fit_layer(layer, shards, start, None))

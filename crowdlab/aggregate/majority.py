@@ -23,6 +23,7 @@ class Majority(TokenModel):
     """Each token takes the label with most votes; `settle_tags` breaks the ties.
 
     A span's confidence is the share of the unit's workers who marked exactly its tokens.
+    Nothing is iterated, so `max_iter` and `tol` have no effect.
     """
 
     name = "majority"

@@ -92,6 +92,9 @@ def next_judgments(
     they have; `known` ones need none. `expected_f1` is a cautious estimate of the worker's F1 on
     the labels in doubt. Flagged spammers and copiers are passed over. `per_worker` caps the load.
     """
+    for name, most in {"limit": limit, "per_worker": per_worker}.items():
+        if most is not None and most < 1:
+            raise InputError(f"{name} is {most}. Give 1 or more.")
     corpus, doubts = consensus.corpus, find_doubts(consensus)
     skill = _skill_by_label(workers, available).reindex(columns=list(corpus.labels))
     sizes = np.array([len(unit.judgments) for unit in corpus])

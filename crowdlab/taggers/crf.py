@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pycrfsuite
 
 from crowdlab.corpus import Corpus
-from crowdlab.settings import About, Epochs
+from crowdlab.settings import Epochs, Penalty
 from crowdlab.taggers.features import Features
 from crowdlab.taggers.lesson import Lesson, Step, StoppedError
 from crowdlab.taggers.likelihood import Chains, path_scores
@@ -36,7 +36,7 @@ class CRF(LinearTagger):
     name = "crf"
 
     epochs: Epochs = 100
-    l2: Annotated[float, About("penalty on the squared weights", 0)] = 1.0
+    l2: Penalty = 1.0
 
     def _fit(self, lesson: Lesson) -> None:
         tagset, passages = TagSet(self.labels_), Passages.of(lesson.corpus)

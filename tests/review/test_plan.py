@@ -67,3 +67,9 @@ def test_nobody_is_given_their_own_unit_or_too_many_and_spammers_get_none(plan):
     assert "No available worker" in table["reason"].iloc[-1]
     with pytest.raises(InputError, match="no worker 'zed'"):
         plan(available=["zed"])
+
+
+@pytest.mark.parametrize(("name", "value"), [("per_worker", 0), ("limit", -1)])
+def test_a_cap_below_one_is_refused(name, value, plan):
+    with pytest.raises(InputError, match=f"{name} is {value}"):
+        plan(**{name: value})

@@ -3,18 +3,19 @@
 from collections import Counter
 from dataclasses import dataclass
 from threading import Event
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.aggregate.restore import restore
+from crowdlab.aggregate.token_model import Iterations
 from crowdlab.consensus import Consensus
 from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
 from crowdlab.inference.chain import Candidates
 from crowdlab.records import Known
+from crowdlab.settings import About, Penalty
 from crowdlab.taggers.crf_ma.mixture import Mixture, Weighing, expected_tags
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.features import Features
@@ -34,10 +35,12 @@ class CRFMA(Aggregator):
 
     name = "crf-ma"
 
-    max_iter: int = 6
-    tol: float = 0.02
-    l2: float = 1.0
-    sharpness: float = 8.0
+    max_iter: Iterations = 6
+    tol: Annotated[float, About("stop once the likelihood changes by less than this share", 0)] = (
+        0.02
+    )
+    l2: Penalty = 1.0
+    sharpness: Annotated[float, About("the power of F1 in a worker's reliability", 1e-12, 50)] = 8.0
 
     @property
     def workers_(self) -> pd.DataFrame:
@@ -55,10 +58,7 @@ class CRFMA(Aggregator):
     def _fit(
         self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress
     ) -> None:
-        if self.max_iter < 1 or self.l2 < 0 or not 0 < self.sharpness < 50:
-            raise InputError(
-                "Give `max_iter` from 1, `l2` from 0, and `sharpness` above 0 and below 50."
-            )
+        self._check_settings()
         training, settled = answers(corpus, None, known), Event()
         self._tagset = TagSet(training.labels)
         mixture = Mixture(training, self._tagset, self.l2, self.sharpness)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from crowdlab.settings import About, Epochs, HeldOut, Patience, Seed
+from crowdlab.settings import About, Epochs, HeldOut, Patience, Penalty, Seed
 from crowdlab.taggers.crf_ma.mixture import Mixture
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.lesson import Lesson
@@ -20,7 +20,7 @@ class CRFMATagger(LinearTagger):
     epochs: Epochs = 6
     patience: Patience = 2
     held_out: HeldOut = 0.1
-    l2: Annotated[float, About("penalty on the squared weights", 0)] = 1.0
+    l2: Penalty = 1.0
     sharpness: Annotated[
         float, About("a worker's reliability is their F1 to this power", 0, 50)
     ] = 8.0
