@@ -32,7 +32,7 @@ def write(record: dict[str, Any], path: PathLike) -> None:
 
 def read(path: PathLike) -> dict[str, Any]:
     try:
-        with safetensors.safe_open(Path(path), "np") as file:
+        with safetensors.safe_open(Path(path).expanduser(), "np") as file:
 
             def fetch(value: dict[str, Any]) -> Any:
                 return file.get_tensor(value["__array__"]) if [*value] == ["__array__"] else value

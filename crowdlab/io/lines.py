@@ -31,7 +31,7 @@ _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_N
 
 def iter_units(path: PathLike) -> Iterator[Unit]:
     """The checked units of a crowdlab JSON Lines file, one at a time."""
-    with Path(path).open("rb") as lines:
+    with Path(path).expanduser().open("rb") as lines:
         for number, line in enumerate(lines, 1):
             if line.strip():
                 with located(f"{path}, line {number}"):

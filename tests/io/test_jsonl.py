@@ -47,6 +47,11 @@ def test_streaming_gives_the_same_units_and_lines():
     assert [json.loads(io.unit_line(unit)) for unit in units] == parsed(STORED)
 
 
+def test_streaming_reads_from_the_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", str(STORED.parent))
+    assert list(io.iter_units(f"~/{STORED.name}")) == list(io.iter_units(STORED))
+
+
 def test_streaming_never_guesses_at_an_encoding(tmp_path):
     save(tmp_path, {"a.jsonl": GOOD.encode("cp1252")})
     with pytest.raises(crowdlab.InputError, match=r"line 1.*UTF-8"):
