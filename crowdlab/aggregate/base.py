@@ -49,8 +49,12 @@ class Aggregator(Configured, ABC):
         if not any(unit.judgments for unit in corpus):
             raise InputError(f"{corpus.name} has no judgments. Give units with `annotations`.")
         corpus.check_known(known or {})
-        self._fit(corpus, known or {}, start, progress or (lambda done, total: None))
-        self.links_ = LinkModel().fit(corpus)
+        try:
+            self._fit(corpus, known or {}, start, progress or (lambda done, total: None))
+            self.links_ = LinkModel().fit(corpus)
+        except BaseException:
+            self._forget()
+            raise
         return self
 
     def predict(
@@ -111,6 +115,11 @@ class Aggregator(Configured, ABC):
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged ({error}). Fit and save it again.") from None
         return model
+
+    def _forget(self) -> None:
+        """Half a fit must not pass for a whole one, nor an earlier fit's links for its own."""
+        for name in ("n_iter_", "links_"):
+            vars(self).pop(name, None)
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "n_iter_"):

@@ -93,6 +93,7 @@ class TokenModel(Aggregator):
         survey = reduce(add, parts.map(Survey.of))
         if unknown := set(self.abstaining).difference(survey.judgments):
             raise InputError(f"No worker is named {min(unknown)!r}. Correct `abstaining`.")
+        self._forget()
         self.judgments_ = dict(sorted(survey.judgments.items()))
         labels = {*survey.spans, *(span.label for spans in known.values() for span in spans)}
         if self.layers is not None and sorted(chain(*self.layers)) != sorted(
@@ -114,14 +115,17 @@ class TokenModel(Aggregator):
     def workers_(self) -> pd.DataFrame:
         """`judgments`; `accuracy` on the tokens that the worker or the truth puts in a span; and
         the confusion vector, a column for each true tag."""
+        self._check_fitted()
         return inspection.worker_table(self.layers_, self.fits_, self.judgments_)
 
     def confusion(self, worker: str) -> pd.DataFrame:
+        self._check_fitted()
         if worker not in self.judgments_:
             raise InputError(f"No worker is named {worker!r}. See `workers_` for the names.")
         return inspection.confusion(self.layers_, self.fits_, worker)
 
     def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
+        self._check_fitted()
         for layer, fit in zip(self.layers_, self.fits_, strict=True):
             if span.label in layer.tagset.index:
                 span.check(len(corpus[position].text))

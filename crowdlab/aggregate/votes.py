@@ -67,6 +67,7 @@ class Vote(Aggregator):
         """`accuracy` is the F1 of the worker's spans against the vote; `weight` their say in it."""
         import pandas as pd
 
+        self._check_fitted()
         columns = {"judgments": self._judgments, "accuracy": self._f1, "weight": self.weights_}
         return pd.DataFrame(columns).sort_index().rename_axis("worker")
 

@@ -224,6 +224,40 @@ def test_explain_gives_each_workers_pull(sample):
     assert evidence["text"] > 0
 
 
+@pytest.mark.parametrize(
+    ("method", "name", "value"),
+    [
+        ("mace", "restarts", 0),
+        ("mace", "seed", -1),
+        ("id-hmm", "horizon", 1),
+        ("crf-ma", "sharpness", 0),
+        ("crf-ma", "max_iter", "many"),
+    ],
+)
+def test_a_bad_setting_is_named(method, name, value):
+    with pytest.raises(InputError, match=f"`{name}` is {value!r}"):
+        answer(method, unit("u", TEXT, a=[MIREL]), **{name: value})
+
+
+@pytest.mark.parametrize("method", ["auto", "crf-ma"])
+def test_an_interrupted_refit_leaves_no_half_model(method, sample):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    model = crowdlab.aggregator(method).fit(sample[:10])
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(sample[10:20], progress=interrupt)
+    for use in (lambda: model.predict(sample), lambda: model.workers_):
+        with pytest.raises(InputError, match="not fitted"):
+            use()
+
+
+def test_a_refit_on_shards_keeps_no_earlier_links(sample, tmp_path):
+    for name, model in {"new": crowdlab.Auto(), "used": crowdlab.Auto().fit(sample[:20])}.items():
+        crowdlab.aggregate_shards(model, sample[20:40], tmp_path / name)
+    assert (tmp_path / "used").read_bytes() == (tmp_path / "new").read_bytes()
+
+
 class TestSavedModels:
     @pytest.mark.parametrize("method", ANY_LABELS)
     def test_a_loaded_model_predicts_identically(self, method, sample, tmp_path):
@@ -245,6 +279,12 @@ class TestSavedModels:
         batch = Corpus([Unit("u", "Ana ran", (Judgment("w01", (Span(0, 3, "NEW"),)),))])
         (note,) = crowdlab.aggregator(method).fit(sample[:10]).predict(batch).notes
         assert note.endswith("does not know, and were left out: 1.")
+
+    def test_a_model_loads_from_the_home_folder(self, sample, tmp_path, monkeypatch):
+        monkeypatch.setenv("HOME", str(tmp_path))
+        model = crowdlab.Majority().fit(sample[:10])
+        model.save("~/model")
+        assert Aggregator.load("~/model").workers_.equals(model.workers_)
 
     def test_version_1_opens(self):
         model = Aggregator.load(Path(__file__).parents[1] / "stored" / "aggregator-1.safetensors")
