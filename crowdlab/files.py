@@ -25,7 +25,7 @@ def cache_folder() -> Path:
     """Where downloads and embeddings are kept: CROWDLAB_CACHE, or the user's cache folder."""
     import pooch
 
-    return Path(os.environ.get("CROWDLAB_CACHE") or pooch.os_cache("crowdlab"))
+    return Path(os.environ.get("CROWDLAB_CACHE") or pooch.os_cache("crowdlab")).expanduser()
 
 
 def check_version(found: object, supported: int, what: object) -> None:

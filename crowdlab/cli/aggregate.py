@@ -35,9 +35,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from crowdlab.io.shards import ShardedCorpus
+    from crowdlab.settings import check_threshold
 
-    if args.threshold is not None and not 0 <= args.threshold <= 1:
-        raise InputError(f"--threshold is {args.threshold}. Give a number from 0 to 1.")
+    check_threshold(args.threshold)  # before the fit, which may be long
     model = _choose_model(args)
     sharded = len(args.inputs) == 1 and ShardedCorpus.holds(args.inputs[0])
     plain = not (read_options(args) or args.use_gold or args.tune) and args.to in (None, "jsonl")

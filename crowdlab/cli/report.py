@@ -30,7 +30,7 @@ def run(args: Namespace) -> None:
     from crowdlab import ui
 
     write_report = ui.write_report
-    if args.workspace and not Path(args.workspace).is_dir():
+    if args.workspace and not Path(args.workspace).expanduser().is_dir():
         raise InputError(f"{args.workspace} is not a folder. Give the one that the notebooks use.")
     read_inputs(args)  # bad input fails here, as for any command, before a kernel starts
     log.info("Running the report's notebook.")

@@ -1,17 +1,16 @@
 """The training loop: epochs, early stopping, and a checkpoint to resume from."""
 
-import hashlib
 import logging
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any, Protocol
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
 from crowdlab.taggers import store
+from crowdlab.taggers.identity import content, digest
 from crowdlab.taggers.lesson import Lesson, Step
 
 log = logging.getLogger(__name__)
@@ -87,26 +86,9 @@ def best_epoch(steps: list[Step], on_gold: bool) -> int:
     return int(max(steps, key=merit).epoch) if steps else 0
 
 
-def digest(values: Iterable[object]) -> str:
-    """A name for some plain values that is the same in every process."""
-    hashed = hashlib.sha256()
-    for value in values:
-        hashed.update(ascii(value).encode())
-    return hashed.hexdigest()
-
-
 def under(prefix: str, arrays: Arrays) -> Arrays:
     """The arrays whose names start with `prefix`, without it."""
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
-
-
-def content(corpus: Corpus) -> Iterator[object]:
-    """All that a tagger can learn from the judgments, as values for `digest`."""
-    yield hashlib.sha256(corpus.tokens.ranges.tobytes()).hexdigest()
-    for unit in corpus:
-        yield unit.text, unit.doc
-        for judgment in unit.judgments:
-            yield judgment.worker, [(span.ranges, span.label) for span in judgment.spans]
 
 
 def _identity(lesson: Lesson, settings: dict[str, Any]) -> Iterator[object]:

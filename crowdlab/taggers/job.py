@@ -15,7 +15,7 @@ from crowdlab.metrics import Scores, evaluate, usual_match
 from crowdlab.records import Known
 from crowdlab.sources import read
 from crowdlab.taggers.base import Tagger
-from crowdlab.taggers.epochs import content, digest
+from crowdlab.taggers.identity import content, digest
 from crowdlab.taggers.lesson import Step, StoppedError
 from crowdlab.workers import WorkerAnalysis
 
@@ -38,14 +38,16 @@ class Plan:
     test: bool = False
 
 
-class Job:
+class TrainingJob:
     """Trains by `plan` and saves the model in `folder`. The same plan resumes a stopped job.
 
     `changed` is called from the job's thread. `state` goes from "preparing" through "training"
     and "scoring" to "finished", "stopped" or "failed".
     """
 
-    def __init__(self, plan: Plan, folder: Path, changed: Callable[["Job"], object]) -> None:
+    def __init__(
+        self, plan: Plan, folder: Path, changed: Callable[["TrainingJob"], object]
+    ) -> None:
         self.plan, self._folder, self._changed = plan, folder, changed
         self.state, self.data, self.seconds = "preparing", "", 0.0
         self.step: Step | None = None

@@ -21,7 +21,7 @@ from crowdlab.corpus import Corpus
 from crowdlab.files import PathLike, check_version, staged
 from crowdlab.metrics import evaluate, span_bootstrap
 from crowdlab.records import GOLD
-from crowdlab.taggers.epochs import digest
+from crowdlab.taggers.identity import digest
 from crowdlab.taggers.lesson import Step
 
 VERSION = 1
@@ -85,7 +85,8 @@ def reproduce(
     runs: Iterable[Run], folder: PathLike, progress: Callable[[Step], None] | None = None
 ) -> pd.DataFrame:
     """A row for each run, in percent. `folder` keeps finished runs and unfinished checkpoints."""
-    return pd.DataFrame(asdict(run) | _result(run, Path(folder), progress) for run in runs)
+    folder = Path(folder).expanduser()
+    return pd.DataFrame(asdict(run) | _result(run, folder, progress) for run in runs)
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:

@@ -66,10 +66,14 @@ class WorkerAnalysis:
         """How often a span with each right label (rows) got each label (columns) or none."""
         if worker not in self._index:
             raise InputError(f"{self.corpus.name} has no worker {worker!r}. Check the spelling.")
-        labels = [*sorted({*self.corpus.labels, *self._labelled["label"].dropna()}), NO_SPAN]
+        used = {*self.corpus.labels, *self._labelled["label"].dropna().unique()}
+        labels = [*sorted(used - {NO_SPAN}), NO_SPAN]
         own = self._labelled[self._labelled["worker"] == worker].fillna(NO_SPAN)
-        counts = own.pivot_table("count", "label", "given", "sum", fill_value=0)
-        return counts.reindex(index=labels, columns=labels, fill_value=0).astype(int)
+        rows, columns = pd.Index(labels, name="label"), pd.Index(labels, name="given")
+        counts = np.zeros((len(labels), len(labels)), int)
+        cells = rows.get_indexer(own["label"]), columns.get_indexer(own["given"])
+        np.add.at(counts, cells, own["count"].to_numpy(int))
+        return pd.DataFrame(counts, rows, columns)
 
     def _table(self, model: Aggregator) -> pd.DataFrame:
         units, spans = Counter[str](), Counter[str]()

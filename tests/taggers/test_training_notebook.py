@@ -10,13 +10,13 @@ from playwright.sync_api import expect
 
 from crowdlab import Corpus, InputError, Tagger, write
 from crowdlab.files import bundled
-from crowdlab.taggers.job import Job, Plan, set_aside
+from crowdlab.taggers.job import Plan, TrainingJob, set_aside
 
 QUICK = {"vectors": "random", "epochs": 3, "width": 8}
 
 
 def finish(plan, folder, changed=lambda job: None):
-    job = Job(plan, folder, changed)
+    job = TrainingJob(plan, folder, changed)
     job.start()
     job.wait()
     return job

@@ -78,17 +78,13 @@ class Encoder(Auto):
         ticks = _TICKS * (1 + self.rounds + _TUNING_ROUNDS * self.fine_tune)
         # A model that was held to the known answers would look surer of them than it is.
         fits = [{}, known] if known else [known]
-        try:
-            for number, held in enumerate(fits):
-                with seeded(self.seed) as rng:
-                    for done in self._learn(corpus, held, backbone, rng):
-                        progress(number * ticks + int(_TICKS * done), len(fits) * ticks)
-                if held is not known:
-                    answered = corpus.select(corpus.positions[unit] for unit in known)
-                    calibration = self._calibrate(answered, known)
-        except BaseException:
-            vars(self).pop("n_iter_", None)  # half a fit must not pass for a whole one
-            raise
+        for number, held in enumerate(fits):
+            with seeded(self.seed) as rng:
+                for done in self._learn(corpus, held, backbone, rng):
+                    progress(number * ticks + int(_TICKS * done), len(fits) * ticks)
+            if held is not known:
+                answered = corpus.select(corpus.positions[unit] for unit in known)
+                calibration = self._calibrate(answered, known)
         self.calibration_ = calibration
 
     def _learn(

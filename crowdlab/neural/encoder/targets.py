@@ -8,9 +8,9 @@ import numpy as np
 from crowdlab.corpus import Corpus
 from crowdlab.neural.encoder.windows import Window
 from crowdlab.records import Span
-from crowdlab.taggers.passages import Answers, ragged
+from crowdlab.taggers.passages import Answers
 from crowdlab.tags import TagSet, find_runs, paint
-from crowdlab.text import offsets
+from crowdlab.text import offsets, ragged
 
 UNANSWERED = -1
 """In place of a tag: nobody looked at the token, so it teaches nothing."""

@@ -7,8 +7,8 @@ import numpy as np
 import regex
 
 from crowdlab.neural.vectors import Vectors
-from crowdlab.taggers.passages import Passages, ragged
-from crowdlab.text import offsets
+from crowdlab.taggers.passages import Passages
+from crowdlab.text import offsets, ragged
 
 UNKNOWN = 0
 WORD_ENDS = 6

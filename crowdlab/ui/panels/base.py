@@ -1,5 +1,6 @@
 """What every panel shares: a workspace to follow, progress while it opens, and plain errors."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -33,6 +34,8 @@ class Panel(widgets.VBox):
         self.work.watch(type(self), follow)
         with opening(self.status), self.work.lock:
             follow() if tolerant else self.refresh()
+        if get_ipython():
+            _settle_memory()
 
     def fit(self, method: str | None = None) -> Fit:
         with self.status.working(f"Fitting {method or self.work.method}") as progress:
@@ -41,6 +44,13 @@ class Panel(widgets.VBox):
     def on_change(self, action: Callable[[], object], *controls: Any) -> None:
         for control in controls:
             control.observe(self.status.guard(lambda change: action()), "value")
+
+
+def _settle_memory() -> None:
+    """Hide the loaded data from the garbage collector, whose walk over it would stall a click."""
+    gc.unfreeze()  # or data that was loaded earlier could never be freed
+    gc.collect()
+    gc.freeze()
 
 
 @contextmanager

@@ -105,7 +105,7 @@ def _execute(
 class _QuietKernel(AsyncKernelManager):
     """What the kernel prints outside the cells, such as its own crash, is not for the user."""
 
-    async def start_kernel(self, **options: Any) -> None:
+    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
         await super().start_kernel(**options | {"stdout": DEVNULL, "stderr": DEVNULL})
 
 

@@ -9,7 +9,7 @@ import ipywidgets as widgets
 
 from crowdlab.errors import InputError
 from crowdlab.taggers.base import Tagger
-from crowdlab.taggers.job import Job
+from crowdlab.taggers.job import TrainingJob
 from crowdlab.ui.kit.controls import push, reveal, row
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.status import Status
@@ -29,7 +29,7 @@ class TrainingBench(widgets.VBox):
     """`jobs` has every run by name, and `model` is the tagger of the run selected in the table."""
 
     def __init__(self, work: Workspace) -> None:
-        self.jobs: dict[str, Job] = {}
+        self.jobs: dict[str, TrainingJob] = {}
         self._folder = Path(work.folder) / "taggers"
         self._noted = self._charted = 0.0
         self._charted_steps = 0
@@ -56,11 +56,11 @@ class TrainingBench(widgets.VBox):
         job = self.jobs.get(self.runs.selected)
         return job.model if job else None
 
-    def start(self) -> Job:
+    def start(self) -> TrainingJob:
         """Train what the form says, in the background."""
         if any(job.running for job in self.jobs.values()):
             raise InputError("A run is still going. Stop it, or wait for it to finish.")
-        job = Job(self.form.plan(), self._folder, self._follow)
+        job = TrainingJob(self.form.plan(), self._folder, self._follow)
         self.jobs = {**self.jobs, f"#{len(self.jobs) + 1} {job.plan.tagger}": job}
         reveal(self.runs, True)
         self._noted = self._charted = 0.0
@@ -80,7 +80,7 @@ class TrainingBench(widgets.VBox):
         self.form.fill(tagger, consensus, settings)
         return self.start().wait()
 
-    def _follow(self, job: Job) -> None:
+    def _follow(self, job: TrainingJob) -> None:
         name, now, ended = next(reversed(self.jobs)), time.monotonic(), not job.running
         if ended or (
             now - self._charted > _SECONDS_BETWEEN_CHARTS and len(job.steps) != self._charted_steps

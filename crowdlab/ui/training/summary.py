@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from crowdlab.metrics import intervals
 from crowdlab.taggers.epochs import best_epoch
-from crowdlab.taggers.job import Job
+from crowdlab.taggers.job import TrainingJob
 from crowdlab.ui.kit.markup import join, muted, note, tag
 from crowdlab.ui.kit.status import explain
 from crowdlab.ui.kit.svg import chart_markup
@@ -27,12 +27,12 @@ RUN_CELLS: Cells = {
 }
 
 
-def runs_frame(jobs: dict[str, Job]) -> pd.DataFrame:
+def runs_frame(jobs: dict[str, TrainingJob]) -> pd.DataFrame:
     columns = [*RUN_CELLS, "low", "high"]
     return pd.DataFrame(map(_row, jobs.values()), pd.Index(list(jobs), name="run"), columns)
 
 
-def progress_note(name: str, job: Job) -> Markup:
+def progress_note(name: str, job: TrainingJob) -> Markup:
     """Where a job stands, with its warnings."""
     step = job.step
     if job.error:
@@ -50,7 +50,7 @@ def progress_note(name: str, job: Job) -> Markup:
     return join(line, (note(warning, kind="warning") for warning in job.warnings))
 
 
-def workers_section(job: Job) -> Markup | None:
+def workers_section(job: TrainingJob) -> Markup | None:
     if job.workers is None:
         return None
     vectors = getattr(job.model, "worker_vectors_")  # noqa: B009  only some taggers have them
@@ -65,7 +65,7 @@ def workers_section(job: Job) -> Markup | None:
     )
 
 
-def _row(job: Job) -> list[object]:
+def _row(job: TrainingJob) -> list[object]:
     plan, steps, missing = job.plan, list(job.steps), float("nan")
     kept = best_epoch(steps, plan.validation is not None)
     f1 = steps[kept - 1].validation_f1 if kept else None
