@@ -142,6 +142,15 @@ class TestTargets:
         auto, vote = (evaluate(m().fit_predict(corpus)) for m in (crowdlab.Auto, crowdlab.Majority))
         assert auto.f1 >= vote.f1
 
+    def test_auto_keeps_what_all_marked_with_other_edges(self, exports_folder):
+        corpus = crowdlab.read(exports_folder / "label-studio" / "leoka-team-1.json")
+        for unit, answer in crowdlab.Auto().fit_predict(corpus):
+            first, *others = unit.judgments
+            for span in first.spans:
+                alike = ([s for s in each.spans if s.label == span.label] for each in others)
+                if all(any(map(span.overlaps, spans)) for spans in alike):
+                    assert any(map(span.overlaps, answer.spans)), unit.id
+
     def test_confidence_ranks_spans_and_gold_calibrates_it(self, gold_free):
         corpus, _ = gold_free("ner-paper")
         val = [unit for unit in corpus if unit.meta["split"] == "val"]

@@ -63,6 +63,7 @@ class Ballot:
         self._credit = np.minimum(as_many / _PLAUSIBLE_MISS, own_edges).clip(trusted, 1)
         inside = _sums(spans, 1 - lattice.posteriors[:, OUTSIDE]) / length
         self._inside = self._credit * inside
+        self._mostly_marked = (self._support > 0) & (missed < voters / 2) & (inside >= _SURE)
         self._chance = self._credit * np.bincount(rows, likely.probability, len(labels))
 
     def with_confidence(self, judge: Lattice) -> Candidates:
@@ -80,15 +81,17 @@ class Ballot:
 
     def winners(self, vote_share: float) -> np.ndarray:
         """The rows of the spans that score what half the votes alone would, and of those on the
-        chain's best path that it is sure of; the best first."""
+        chain's best path that it is sure of; the best first. Last come the workers' versions of
+        what most of them marked, for when no two agree on its edges."""
         share, lead = vote_share * (not self._trusted), self._support - self._chance
         enough = self._chance + share * lead >= share / 2 - 1e-9
         sure = self._on_path & (self._inside >= _SURE)
-        kept = np.flatnonzero(enough | sure if share else self._on_path)
+        first_choice = enough | sure if share else self._on_path
+        kept = np.flatnonzero(first_choice | self._mostly_marked & (share > 0))
         length = self.spans.stop - self.spans.first
         rank = self._chance + np.minimum(share, _SAY_A_TOKEN * length) * lead
         rank += self._unanimous * (not self._trusted)
-        return kept[np.lexsort((-length[kept], -rank[kept].round(9)))]
+        return kept[np.lexsort((-length[kept], -rank[kept].round(9), ~first_choice[kept]))]
 
     def _labels(
         self, spans: Candidates, lattice: Lattice, voted: np.ndarray, quality: float
