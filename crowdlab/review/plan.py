@@ -115,7 +115,7 @@ def next_judgments(
             f"Most doubt is about {weights.idxmax()}." if sizes[position] else "Not judged yet."
         )
         if expected.empty:
-            best = (None, np.nan, f"{reason} No available worker is left for it.")
+            best = (None, np.nan, f"{reason} Needs a new worker.")
         else:
             best = (expected.idxmax(), expected.max(), reason)
             load[expected.idxmax()] += 1

@@ -64,7 +64,7 @@ def test_nobody_is_given_their_own_unit_or_too_many_and_spammers_get_none(plan):
     assert plan(available=["x", "spam"])["worker"].fillna("").tolist() == ["x", "", ""]
     table = plan(available=["people"], per_worker=2)
     assert table["worker"].fillna("").tolist() == ["people", "people", ""]
-    assert "No available worker" in table["reason"].iloc[-1]
+    assert "Needs a new worker" in table["reason"].iloc[-1]
     with pytest.raises(InputError, match="no worker 'zed'"):
         plan(available=["zed"])
 

@@ -7,7 +7,7 @@ from crowdlab.review import Comparison
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import choice, reveal
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, flow, muted
+from crowdlab.ui.kit.markup import button, flow, muted, tag
 from crowdlab.ui.kit.table import Table
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.sentences import Sentences
@@ -21,11 +21,11 @@ class AgreementPanel(Panel):
 
     def __init__(self, work: Workspace) -> None:
         super().__init__(work)
-        self.overall, self.chart, self.tabs = Html(), Html(), Html()
+        self.overall, self.chart, self.tabs, self.heading = Html(), Html(), Html(), Html()
         self.measure = choice("Chart")
         self.measure.options = [(title, name) for name, title in sections.MEASURES.items()]
         self.measure.index = 0
-        self.table = Table(pd.DataFrame(), rows=8, selectable=True)
+        self.table = Table(pd.DataFrame(), rows=12, selectable=True)
         self.sentences = Sentences(work, self.status, size=4)
         self.by = VIEWS[0]
 
@@ -33,7 +33,7 @@ class AgreementPanel(Panel):
         self.tabs.on_action(self.status.guard(self.break_down))
         self.table.observe(self.status.guard(lambda change: self._open_row()), "selected")
         self.assemble(
-            *(self.status, self.overall, self.tabs, self.table, self.sentences),
+            *(self.status, self.overall, self.tabs, self.table, self.heading, self.sentences),
             *(self.measure, self.chart),
         )
 
@@ -63,6 +63,7 @@ class AgreementPanel(Panel):
 
     def _open_row(self) -> None:
         key = self.table.selected
+        self.heading.show(None if key is None else tag("h4", "Disagreements: ", tag("bdi", key)))
         if key is None:
             reveal(self.sentences, False)
         elif self.by == "pair":

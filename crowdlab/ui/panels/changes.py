@@ -9,6 +9,8 @@ from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import button, excerpt, note, tag
 from crowdlab.ui.kit.table import Table, cell
 
+_TITLES = {"id": "unit", "before": "label before", "after": "label after"}
+
 
 class Changes(widgets.VBox):
     """Hidden until there is something to tell, and again once it is dismissed."""
@@ -30,9 +32,9 @@ class Changes(widgets.VBox):
             "unit": lambda row: row["unit"],
             "change": lambda row: row["change"],
             "span": lambda row: excerpt(row["span"]),
-            "before": lambda row: cell(row["before"]),
-            "after": lambda row: cell(row["after"]),
+            "label before": lambda row: cell(row["label before"]),
+            "label after": lambda row: cell(row["label after"]),
         }
-        self.table.update(changed.rename(columns={"id": "unit"}), cells)
+        self.table.update(changed.rename(columns=_TITLES), cells)
         reveal(self.table, kinds)
         reveal(self, True)

@@ -11,8 +11,8 @@ from crowdlab.taggers.lesson import Step
 from crowdlab.ui.kit.palette import label_colours
 
 _CURVES = {
-    "loss": ("Training loss", ".2f"),
-    "validation_loss": ("Validation loss", ".2f"),
+    "loss": ("Training loss", "~g"),
+    "validation_loss": ("Validation loss", "~g"),
     "validation_f1": ("Validation F1", ".0%"),
 }
 
