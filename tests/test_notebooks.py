@@ -46,6 +46,7 @@ def test_runs_under_papermill(path, tmp_path):
     # An error in a callback or a repr does not stop a run, but it does leave these behind.
     assert '"output_type": "error"' not in outputs
     assert "cl-note cl-error" not in outputs
+    assert "has gold for only" not in outputs  # the rehearsed job sets a good example
 
 
 @each_notebook

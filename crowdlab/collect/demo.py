@@ -36,7 +36,8 @@ def sample_desk() -> Desk:
 def _scratch_job() -> Job:
     folder = tempfile.mkdtemp(prefix="crowdlab-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return create_job(Path(folder, "sample.job"), load_sample(), _schema(), Settings(seed=0))
+    settings = Settings(seed=0, training_units=18)  # not every unit has links to train on
+    return create_job(Path(folder, "sample.job"), load_sample(), _schema(), settings)
 
 
 def _schema() -> Schema:

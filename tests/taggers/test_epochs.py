@@ -46,6 +46,12 @@ def test_keeps_the_best_epoch(script, gold, kept, ran, crowd):
     assert (weights["epoch"], learner.epoch) == (kept, ran)
 
 
+@pytest.mark.parametrize("f1", [0, 0.1])
+def test_a_tagger_that_gets_nothing_right_says_so(f1, crowd, caplog):
+    run_epochs(Scripted([(0.5, f1), (0.9, 0.2)]), lesson_on(crowd), 2, 2, {})
+    assert ("needs more data" in caplog.text) == (f1 == 0)
+
+
 def test_divergence_is_an_error(crowd):
     with pytest.raises(InputError, match="Lower `learning_rate`"):
         run_epochs(Scripted(SCRIPT, np.nan), lesson_on(crowd), 6, 2, {})
