@@ -71,6 +71,9 @@ class Lattice:
         transitions: np.ndarray,
         tag_of: np.ndarray | None = None,
     ) -> None:
+        n_states = likelihoods.shape[1]
+        if transitions.shape != (n_states + 1, n_states):  # the kernels check no index
+            raise ValueError(f"transitions of shape {transitions.shape} do not fit the states")
         self.likelihoods, self.bounds, self.transitions = likelihoods, bounds, transitions
         self.tag_of = np.arange(likelihoods.shape[1]) if tag_of is None else tag_of
         states, self.pairs = kernels.states_of(likelihoods), np.zeros_like(transitions)

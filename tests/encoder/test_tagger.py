@@ -52,6 +52,21 @@ def test_overlapping_labels_are_both_learned(toy, crowd):
     assert evaluate(model.predict(corpus)).f1 > 0.95
 
 
+def test_phrases_are_learned_and_decoded_alike_after_loading(toy, crowd, tmp_path):
+    def as_phrase(unit):
+        return replace(unit, judgments=(), gold=Judgment("gold", (Span(0, len(unit.text), "X"),)))
+
+    corpus = Corpus(map(as_phrase, crowd))
+    model = EncoderTagger(model=toy, epochs=2).fit(corpus, consensus="gold")
+    model.save(tmp_path / "model")
+    found = model.predict(corpus)
+    assert model._phrase_length == corpus.tokens.bounds[-1] / len(corpus)
+    assert evaluate(found, match="relaxed").f1 > 0.95
+    assert Tagger.load(tmp_path / "model").predict(corpus).spans == found.spans
+    assert model.tag("") == ()
+    assert len(model.predict(Corpus([]))) == 0
+
+
 def test_fine_tuning_resumes_from_a_checkpoint_and_is_saved(toy, crowd, fresh, tmp_path):
     def train(**options):
         model = EncoderTagger(model=toy, epochs=1, fine_tune=True)

@@ -16,6 +16,7 @@ from crowdlab.neural.encoder.windows import Window
 from crowdlab.tags import TagSet
 
 _FOLDS = 2
+_MOST_PIECES = 300_000  # of a round, to bound its time
 
 
 class Folds:
@@ -40,7 +41,7 @@ class Folds:
         answered = targets.answered(windows)
         for fold, reader in enumerate(self.readers):
             others = [window for window in answered if _fold(window) != fold]
-            for share, _ in learn(reader, others, targets, rng):
+            for share, _ in learn(reader, others, targets, rng, most_pieces=_MOST_PIECES):
                 yield (fold + share) / _FOLDS
 
     def read(self, windows: Sequence[Window], n_tokens: int) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ from crowdlab.neural.encoder.targets import Targets
 from crowdlab.neural.encoder.windows import Window, batches
 
 _BATCH_PIECES = 768
-_FEWEST_PIECES, _MOST_PIECES = 30_000, 300_000  # of a pass: few windows repeat, many are sampled
+_FEWEST_PIECES = 30_000  # of a pass: few windows are repeated
 _HEAD_RATE, _TOP_RATE, _DECAY = 2e-3, 1e-4, 0.1
 _WARM_UP_STEPS = 5
 
@@ -23,14 +23,16 @@ def learn(
     targets: Targets,
     rng: np.random.Generator,
     pace: tuple[float, float] = (1, 0),
+    most_pieces: float = np.inf,
 ) -> Iterator[tuple[float, float]]:
     """Make one pass, yielding the share of it done and the loss a token so far.
 
-    The learning rate falls from the first to the second share of `pace`.
+    The learning rate falls from the first to the second share of `pace`. Beyond `most_pieces`, the
+    windows are sampled.
     """
     reader.train()
     torch.manual_seed(rng.integers(2**63))
-    steps, optimiser = _plan_pass(windows, rng), _optimiser(reader)
+    steps, optimiser = _plan_pass(windows, rng, most_pieces), _optimiser(reader)
     rates = [group["lr"] for group in optimiser.param_groups]
     total, tokens = 0.0, 0
     for step, batch in enumerate(steps):
@@ -54,13 +56,15 @@ def seeded(seed: int) -> Iterator[np.random.Generator]:
         yield np.random.default_rng(seed)
 
 
-def _plan_pass(windows: Sequence[Window], rng: np.random.Generator) -> list[list[Window]]:
+def _plan_pass(
+    windows: Sequence[Window], rng: np.random.Generator, most_pieces: float
+) -> list[list[Window]]:
     if not windows:
         return []
     lengths = np.array([len(each.pieces) for each in windows], np.int64)
     repeats = -(-_FEWEST_PIECES // lengths.sum())
     order = np.concatenate([rng.permutation(len(windows)) for _ in range(repeats)])
-    order = order[: lengths[order].cumsum().searchsorted(_MOST_PIECES) + 1]
+    order = order[: lengths[order].cumsum().searchsorted(most_pieces) + 1]
     return list(batches([windows[index] for index in order], _BATCH_PIECES))
 
 
