@@ -35,8 +35,8 @@ bench: install
 oldest: install
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest
-	$(BIN)/uv pip install --quiet --python build/oldest --resolution lowest-direct --editable ".[collect,dask]"
+	$(BIN)/uv pip install --quiet --python build/oldest --resolution lowest-direct --editable ".[collect,dask,encoder,spacy]"
 	$(BIN)/uv pip install --quiet --python build/oldest pytest hypothesis nbval playwright seqeval
 	build/oldest/bin/python -m pytest tests/core tests/inference tests/io tests/review tests/workers \
 		tests/aggregate/test_methods.py tests/ui/test_kit.py tests/ui/test_panels.py \
-		tests/ui/test_report.py -k "not spacy" -m "not browser"
+		tests/ui/test_report.py tests/encoder tests/taggers/test_taggers.py -m "not browser"

@@ -30,7 +30,9 @@ class Top(nn.Module):
         model.float()
         self.layers.requires_grad_(True)
         # Not a submodule, so that only the tuned layers are trained and saved.
-        self._run = lambda windows: model(**backbone.inputs([each.pieces for each in windows]))
+        self._run = lambda windows: model(
+            **backbone.inputs([each.pieces for each in windows]), output_hidden_states=True
+        )
 
     def forward(self, windows: Sequence[Window], below: list[torch.Tensor]) -> list[torch.Tensor]:
         def swap(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -42,4 +44,4 @@ class Top(nn.Module):
             )
 
         with self.layers[0].register_forward_pre_hook(swap, with_kwargs=True):
-            return list(self._run(windows).last_hidden_state)
+            return list(self._run(windows).hidden_states[-1])
