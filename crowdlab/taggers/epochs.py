@@ -70,10 +70,11 @@ def run_epochs(
             description = {"run": run, "steps": [asdict(step) for step in steps]}
             store.write_checkpoint(lesson.checkpoint, description, arrays)
         lesson.report(steps[-1])
+    kept = best_epoch(steps, on_gold)
     if steps[-1].validation_loss is not None:
         basis = "F1 on the validation gold" if on_gold else "loss on held-out documents"
-        log.info(f"Kept epoch {best_epoch(steps, on_gold)} of {len(steps)}, by its {basis}.")
-    if steps[best_epoch(steps, on_gold) - 1].validation_f1 == 0:
+        log.info(f"Kept epoch {kept} of {len(steps)}, by its {basis}.")
+    if steps[kept - 1].validation_f1 == 0:
         log.warning(
             "The tagger got no held-out span exactly right, so it probably needs more data. "
             "Learning from a consensus, or tagging with a low threshold, finds more spans."
