@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crowdlab.errors import InputError
+from crowdlab.flat import FlatJudgments
 from crowdlab.records import Known, Span, Unit
 from crowdlab.text import Tokens, tokenize
 
@@ -69,13 +70,15 @@ class Corpus(Sequence[Unit]):
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
-        used = {span.label for unit in self for each in unit.judgments for span in each.spans}
-        return tuple(sorted(used | self._declared_labels))
+        return tuple(sorted(self._declared_labels.union(self.flat.spans.count_labels())))
 
     @cached_property
     def workers(self) -> tuple[str, ...]:
-        active = {judgment.worker for unit in self for judgment in unit.judgments}
-        return tuple(sorted(active | self._declared_workers))
+        return tuple(sorted(self._declared_workers.union(self.flat.count_workers())))
+
+    @cached_property
+    def flat(self) -> FlatJudgments:
+        return FlatJudgments.of(self.units)
 
     @cached_property
     def tokens(self) -> Tokens:
@@ -115,10 +118,12 @@ class Corpus(Sequence[Unit]):
 
     def select(self, positions: Iterable[int]) -> "Corpus":
         """The units at these positions, each once, with this corpus's labels."""
-        chosen = list(dict.fromkeys(positions))
+        every = range(len(self))
+        chosen = list(dict.fromkeys(every[position] for position in positions))
         part = self._derive(self.units[position] for position in chosen)
+        part.flat = self.flat.of_units(chosen)
         if "tokens" in vars(self):
-            part.tokens = Tokens.join([self.tokens[position] for position in chosen])
+            part.tokens = self.tokens.take(chosen)
         return part
 
     def without_workers(self, workers: Collection[str]) -> "Corpus":
@@ -127,13 +132,14 @@ class Corpus(Sequence[Unit]):
         if unknown := gone.difference(self.workers):
             raise InputError(f"{self.name} has no worker {min(unknown)!r}. Check the spelling.")
 
-        def strip(unit: Unit) -> Unit:
-            kept = tuple(each for each in unit.judgments if each.worker not in gone)
-            return unit if len(kept) == len(unit.judgments) else replace(unit, judgments=kept)
-
-        rest = self._derive(map(strip, self))
+        units, flat = list(self.units), self.flat
+        left_out = np.array([name in gone for name in flat.workers], bool)[flat.worker]
+        for position in np.unique(flat.unit[left_out]).tolist():
+            kept = tuple(each for each in units[position].judgments if each.worker not in gone)
+            units[position] = replace(units[position], judgments=kept)
+        rest = self._derive(units)
         rest._declared_workers = self._declared_workers - gone
-        rest.tokens = self.tokens
+        rest.tokens, rest.flat = self.tokens, flat.take(np.flatnonzero(~left_out))
         return rest
 
     def without_gold(self) -> "Corpus":
@@ -163,12 +169,13 @@ class Corpus(Sequence[Unit]):
         return pd.DataFrame(rows, columns=columns).astype({"start": "Int64", "end": "Int64"})
 
     def _slice(self, positions: range) -> "Corpus":
-        """As `select`, but neighbouring units share this corpus's array of tokens."""
+        """As `select`, but neighbouring units take their arrays from this corpus's."""
         if positions.step != 1 or not positions or "tokens" not in vars(self):
             return self.select(positions)
         part = self._derive(self.units[positions.start : positions.stop])
         bounds = self.tokens.bounds[positions.start : positions.stop + 1]
         part.tokens = Tokens(self.tokens.ranges[bounds[0] : bounds[-1]], bounds - bounds[0])
+        part.flat = self.flat.of_units(positions)
         return part
 
     def _derive(self, units: Iterable[Unit]) -> "Corpus":

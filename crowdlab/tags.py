@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from crowdlab.corpus import Corpus
+from crowdlab.flat import FlatSpans
 from crowdlab.records import Span
 from crowdlab.text import Tokens, ragged
 
@@ -34,9 +35,8 @@ def describe_losses(losses: Counter[str]) -> list[str]:
 
 def new_label_losses(corpus: Corpus, known_labels: Collection[str]) -> Counter[str]:
     """The judged spans that `TagSet.project` passes over in every layer of a fitted model."""
-    new = set(corpus.labels).difference(known_labels)
-    judgments = (judgment for unit in corpus for judgment in unit.judgments) if new else ()
-    return Counter("new label" for each in judgments for span in each.spans if span.label in new)
+    counts = corpus.flat.spans.count_labels()
+    return +Counter({"new label": sum(counts[name] for name in counts.keys() - known_labels)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class TagSet:
 
     def project(
         self,
-        span_lists: Sequence[Sequence[Span]],
+        span_lists: Sequence[Sequence[Span]] | FlatSpans,
         units: Sequence[int] | np.ndarray,
         tokens: Tokens,
     ) -> Runs:
@@ -78,18 +78,10 @@ class TagSet:
 
         Spans with a label outside this tag set are passed over.
         """
-        spans = [span for spans in span_lists for span in spans]
-        owner = np.repeat(np.arange(len(span_lists)), [len(spans) for spans in span_lists])
-        label = np.array([self.index.get(span.label, -1) for span in spans], np.int64)
-        start = np.array([span.start for span in spans], np.int64)
-        end = np.array([span.end for span in spans], np.int64)
-        discontinuous = [span.label for span in spans if span.fragments]
-        losses = Counter({"discontinuous": sum(name in self.index for name in discontinuous)})
-        if discontinuous:
-            pieces = [len(span.ranges) for span in spans]
-            owner, label = owner.repeat(pieces), label.repeat(pieces)
-            start, end = np.array([each for span in spans for each in span.ranges]).T
-
+        spans = span_lists if isinstance(span_lists, FlatSpans) else FlatSpans.of(span_lists)
+        owner, start, end = spans.owner, spans.start, spans.end
+        label = np.array([self.index.get(name, -1) for name in spans.labels], np.int64)[spans.label]
+        losses = Counter({"discontinuous": int(((spans.fragment == 1) & (label >= 0)).sum())})
         first, stop = tokens.touched(np.asarray(units, np.int64)[owner], start, end)
         losses["on no token"] = int(((first >= stop) & (label >= 0)).sum())
         kept = np.flatnonzero((first < stop) & (label >= 0))

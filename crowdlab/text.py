@@ -102,6 +102,11 @@ class Tokens:
     def __getitem__(self, index: int) -> np.ndarray:
         return self.ranges[self.rows(index)]
 
+    def take(self, indexes: Sequence[int]) -> "Tokens":
+        chosen = np.asarray(indexes, np.int64)
+        lengths = self.bounds[chosen + 1] - self.bounds[chosen]
+        return Tokens(self.ranges[ragged(self.bounds[chosen], lengths)], offsets(lengths))
+
     def rows(self, index: int) -> slice:
         """Where text `index` lies in any array that has a row for each token."""
         return slice(self.bounds[index], self.bounds[index + 1])

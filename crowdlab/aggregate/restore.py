@@ -11,10 +11,25 @@ from crowdlab.records import Range, Span, Unit
 
 
 def restore(corpus: Corpus, answers: Sequence[tuple[Span, ...]]) -> list[tuple[Span, ...]]:
-    return [
-        _restore(unit, corpus.tokens[position], spans) if spans else spans
-        for position, (unit, spans) in enumerate(zip(corpus, answers, strict=True))
-    ]
+    restored = list(answers)
+    for position in _reshaped(corpus).tolist():
+        if answers[position]:
+            restored[position] = _restore(
+                corpus[position], corpus.tokens[position], answers[position]
+            )
+    return restored
+
+
+def _reshaped(corpus: Corpus) -> np.ndarray:
+    """The positions of the units with a span that is not simply a run of tokens."""
+    spans, tokens = corpus.flat.spans, corpus.tokens
+    unit = corpus.flat.unit[spans.owner]
+    first, stop = tokens.touched(unit, spans.start, spans.end)
+    plain = (first < stop) & (spans.fragment == 0)
+    plain[plain] = (tokens.ranges[first[plain], 0] == spans.start[plain]) & (
+        tokens.ranges[stop[plain] - 1, 1] == spans.end[plain]
+    )
+    return np.unique(unit[~plain])
 
 
 def _restore(unit: Unit, tokens: np.ndarray, spans: tuple[Span, ...]) -> tuple[Span, ...]:

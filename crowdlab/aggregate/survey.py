@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import add
 
+import numpy as np
+
 from crowdlab.corpus import Corpus
 from crowdlab.records import Span
 
@@ -22,20 +24,20 @@ class Survey:
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Survey":
-        judgments = [judgment for unit in corpus for judgment in unit.judgments]
+        flat, spans = corpus.flat, corpus.flat.spans
         survey = cls(_tally(corpus.workers), _tally(corpus.labels), Counter(), Counter())
-        survey.judgments.update([judgment.worker for judgment in judgments])
-        survey.spans.update([span.label for judgment in judgments for span in judgment.spans])
-        for unit in corpus if len(corpus.labels) > 1 else ():
+        survey.judgments.update(flat.count_workers())
+        survey.spans.update(spans.count_labels())
+        in_a_row = (spans.owner[1:] != spans.owner[:-1]) | (spans.start[1:] >= spans.end[:-1])
+        tangled = np.unique(flat.unit[spans.owner[1:][~in_a_row]])
+        for position in tangled.tolist() if len(corpus.labels) > 1 else ():
             found = [
                 pair
-                for judgment in unit.judgments
-                if len(judgment.spans) > 1 and not _in_a_row(judgment.spans)
+                for judgment in corpus[position].judgments
                 for pair in set(_overlapping_labels(judgment.spans))
             ]
-            if found:
-                survey.overlaps.update(found)
-                survey.shared_overlaps.update(pair for pair, n in Counter(found).items() if n > 1)
+            survey.overlaps.update(found)
+            survey.shared_overlaps.update(pair for pair, n in Counter(found).items() if n > 1)
         return survey
 
     def __add__(self, other: "Survey") -> "Survey":
@@ -67,15 +69,6 @@ class Survey:
 
 def _tally(names: Sequence[str]) -> Counter[str]:
     return Counter(dict.fromkeys(names, 0))
-
-
-def _in_a_row(spans: Sequence[Span]) -> bool:
-    end = 0
-    for span in spans:
-        if span.start < end:
-            return False
-        end = span.end
-    return True
 
 
 def _overlapping_labels(spans: Sequence[Span]) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,8 @@
 The kernels are serial and release the GIL: threads run them on separate shards. They check no
 bounds. Shapes use T tokens, S states, P vote patterns, F text features a token and V table rows.
 `transitions` is (S + 1, S), its last row the start of a unit; its rows need not sum to 1.
-`states` is anything of length S: see `states_of`.
+`states` is anything of length S: see `states_of`. While `auto` fits, most tokens are held at one
+tag, so the loops skip states that have no probability.
 """
 
 from collections.abc import Callable
@@ -141,11 +142,11 @@ def token_likelihoods(
     likelihoods = np.empty((len(patterns), len(states)))
     for token in range(len(patterns)):
         for state in range(len(states)):
-            likelihoods[token, state] = by_pattern[patterns[token], state]
-    for column in range(features.shape[1]):
-        for token in range(len(patterns)):
-            for state in range(len(states)):
-                likelihoods[token, state] *= by_feature[features[token, column], state]
+            likelihood = by_pattern[patterns[token], state]
+            if likelihood > 0:
+                for column in range(features.shape[1]):
+                    likelihood *= by_feature[features[token, column], state]
+            likelihoods[token, state] = likelihood
     return likelihoods
 
 
@@ -176,10 +177,11 @@ def count_tokens(
         posteriors = backward(states, filtered, block, transitions, pairs)
         for token in range(high - low):
             for state in range(len(states)):
-                pattern_counts[votes[token], state] += posteriors[token, state]
-            for column in range(words.shape[1]):
-                for state in range(len(states)):
-                    feature_counts[words[token, column], state] += posteriors[token, state]
+                posterior = posteriors[token, state]
+                if posterior > 0:
+                    pattern_counts[votes[token], state] += posterior
+                    for column in range(words.shape[1]):
+                        feature_counts[words[token, column], state] += posterior
         unit = stop
     return pattern_counts, feature_counts, pairs
 
@@ -205,7 +207,7 @@ def forward(
             here, before, total = np.uint64(token), np.uint64(token - 1), 0.0  # never negative
             for state in range(n_states):
                 reach = transitions[n_states, state] if token == first else 0.0
-                if token > first:
+                if token > first and likelihoods[here, state] > 0:
                     for previous in range(n_states):
                         reach += filtered[before, previous] * transitions[previous, state]
                 filtered[here, state] = reach * likelihoods[here, state]
@@ -236,16 +238,18 @@ def backward(
         for token in range(last, first, -1):
             here, before = np.uint64(token), np.uint64(token - 1)
             for state in range(n_states):
-                reach = _TINY
-                for previous in range(n_states):
-                    reach += filtered[before, previous] * transitions[previous, state]
-                ratios[state] = posteriors[here, state] * (1 / reach)
+                reach, ratios[state] = _TINY, 0
+                if filtered[here, state] > 0:
+                    for previous in range(n_states):
+                        reach += filtered[before, previous] * transitions[previous, state]
+                    ratios[state] = posteriors[here, state] * (1 / reach)
             for previous in range(n_states):
                 share, total = filtered[before, previous], 0.0
-                for state in range(n_states):
-                    pair = share * transitions[previous, state] * ratios[state]
-                    pairs[previous, state] += pair
-                    total += pair
+                if share > 0:
+                    for state in range(n_states):
+                        pair = share * transitions[previous, state] * ratios[state]
+                        pairs[previous, state] += pair
+                        total += pair
                 posteriors[before, previous] = total
         for state in range(n_states):
             pairs[n_states, state] += posteriors[first, state]

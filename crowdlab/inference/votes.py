@@ -25,11 +25,10 @@ class Votes:
     @classmethod
     def of(cls, corpus: Corpus, tagset: TagSet, workers: Mapping[str, int]) -> "Votes":
         """Workers who are not in `workers` share the number after the last."""
-        judgments = [judgment for unit in corpus for judgment in unit.judgments]
-        unit = np.repeat(np.arange(len(corpus)), [len(unit.judgments) for unit in corpus])
-        unseen = len(workers)
-        worker = np.array([workers.get(each.worker, unseen) for each in judgments], np.int32)
-        runs = tagset.project([judgment.spans for judgment in judgments], unit, corpus.tokens)
+        flat, unit = corpus.flat, corpus.flat.unit
+        numbers = [workers.get(name, len(workers)) for name in flat.workers]
+        worker = np.array(numbers, np.int32)[flat.worker]
+        runs = tagset.project(flat.spans, unit, corpus.tokens)
         bounds = offsets(np.diff(corpus.tokens.bounds)[unit])
         first_token = corpus.tokens.bounds[unit]
         tags = np.zeros(bounds[-1], np.int32)

@@ -1,6 +1,9 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from tiny import any_answer, spans, unit
 
 import crowdlab
@@ -71,3 +74,30 @@ def test_tags_are_valid_whatever_the_order_and_survive_a_round_trip(answer):
 
 def test_spans_compare_without_their_confidence():
     assert {Span(0, 1, "X", confidence=0.2)} == {Span(0, 1, "X", meta={"by": "a"})}
+
+
+TEXT = "ab cd ef ghi"
+
+
+def flat_rows(corpus):
+    flat, spans = corpus.flat, corpus.flat.spans
+    judgments = [(u, flat.workers[w]) for u, w in zip(flat.unit, flat.worker, strict=True)]
+    columns = zip(spans.owner, spans.start, spans.end, spans.label, strict=True)
+    return judgments, [(*judgments[j], a, b, spans.labels[k]) for j, a, b, k in columns]
+
+
+@given(st.lists(st.dictionaries(st.sampled_from("abc"), any_answer), min_size=3, max_size=5))
+def test_every_part_of_a_corpus_has_the_arrays_of_its_own_records(answers):
+    judgments = [tuple(Judgment(*pair) for pair in each.items()) for each in answers]
+    corpus = Corpus([Unit(str(n), TEXT, each) for n, each in enumerate(judgments)], workers="a")
+    assert len(corpus.tokens.bounds) == len(corpus) + 1
+    rest = corpus.without_workers("a")
+    for part in (corpus, rest, corpus[1:], rest.select([-1, 0]), corpus.select([])):
+        judged = [(n, each) for n, one in enumerate(part) for each in one.judgments]
+        marked = [(n, each.worker, span) for n, each in judged for span in each.spans]
+        assert flat_rows(part) == (
+            [(n, each.worker) for n, each in judged],
+            [(n, who, *edges, span.label) for n, who, span in marked for edges in span.ranges],
+        )
+        assert part.flat.spans.count_labels() == Counter(span.label for *_, span in marked)
+        assert part.tokens.ranges.tolist() == tokenize(TEXT).tolist() * len(part)
