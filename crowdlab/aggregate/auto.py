@@ -6,6 +6,7 @@ from operator import add
 from typing import Annotated
 
 import numpy as np
+import pandas as pd
 
 from crowdlab.aggregate.base import Progress
 from crowdlab.aggregate.layer import Layer, Parts
@@ -20,11 +21,13 @@ from crowdlab.aggregate.token_model import (
     Prior,
     TokenModel,
 )
+from crowdlab.corpus import Corpus
 from crowdlab.inference import em
 from crowdlab.inference.chain import Candidates, Lattice, valid_steps
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import Shards
 from crowdlab.inference.votes import Votes
+from crowdlab.records import Span
 from crowdlab.settings import About
 from crowdlab.tags import OUTSIDE
 
@@ -59,6 +62,13 @@ class Auto(TokenModel):
         float, About("the power of the crowd's recall in the votes' weight", 0)
     ] = 3.5
     vote_share: Annotated[float, About("the plain vote's share in a span's score", 0, 1)] = 0.5
+
+    def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
+        table = super().explain(corpus, position, span)
+        if self.vote_share and not self._trust(self._layer_of(span.label)):
+            caveat = "A vote on whole spans can overrule it, as when few workers marked this one."
+            table.attrs["caveat"] = caveat
+        return table
 
     def _parts(self) -> Parts:
         return Parts(

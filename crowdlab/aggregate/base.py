@@ -92,7 +92,8 @@ class Aggregator(Configured, ABC):
         """Why a span was or was not chosen: a row for each worker and for the text.
 
         The columns are `source`, `kind` ("worker" or "text") and `evidence`, the log odds that
-        the source adds for the span against no span there.
+        the source adds for the span against no span there. If the method also decides in
+        another way, `attrs["caveat"]` says so.
         """
         raise InputError(f"{self.name} cannot explain its spans. Choose a token-level method.")
 

@@ -126,11 +126,16 @@ class TokenModel(Aggregator):
 
     def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
         self._check_fitted()
-        for layer, fit in zip(self.layers_, self.fits_, strict=True):
-            if span.label in layer.tagset.index:
-                span.check(len(corpus[position].text))
-                return inspection.explain(layer, fit.parameters, corpus, position, span)
-        raise InputError(f"The model does not know the label {span.label!r}. Fit it again.")
+        layer = self._layer_of(span.label)
+        span.check(len(corpus[position].text))
+        parameters = self.fits_[self.layers_.index(layer)].parameters
+        return inspection.explain(layer, parameters, corpus, position, span)
+
+    def _layer_of(self, label: str) -> Layer:
+        for layer in self.layers_:
+            if label in layer.tagset.index:
+                return layer
+        raise InputError(f"The model does not know the label {label!r}. Fit it again.")
 
     def _fit(
         self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress

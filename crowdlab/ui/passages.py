@@ -8,7 +8,6 @@ import pandas as pd
 from markupsafe import Markup
 
 from crowdlab import review
-from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.base import Aggregator
 from crowdlab.corpus import Corpus
 from crowdlab.errors import InputError
@@ -121,8 +120,7 @@ def why(model: Aggregator, corpus: Corpus, position: int, span: Span) -> Markup:
         for source, kind, odds in evidence[["source", "kind", "evidence"]].itertuples(index=False)
     )
     caption = f"The evidence as {model.name} weighs it: log odds of this span against none here."
-    if isinstance(model, Auto):
-        caption += " A vote on whole spans can overrule it, as when few workers marked this one."
+    caption = " ".join([caption, evidence.attrs.get("caveat", "")]).strip()
     return note(headline, tag("table", lines, class_="cl-evidence"), muted(caption))
 
 

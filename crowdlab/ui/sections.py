@@ -32,6 +32,7 @@ SAMPLE_NOTICE = (
 )
 _NOTE_KINDS = {"left out": "error", "check": "warning", "repaired": "good"}
 _MOST_IN_A_CHART = 30
+_MOST_SIDE_BY_SIDE = 50
 
 
 def load_report(work: Workspace) -> Markup:
@@ -111,17 +112,35 @@ def worker_columns(workers: pd.DataFrame) -> tuple[pd.DataFrame, Cells]:
 
 def worker_charts(analysis: WorkerAnalysis, model: Aggregator, tags: Sequence[str]) -> Markup:
     """The scatter and the heat map. A click on a worker's mark gives the action `worker:NAME`."""
-    scatter = charts.precision_recall(analysis.table)
-    learned = [name for name in tags if name in model.workers_]
-    if learned:
-        heat = charts.confusion_vectors(model.workers_, learned)
-    else:
-        heat = charts.label_scores(analysis.by_label)
-    drawn = (
-        chart_markup(chart, dict(zip(chart.data["description"], "worker:" + names, strict=True)))
-        for chart, names in ((scatter, scatter.data["worker"]), (heat, heat.data["worker"]))
-    )
-    return tag("div", drawn, class_="cl-pair")
+    scatter = _clickable(charts.precision_recall(analysis.table))
+    heat = confusion_vectors(model, tags)
+    if heat is None:
+        shown, left_out = _busiest(analysis.table["units"])
+        scores = analysis.by_label[analysis.by_label["worker"].isin(shown)]
+        heat = tag("div", _clickable(charts.label_scores(scores)), left_out)
+    return tag("div", scatter, heat, class_="cl-pair")
+
+
+def confusion_vectors(model: Aggregator, tags: Sequence[str]) -> Markup | None:
+    """Their heat map, if the method learns any."""
+    workers = model.workers_
+    if not (learned := [name for name in tags if name in workers]):
+        return None
+    shown, left_out = _busiest(workers["judgments"])
+    return tag("div", _clickable(charts.confusion_vectors(workers.loc[shown], learned)), left_out)
+
+
+def _busiest(units: pd.Series) -> tuple[list[str], Markup | None]:
+    """The workers to draw, and a remark if that is not all. A chart of hundreds is unreadable, and
+    slows every click in JupyterLab."""
+    shown = sorted(units.nlargest(_MOST_SIDE_BY_SIDE).index)
+    remark = f"These are the {len(shown)} of {len(units):,} workers who judged the most units."
+    return shown, muted(remark) if len(shown) < len(units) else None
+
+
+def _clickable(chart: Any) -> Markup:
+    actions = zip(chart.data["description"], "worker:" + chart.data["worker"], strict=True)
+    return chart_markup(chart, dict(actions))
 
 
 def flag_chips(flags: str) -> Markup:

@@ -35,12 +35,15 @@ def test_it_recovers_what_every_worker_missed_and_sends_that_to_review(fitted, c
     assert {position for position, _ in recovered} <= set(rank_passages(consensus)["position"])
     evidence = fitted.explain(crowd, *recovered[0]).set_index("source")["evidence"]
     assert evidence["text"] > 0 > evidence.drop("text").max()
+    assert "caveat" not in evidence.attrs
 
 
 def test_a_weight_of_zero_is_auto(toy, crowd):
-    ours, auto = Encoder(model=toy, weight=0).fit_predict(crowd), crowdlab.Auto().fit_predict(crowd)
+    model = Encoder(model=toy, weight=0)
+    ours, auto = model.fit_predict(crowd), crowdlab.Auto().fit_predict(crowd)
     assert ours.spans == auto.spans
     assert np.allclose(ours.posteriors, auto.posteriors)
+    assert "caveat" in model.explain(crowd, 0, Span(0, 1, crowd.labels[0])).attrs
 
 
 def test_text_that_says_nothing_of_the_spans_earns_no_weight(toy, crowd):

@@ -12,11 +12,12 @@ import crowdlab
 from crowdlab import Corpus, Span, review, ui
 from crowdlab.io import ReadOptions
 from crowdlab.registry import METHODS
-from crowdlab.ui import passages
+from crowdlab.ui import passages, sections
 from crowdlab.ui.panels import options
 from crowdlab.ui.panels.consensus import ABOUT
 from crowdlab.ui.panels.paths import typed_paths
 from crowdlab.ui.report import parts
+from crowdlab.workers import WorkerAnalysis
 
 MIREL, TARNBY = Span(2, 7, "PER"), Span(16, 22, "LOC")
 PER = [(0, 5, "PER")]
@@ -229,3 +230,23 @@ def test_the_load_report_names_files_without_their_folders(work, tmp_path):
     shown = ui.DataPanel(work.choose(tmp_path / "ana.jsonl")).report.value
     assert "trimmed" in shown
     assert str(tmp_path) not in shown
+
+
+@pytest.mark.parametrize("method", ["auto", "simple-vote"])
+def test_the_heat_map_of_a_large_crowd_shows_the_busiest_and_says_so(method):
+    crowd = {f"w{n:02}": PER for n in range(60)}
+    busy = dict(list(crowd.items())[10:])
+    corpus = Corpus([unit("1", "Mirel ran", **crowd), unit("2", "Ossin sat", **busy)])
+    model = crowdlab.aggregator(method).fit(corpus)
+    drawn = sections.worker_charts(WorkerAnalysis(corpus, model), model, model.predict(corpus).tags)
+    scatter, heat = drawn.split('class="cl-chart"')[1:]
+    assert {name for name in crowd if f'"worker:{name}"' in scatter} == set(crowd)
+    assert {name for name in crowd if f'"worker:{name}"' in heat} == set(busy)
+    assert "the 50 of 60 workers" in heat
+
+
+@pytest.mark.parametrize(("vote_share", "said"), [(0.5, True), (0, False)])
+def test_the_evidence_warns_of_a_vote_only_if_there_is_one(vote_share, said):
+    corpus = Corpus([unit("1", "Mirel ran", a=PER, b=PER)])
+    model = crowdlab.Auto(vote_share=vote_share).fit(corpus)
+    assert ("overrule" in passages.why(model, corpus, 0, Span(*PER[0]))) == said

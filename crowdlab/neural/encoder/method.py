@@ -59,13 +59,15 @@ class Encoder(Auto):
     def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
         table = super().explain(corpus, position, span)
         units = next(each for each in corpus.documents() if range(len(corpus))[position] in each)
-        layer = next(each for each in self.layers_ if span.label in each.tagset.index)
+        layer = self._layer_of(span.label)
         scores = self._reading(corpus.select(units))[layer.tagset.labels][corpus[position].id]
         tags = layer.tagset.encode([span], corpus.tokens[position])
         odds = (scores[np.arange(len(tags)), tags] - scores[:, OUTSIDE]).sum()
         words = table["kind"] == "text"
         text = ["text", "text", odds + table.loc[words, "evidence"].sum()]
-        return pd.DataFrame([*table[~words].to_numpy().tolist(), text], columns=table.columns)
+        table = table[~words].reset_index(drop=True)
+        table.loc[len(table)] = text
+        return table
 
     def _fit(
         self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress

@@ -7,7 +7,7 @@ from typing import Any
 
 import altair as alt
 import vl_convert
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from crowdlab.ui.kit.markup import ROOT_CLASS, tag
 from crowdlab.ui.kit.palette import ACCENT, CATEGORIES
@@ -55,9 +55,9 @@ def _draw(spec: dict[str, Any], actions: Mapping[str, object]) -> Markup:
         name, described, rest = mark.groups()
         description = Markup(described).unescape()
         inside = tag("title", description.replace("; ", "\n"))
-        element = Markup(f'<{name} role="img"{rest}>{inside}</{name}>')
-        action = actions.get(description)
-        return str(element if action is None else tag("g", element, data_action=action))
+        if description in actions:
+            rest += f' data-action="{escape(actions[description])}"'
+        return f'<{name} role="img"{rest}>{inside}</{name}>'
 
     # Vega escapes the data. With no base address allowed, a chart can fetch nothing.
     svg = vl_convert.vegalite_to_svg(spec, config=_THEME, allowed_base_urls=[])

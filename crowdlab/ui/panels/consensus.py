@@ -1,11 +1,10 @@
 """Choose a method, and see its scores and what it learned about the workers."""
 
 from crowdlab.registry import METHODS
-from crowdlab.ui import charts, sections
+from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import choice, push, row
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import muted
-from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.workspace import Workspace
 
@@ -56,8 +55,5 @@ class ConfusionPanel(Panel):
     def refresh(self) -> None:
         self.chart.show()
         model, consensus, _ = self.fit()
-        tags = [name for name in consensus.tags if name in model.workers_]
-        if tags:
-            self.chart.show(chart_markup(charts.confusion_vectors(model.workers_, tags)))
-        else:
-            self.chart.show(muted(f"{model.name} learns no confusion vectors."))
+        chart = sections.confusion_vectors(model, consensus.tags)
+        self.chart.show(chart or muted(f"{model.name} learns no confusion vectors."))
