@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from crowdlab import registry
 from crowdlab.cli.inputs import add_input_arguments, add_output_arguments, read_inputs, read_options
 from crowdlab.errors import InputError, needs_extra
+from crowdlab.wording import counted
 
 if TYPE_CHECKING:
     from crowdlab.aggregate.base import Aggregator
@@ -88,8 +89,8 @@ def _run_in_memory(args: Namespace, model: "Aggregator") -> "Aggregator":
     write(consensus, args.output, args.to)
     for note in consensus.notes:
         log.info(note)
-    spans = sum(map(len, consensus.spans))
-    log.info(f"Wrote {spans:,} spans in {len(corpus):,} units by {model.name} to {args.output}.")
+    spans = counted(sum(map(len, consensus.spans)), "spans")
+    log.info(f"Wrote {spans} in {counted(len(corpus), 'units')} by {model.name} to {args.output}.")
     return model
 
 
@@ -110,7 +111,7 @@ def _run_on_shards(args: Namespace, model: "Aggregator", sharded: bool) -> None:
         notes = aggregate_shards(model, source, args.output, progress=progress, **options)
     for note in notes:
         log.info(note)
-    log.info(f"Wrote {len(source):,} units by {model.name} to {args.output}.")
+    log.info(f"Wrote {counted(len(source), 'units')} by {model.name} to {args.output}.")
 
 
 @contextmanager

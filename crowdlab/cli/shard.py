@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from crowdlab.cli.inputs import add_input_arguments, read_inputs, read_options
+from crowdlab.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,6 @@ def run(args: Namespace) -> None:
     from itertools import chain
 
     from crowdlab.io import iter_units
-    from crowdlab.io.report import counted
     from crowdlab.io.shards import SHARD_SIZE, ShardedCorpus
 
     streamed = not read_options(args) and _are_large_json_lines([*map(Path, args.inputs)])

@@ -4,6 +4,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 
 from crowdlab.cli.inputs import add_input_arguments, add_output_arguments, read_inputs
+from crowdlab.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +30,11 @@ def run(args: Namespace) -> None:
     corpus = read_inputs(args, annotations=False)
     found = model.predict(corpus, threshold=args.threshold)
     write(found, args.output, to=args.to)
-    log.info(
-        f"Wrote {sum(map(len, found.spans)):,} spans in {len(found):,} units to {args.output}."
-    )
+    spans = counted(sum(map(len, found.spans)), "spans")
+    log.info(f"Wrote {spans} in {counted(len(found), 'units')} to {args.output}.")
     if corpus.gold:
         scores = evaluate(found, match=usual_match(corpus))
         log.info(
-            f"Against the gold of {len(scores.units):,} units ({scores.match} match): precision "
-            f"{scores.precision:.1%}, recall {scores.recall:.1%}, F1 {scores.f1:.1%}."
+            f"Against the gold of {counted(len(scores.units), 'units')} ({scores.match} match): "
+            f"precision {scores.precision:.1%}, recall {scores.recall:.1%}, F1 {scores.f1:.1%}."
         )

@@ -19,6 +19,7 @@ from crowdlab.errors import InputError, located
 from crowdlab.files import PathLike
 from crowdlab.io import unit_line
 from crowdlab.records import Judgment, Span, Unit
+from crowdlab.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -146,8 +147,8 @@ def _check_turn(job: Job, mode: str, force: bool) -> None:
         )
     if (wanted := job.wanted()) and not force:
         raise InputError(
-            f"{job.store.path}: round {len(rounds)} still needs {wanted:,} judgments. Wait for "
-            "them, or close it as it is with --force (force=True in Python)."
+            f"{job.store.path}: round {len(rounds)} still needs {counted(wanted, 'judgments')}. "
+            "Wait, or close it as it is with --force (force=True in Python)."
         )
 
 

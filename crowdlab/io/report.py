@@ -7,6 +7,8 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from crowdlab.wording import counted
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -110,10 +112,6 @@ def _row(tag: str, cells: tuple[object, ...]) -> str:
 
 def excerpt(text: str) -> str:
     return repr(text if len(text) <= 40 else f"{text[:39]}…")
-
-
-def counted(count: int, plural: str) -> str:
-    return f"{count:,} {plural.removesuffix('s') if count == 1 else plural}"
 
 
 def _listed(counts: dict[str, int]) -> str:

@@ -20,6 +20,7 @@ from crowdlab.review.ledger import Ledger
 from crowdlab.review.passage import Passage, Row, reaching
 from crowdlab.review.queue import rank_passages
 from crowdlab.text import trim
+from crowdlab.wording import counted
 
 
 class Review:
@@ -50,7 +51,8 @@ class Review:
 
     def dispute(self, rank: int) -> Dispute:
         if not 0 <= rank < len(self.queue):
-            raise InputError(f"The queue has {len(self.queue):,} disputes, and no rank {rank}.")
+            disputes = counted(len(self.queue), "disputes")
+            raise InputError(f"The queue has {disputes}, and no rank {rank}.")
         position, start, end = (int(self.queue.at[rank, c]) for c in ("position", "start", "end"))
         unit = self.corpus.units[position]
         modelled = self._consensus.spans[position], self._consensus.links[position]

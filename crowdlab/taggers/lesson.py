@@ -17,6 +17,7 @@ from crowdlab.errors import CrowdlabError, InputError
 from crowdlab.records import GOLD, Judgment, Known
 from crowdlab.taggers.passages import judged_runs
 from crowdlab.tags import TagSet, describe_losses
+from crowdlab.wording import counted
 
 if TYPE_CHECKING:
     from crowdlab.aggregate.base import Aggregator
@@ -107,7 +108,7 @@ def answers(
             + (f", or train on its gold layer with the consensus {GOLD!r}." if corpus.gold else ".")
         )
     if len(units) < len(corpus):
-        log.info(f"Left out {len(corpus) - len(units):,} units that have no answer to learn from.")
+        log.info(f"Left out {counted(len(corpus) - len(units), 'units')} with no answer to learn.")
     return Corpus(units, name=corpus.name)
 
 

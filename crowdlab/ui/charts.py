@@ -7,6 +7,7 @@ import altair as alt
 import pandas as pd
 
 from crowdlab.ui.kit.palette import ACCENT, WARNING
+from crowdlab.wording import counted
 
 SCARCE = "too little data"  # the one flag that says nothing against a worker
 _CELL = 24  # pixels
@@ -86,7 +87,7 @@ def precision_recall(table: pd.DataFrame) -> alt.Chart:
     ]
     points["description"] = [
         f"{each.worker}; precision {each.precision:.0%}, recall {each.recall:.0%}; "
-        f"{each.units:,} units; {each.flags}".strip("; ")
+        f"{counted(each.units, 'units')}; {each.flags}".strip("; ")
         for each in points.itertuples()
     ]
     states, share = ["not flagged", "flagged", SCARCE], alt.Scale(domain=[0, 1])

@@ -77,7 +77,7 @@ def test_correction_has_a_task_for_each_distinct_judgment(tmp_path):
     job = make_job(tmp_path, count=1, gold=0)
     for name, spans in zip("abcd", [RIGHT, RIGHT[::-1], WRONG, ()], strict=True):
         work(desk_of(job, name), lambda task, spans=spans: (spans,))
-    with pytest.raises(InputError, match=r"still needs 1 judgments.*--force"):
+    with pytest.raises(InputError, match=r"still needs 1 judgment\..*--force"):
         start_round(job, "correct")
     start_round(job, "correct", judgments=1, force=True)
     pages = work(desk_of(job, "e"), lambda task: (RIGHT[:1],))

@@ -30,7 +30,8 @@ def test_train_then_tag_plain_text(here, capsys):
     last = unit["spans"][-1]
     assert (unit["text"][last["start"] : last["end"]], last["label"]) == ("folic acid", "DRUG")
     assert 0.5 < last["confidence"] <= 1
-    assert capsys.readouterr().out == ""
+    printed = capsys.readouterr()
+    assert printed.out == "" and "in 1 unit to out.jsonl" in printed.err
 
 
 def test_gold_is_learned_only_on_request_and_scores_the_output(here, crowd, capsys):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from crowdlab.cli.inputs import read_inputs
 from crowdlab.errors import InputError, needs_extra
+from crowdlab.wording import counted
 
 if TYPE_CHECKING:
     from crowdlab.collect.job import Job
@@ -162,7 +163,7 @@ def export(args: Namespace) -> None:
                 log.warning(note)
             result = join_documents(result) if args.what == "consensus" else result
         if wanted := job.wanted(args.round):
-            log.warning(f"The round is unfinished: it lacks {wanted:,} judgments.")
+            log.warning(f"The round is unfinished: it lacks {counted(wanted, 'judgments')}.")
         io.write(result, args.output, args.to)
         log.info(f"Wrote {len(result):,} texts to {args.output}.")
 
@@ -191,4 +192,4 @@ def replay(args: Namespace) -> None:
     workers = result.workers[["stage", "checked", "trust"]].reset_index()
     print(workers.to_string(index=False, na_rep="-", float_format="%.2f"))
     kept, given = (each.counts()["judgments"] for each in (result.corpus, corpus))
-    log.info(f"Wrote {kept:,} of {given:,} judgments to {args.output}.")
+    log.info(f"Wrote {kept:,} of {counted(given, 'judgments')} to {args.output}.")

@@ -8,7 +8,6 @@ from IPython import get_ipython
 from IPython.display import display
 
 from crowdlab.files import PathLike
-from crowdlab.io.report import counted
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import note, tag
 from crowdlab.ui.kit.status import Status
@@ -16,6 +15,7 @@ from crowdlab.ui.kit.svg import enable_offline_charts
 from crowdlab.ui.panels.base import opening
 from crowdlab.ui.sections import SAMPLE_NOTICE
 from crowdlab.ui.workspace import DEFAULT_FOLDER, Workspace
+from crowdlab.wording import counted
 
 
 def open_workspace(

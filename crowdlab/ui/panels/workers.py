@@ -4,7 +4,6 @@ import ipywidgets as widgets
 import pandas as pd
 from markupsafe import Markup
 
-from crowdlab.io.report import counted
 from crowdlab.review import Comparison
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import reveal, row, tick
@@ -16,6 +15,7 @@ from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.changes import Changes
 from crowdlab.ui.panels.sentences import Sentences
 from crowdlab.ui.workspace import Workspace
+from crowdlab.wording import counted
 
 
 class WorkersPanel(Panel):

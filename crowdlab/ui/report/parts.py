@@ -6,7 +6,6 @@ from datetime import date
 from IPython.display import HTML
 
 from crowdlab import __version__
-from crowdlab.io.report import counted
 from crowdlab.metrics import Agreement
 from crowdlab.review import Comparison
 from crowdlab.ui import charts, passages, sections
@@ -14,6 +13,7 @@ from crowdlab.ui.kit.markup import ROOT_CLASS, muted, note, tag
 from crowdlab.ui.kit.table import table
 from crowdlab.ui.spans import SpanView
 from crowdlab.ui.workspace import Workspace
+from crowdlab.wording import counted
 
 
 def summary(work: Workspace) -> HTML:
