@@ -7,6 +7,7 @@ import crowdlab
 from crowdlab import Aggregator, Corpus, InputError, Judgment, Span, Unit, evaluate
 from crowdlab.cli import main
 from crowdlab.neural.encoder import Encoder
+from crowdlab.neural.encoder.blend import Blend
 from crowdlab.neural.encoder.reader import Reader
 from crowdlab.review.queue import rank_passages
 
@@ -44,6 +45,21 @@ def test_a_weight_of_zero_is_auto(toy, crowd):
     assert ours.spans == auto.spans
     assert np.allclose(ours.posteriors, auto.posteriors)
     assert "caveat" in model.explain(crowd, 0, Span(0, 1, crowd.labels[0])).attrs
+
+
+@pytest.mark.parametrize("kept", [1, 0.5])
+def test_a_round_leans_towards_spans_only_by_what_has_been_lost(crowd, kept):
+    chain = crowdlab.Auto(vote_share=0).fit(crowd)
+    blend = Blend(chain.layers_[0], chain.fits_[0], crowd, {})
+    tags = blend.answer(chain)
+    read = tags * (np.arange(len(tags)) < crowd.tokens.bounds[int(kept * len(crowd))])
+    for _ in range(2):
+        blend.update(50 * np.eye(5)[read], np.zeros((5, 5)), 1, 0.3, None)
+        assert np.array_equal(blend.answer(chain), read)
+    stay_outside, begin, *_ = blend.fit.parameters.transitions[0]
+    lost = 1 - np.count_nonzero(read) / np.count_nonzero(tags)
+    assert np.log(begin / stay_outside) == pytest.approx(lost)
+    assert lost == pytest.approx(1 - kept, abs=0.05)
 
 
 def test_text_that_says_nothing_of_the_spans_earns_no_weight(toy, crowd):

@@ -20,9 +20,6 @@ from crowdlab.tags import OUTSIDE, Runs, find_runs, paint
 
 log = logging.getLogger(__name__)
 
-# Log odds for each token in a span. A name hardly feels it. Without it the best path drops long
-# spans, whose probability is spread over many edges, and each round learns to drop more.
-_LEANING = 0.2
 _ENOUGH_SPANS = 2000  # with fewer to learn from, the heads are surer than they should be
 
 
@@ -34,14 +31,17 @@ class Blend:
         self.layer, self.fit, self._auto = layer, fit, fit
         self._votes = layer.votes(corpus)
         self.shard = layer.pack(corpus, self._votes, known, None).renumber(layer.vocabulary)
+        self._marked: list[int] = []  # tokens in a span: of `auto`'s answer, then of each round's
 
-    def tags(self, decoder: Auto) -> np.ndarray:
-        """The current answer."""
+    def answer(self, decoder: Auto) -> np.ndarray:
+        """The current tags, for the next round to learn."""
         shard = self.shard
         found, _ = decoder._candidates(self.layer, self.fit.parameters, shard, self._votes, np.inf)
         held = shard.held[shard.patterns]
         runs = Runs(found.first, found.first, found.stop, found.label, Counter())
-        return np.where(held == FREE, paint(runs, len(held)), held)
+        tags = np.where(held == FREE, paint(runs, len(held)), held)
+        self._marked.append(int(np.count_nonzero(tags)))
+        return tags
 
     def earned_weight(self, scores: np.ndarray, transitions: np.ndarray, tags: np.ndarray) -> float:
         """The weight for a reading of unseen text, by how well it matches the answer `tags`.
@@ -72,6 +72,7 @@ class Blend:
         """Take in a new reading, and estimate the workers again in its light."""
         auto = self._auto.parameters
         assert auto.transitions is not None
+        transitions = transitions + self._leaning() * (np.arange(len(transitions)) != OUTSIDE)
         steps = np.exp(weight * np.vstack([transitions, transitions[0]]))
         parameters = replace(
             self.fit.parameters,
@@ -88,6 +89,15 @@ class Blend:
         fit = em.run(InMemory([self.shard]), parameters, maximise, max_iter=1, tol=0)
         self.fit = replace(fit, counts=self._auto.counts * (1 - weight) + fit.counts * weight)
 
+    def _leaning(self) -> float:
+        """Log odds for each token in a span: the share of `auto`'s marked tokens lost so far.
+
+        The best path drops long spans, whose probability is spread over many edges, and each round
+        learns to drop more. A fixed leaning runs away in the other direction with a good encoder.
+        """
+        first, last = self._marked[0], self._marked[-1]
+        return (first - last) / first if last < first else 0
+
 
 def weigh(
     shard: Shard,
@@ -97,7 +107,6 @@ def weigh(
     mentions: Mentions | None,
 ) -> np.ndarray:
     """The encoder's log evidence: its scores, and what they and the votes say of other mentions."""
-    scores = scores + _LEANING * (np.arange(scores.shape[1]) != OUTSIDE)
     if mentions:
         read = replace(shard, reading=to_likelihoods(weight * scores, floor=-50))
         scores = scores + mentions.evidence(em.solve(read, parameters).posteriors)

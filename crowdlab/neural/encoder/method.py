@@ -107,7 +107,7 @@ class Encoder(Auto):
         self._folds = folds = Folds(backbone, [layer.tagset for layer in self.layers_])
         self.n_iter_, self.converged_ = 0, False
         while self.n_iter_ < self._frozen_rounds() + _TUNING_ROUNDS * self.fine_tune:
-            tags = [np.where(looked, blend.tags(self), UNANSWERED) for blend in blends]
+            tags = [np.where(looked, blend.answer(self), UNANSWERED) for blend in blends]
             targets = Targets(tags, bounds)
             if self.n_iter_ == 0:
                 folds.start(windows, targets)
