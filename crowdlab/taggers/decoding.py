@@ -1,7 +1,5 @@
 """From a tagger's scores to spans with confidences."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from crowdlab.consensus import Consensus
@@ -10,10 +8,7 @@ from crowdlab.inference.chain import LEAST_CONFIDENCE, Lattice
 from crowdlab.metrics import usual_match
 from crowdlab.taggers.lesson import Lesson
 from crowdlab.taggers.passages import Passages
-from crowdlab.tags import OUTSIDE, TagSet, find_runs
-
-_FAINTEST_PHRASE = 1e-4
-_MOST_WORTH = 4
+from crowdlab.tags import OUTSIDE, TagSet
 
 
 def word_threshold(lesson: Lesson) -> float | None:
@@ -52,31 +47,7 @@ def decode(
     return Consensus(corpus, spans, tags=tagset.names, posteriors=lattice.posteriors)
 
 
-def phrase_length(corpus: Corpus, tags: Sequence[np.ndarray]) -> float | None:
-    """The mean tokens in a span of some layers' `tags`; None unless the corpus marks phrases."""
-    runs = [find_runs(each, corpus.tokens.bounds) for each in tags]
-    lengths = [length for first, stop, _ in runs for length in stop - first]
-    return float(np.mean(lengths)) if lengths and usual_match(corpus) == "relaxed" else None
-
-
-def phrase_tags(lattice: Lattice, usual_length: float) -> np.ndarray:
-    """The words whose odds of lying in a span, times their worth there, are at least even.
-
-    Every span counts alike in a score, so a word of a short one is worth more than one of a long.
-    """
-    spans = lattice.spans_of(lattice.best_tags(), _FAINTEST_PHRASE)
-    worth = np.minimum(usual_length / (spans.stop - spans.first), _MOST_WORTH)
-    size = lattice.bounds[-1] + 1
-
-    def over_words(values: np.ndarray) -> np.ndarray:
-        steps = np.bincount(spans.first, values, size) - np.bincount(spans.stop, values, size)
-        return steps.cumsum()[:-1] + _FAINTEST_PHRASE
-
-    expected = over_words(spans.probability * worth) / over_words(spans.probability)
-    return _likely_words(lattice.posteriors, 1 / (1 + expected))
-
-
-def _likely_words(posteriors: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
+def _likely_words(posteriors: np.ndarray, threshold: float) -> np.ndarray:
     begins, continues = posteriors[:, 1::2], posteriors[:, 2::2]
     label, row = (begins + continues).argmax(axis=1), np.arange(len(posteriors))
     tags = 1 + 2 * label + (continues[row, label] >= begins[row, label])

@@ -60,7 +60,6 @@ def test_phrases_are_learned_and_decoded_alike_after_loading(toy, crowd, tmp_pat
     model = EncoderTagger(model=toy, epochs=2).fit(corpus, consensus="gold")
     model.save(tmp_path / "model")
     found = model.predict(corpus)
-    assert model._phrase_length == corpus.tokens.bounds[-1] / len(corpus)
     assert evaluate(found, match="relaxed").f1 > 0.95
     assert Tagger.load(tmp_path / "model").predict(corpus).spans == found.spans
     assert model.tag("") == ()

@@ -96,3 +96,8 @@ def test_a_threshold_keeps_the_likelier_of_overlapping_spans():
     first, stop = np.array([0, 1, 3, 5]), np.array([2, 3, 4, 6])
     kept = Candidates(first, stop, np.zeros(4, int), np.array([0.3, 0.6, 0.2, 0.1])).above(0.2)
     assert kept.first.tolist() == [1, 3]
+
+
+def test_transitions_without_a_start_row_are_refused():
+    with pytest.raises(ValueError, match="do not fit"):
+        Lattice(np.ones((2, 3)), np.array([0, 2]), np.ones((3, 3)))

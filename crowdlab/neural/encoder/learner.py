@@ -24,7 +24,6 @@ class Learner:
     frozen: int
     epochs: int
     seed: int
-    phrase_length: float | None
 
     def train(self, epoch: int) -> Iterator[tuple[float, float]]:
         stage = (0, self.frozen) if epoch < self.frozen else (self.frozen, self.epochs)
@@ -41,7 +40,7 @@ class Learner:
         reader, (windows, targets) = self.reader.eval(), self.validation
         loss = sum(reader.loss(batch, targets).item() for batch in reader.backbone.batches(windows))
         lattices = reader.lattices(windows, targets.bounds)
-        found = [choose_tags(each, self.phrase_length) for each in lattices]
+        found = [choose_tags(each) for each in lattices]
         return loss / targets.bounds[-1], targets.f1(found)
 
     def weights(self) -> Arrays:

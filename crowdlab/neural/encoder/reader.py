@@ -14,7 +14,6 @@ from crowdlab.neural.encoder.targets import Targets
 from crowdlab.neural.encoder.top import Top
 from crowdlab.neural.encoder.windows import Window
 from crowdlab.neural.lstm.crf import crf_loss
-from crowdlab.taggers.decoding import phrase_tags
 from crowdlab.tags import TagSet
 
 _SAMPLED_PIECES = 30_000
@@ -110,13 +109,11 @@ class Reader(nn.Module):
         return torch.cat([torch.cat(tap).to(self.backbone.dtype) for tap in firsts], 1)
 
 
-def choose_tags(lattice: Lattice, phrase_length: float | None = None) -> np.ndarray:
+def choose_tags(lattice: Lattice) -> np.ndarray:
     """The valid tags that are likeliest one by one, leaning towards spans.
 
     The likeliest path would drop long spans, whose probability is spread over many possible edges.
     """
-    if phrase_length:
-        return phrase_tags(lattice, phrase_length)
     leaning = lattice.posteriors + 1e-30
     leaning[:, 1:] *= _SPAN_ODDS
     return Lattice(leaning, lattice.bounds, (lattice.transitions > 0).astype(float)).best_tags()

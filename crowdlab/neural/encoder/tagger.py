@@ -24,7 +24,6 @@ from crowdlab.neural.encoder.windows import Window
 from crowdlab.records import GOLD, Span
 from crowdlab.settings import About, Seed
 from crowdlab.taggers.base import Arrays, Tagger
-from crowdlab.taggers.decoding import phrase_length
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.lesson import Lesson, Step
 from crowdlab.tags import TagSet
@@ -72,18 +71,16 @@ class EncoderTagger(Tagger):
 
         with seeded(self.seed), suppress(_StoppedError):
             self._reader = reader = Reader(backbone, tagsets)
-            self._phrase_length: float | None = None
             targets = as_given(corpus)
             reader.start([], targets)  # what an early stop leaves: a reader that marks nothing
             windows = prepare(corpus)
             if not lesson.aggregated:
                 targets = Targets.of(corpus, self._settle(corpus, wait), tagsets)
-            self._phrase_length = length = phrase_length(corpus, targets.tags)
             gold = lesson.validation
             validation = (prepare(gold), as_given(gold)) if gold else None
             reader.start(windows, targets)
             learner = Learner(
-                reader, (windows, targets), validation, self.epochs, epochs, self.seed, length
+                reader, (windows, targets), validation, self.epochs, epochs, self.seed
             )
             run = self.get_params() | {"tagger": self.name, "model": backbone.fingerprint}
             reader.restore(run_epochs(learner, lesson, epochs, epochs, run))
@@ -105,7 +102,7 @@ class EncoderTagger(Tagger):
         by_layer = []
         for lattice, tagset in zip(lattices, reader.tagsets, strict=True):
             floor = np.inf if threshold is None else LEAST_CONFIDENCE
-            found = lattice.spans_of(choose_tags(lattice, self._phrase_length), floor)
+            found = lattice.spans_of(choose_tags(lattice), floor)
             found = found if threshold is None else found.above(threshold)
             by_layer.append(found.spans(corpus, tagset))
         outside = np.min([lattice.posteriors[:, 0] for lattice in lattices], axis=0)
@@ -119,12 +116,10 @@ class EncoderTagger(Tagger):
     def _state(self) -> tuple[dict[str, Any], Arrays]:
         reader = self._reader
         layers = [tagset.labels for tagset in reader.tagsets]
-        state = {"encoder": reader.backbone.identity(), "layers": layers}
-        return state | {"phrase_length": self._phrase_length}, reader.arrays()
+        return {"encoder": reader.backbone.identity(), "layers": layers}, reader.arrays()
 
     def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
         self.device = "auto"  # the machine that trained it may have had another
         backbone = Backbone.reopen(self.model, state["encoder"], self.cache)
         self._reader = Reader(backbone, [TagSet(labels) for labels in state["layers"]])
         self._reader.restore(arrays)
-        self._phrase_length = state["phrase_length"]
