@@ -82,9 +82,9 @@ def expect(shard: Shard, parameters: Parameters) -> Counts:
         shares, log_sums = weigh_votes(shard, parameters)
         votes, tags = _count_votes(shard, shares * shard.sizes[:, None], parameters.votes.shape)
         return Counts(votes, tags, log_likelihood=float((log_sums * shard.sizes).sum()))
-    evidence = _evidence(shard, parameters)
-    states = kernels.states_of(parameters.transitions)
-    *by_state, pairs = kernels.count_tokens(states, shard.bounds, *evidence, parameters.transitions)
+    evidence, transitions = _evidence(shard, parameters), parameters.transitions
+    sizes = kernels.states_of(transitions), kernels.columns_of(shard.features, transitions)
+    *by_state, pairs = kernels.count_tokens(*sizes, shard.bounds, *evidence, transitions)
     by_pattern, by_feature = (by_tag(counts, parameters.tag_of) for counts in by_state)
     return Counts(*_count_votes(shard, by_pattern, parameters.votes.shape), by_feature, pairs)
 
@@ -120,7 +120,8 @@ def solve(shard: Shard, parameters: Parameters) -> Lattice:
     """Forward-backward on the votes and the text. The parameters must have a chain."""
     assert parameters.transitions is not None
     *evidence, reading = _evidence(shard, parameters)
-    likelihoods = kernels.token_likelihoods(kernels.states_of(reading), *evidence)
+    sizes = kernels.states_of(reading), kernels.columns_of(shard.features, reading)
+    likelihoods = kernels.token_likelihoods(*sizes, *evidence)
     if len(reading):
         likelihoods *= reading
     return Lattice(likelihoods, shard.bounds, parameters.transitions, parameters.tag_of)

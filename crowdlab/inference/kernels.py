@@ -3,8 +3,8 @@
 The kernels are serial and release the GIL: threads run them on separate shards. They check no
 bounds. Shapes use T tokens, S states, P vote patterns, F text features a token and V table rows.
 `transitions` is (S + 1, S), its last row the start of a unit; its rows need not sum to 1.
-`states` is anything of length S: see `states_of`. While `auto` fits, most tokens are held at one
-tag, so the loops skip states that have no probability.
+`states` and `columns` are anything of length S and F: see `states_of`. While `auto` fits, most
+tokens are held at one tag, so the loops skip states that have no probability.
 """
 
 from collections.abc import Callable
@@ -33,6 +33,11 @@ def states_of(table: Array) -> Any:
     """A tuple's length is known to the compiler, which then unrolls the loops over one label's
     three states and runs them three times as fast. Longer loops gain too little to compile for."""
     return (0, 0, 0) if table.shape[1] == 3 else np.zeros(table.shape[1])
+
+
+def columns_of(features: Array, table: Array) -> Any:
+    """The same for a token's text features, where the states of `table` are unrolled."""
+    return (0,) * features.shape[1] if table.shape[1] == 3 else np.zeros(features.shape[1])
 
 
 # Packing
@@ -136,7 +141,12 @@ def count_cells(cell_bounds: Array, cells: Array, pattern_counts: Array, n_cells
 
 @kernel
 def token_likelihoods(
-    states: Any, patterns: Array, by_pattern: Array, features: Array, by_feature: Array
+    states: Any,
+    columns: Any,
+    patterns: Array,
+    by_pattern: Array,
+    features: Array,
+    by_feature: Array,
 ) -> Array:
     """(T, S): the likelihood of each token's vote pattern times those of its text features."""
     likelihoods = np.empty((len(patterns), len(states)))
@@ -144,7 +154,7 @@ def token_likelihoods(
         for state in range(len(states)):
             likelihood = by_pattern[patterns[token], state]
             if likelihood > 0:
-                for column in range(features.shape[1]):
+                for column in range(len(columns)):
                     likelihood *= by_feature[features[token, column], state]
             likelihoods[token, state] = likelihood
     return likelihoods
@@ -153,6 +163,7 @@ def token_likelihoods(
 @kernel
 def count_tokens(
     states: Any,
+    columns: Any,
     bounds: Array,
     patterns: Array,
     by_pattern: Array,
@@ -169,7 +180,7 @@ def count_tokens(
         stop = min(np.searchsorted(bounds, bounds[unit] + _BLOCK), len(bounds) - 1)
         low, high, block = bounds[unit], bounds[stop], bounds[unit : stop + 1] - bounds[unit]
         votes, words = patterns[low:high], features[low:high]
-        likelihoods = token_likelihoods(states, votes, by_pattern, words, by_feature)
+        likelihoods = token_likelihoods(states, columns, votes, by_pattern, words, by_feature)
         for token in range(high - low if len(reading) else 0):
             for state in range(len(states)):
                 likelihoods[token, state] *= reading[low + token, state]
@@ -180,7 +191,7 @@ def count_tokens(
                 posterior = posteriors[token, state]
                 if posterior > 0:
                     pattern_counts[votes[token], state] += posterior
-                    for column in range(words.shape[1]):
+                    for column in range(len(columns)):
                         feature_counts[words[token, column], state] += posterior
         unit = stop
     return pattern_counts, feature_counts, pairs
