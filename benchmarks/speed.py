@@ -22,19 +22,16 @@ from crowdlab.inference import em
 from crowdlab.inference.features import Spelling
 from crowdlab.inference.shards import InMemory
 
-ITERATIONS = 50
+ITERATIONS, REPEATS = 50, 5
 
 
 def fit_seconds(model, corpus, threads=None):
-    def fit():
-        fresh = Corpus(corpus.units)
-        fresh.tokens = crowdlab.text.Tokens(corpus.tokens.ranges, corpus.tokens.bounds)
-        return seconds(lambda: model.fit(fresh), repeats=1)
-
+    fresh = Corpus(corpus.units)
+    fresh.tokens = crowdlab.text.Tokens(corpus.tokens.ranges, corpus.tokens.bounds)
     os.environ["CROWDLAB_THREADS"] = str(threads or "")
-    best = min(fit() for _ in range(5))
+    taken = seconds(lambda: model.fit(fresh), repeats=1)
     del os.environ["CROWDLAB_THREADS"]
-    return best
+    return taken
 
 
 def against_crowd_kit(ner):
@@ -50,7 +47,8 @@ def against_crowd_kit(ner):
         (crowdlab.DawidSkene(**equal), aggregation.DawidSkene(n_iter=ITERATIONS, tol=-np.inf)),
         (crowdlab.MACE(restarts=1, **equal), aggregation.MACE(n_restarts=1, n_iter=ITERATIONS)),
     ]:
-        own, other = fit_seconds(ours, ner), seconds(lambda: theirs.fit(table), 1)  # noqa: B023
+        own = min(fit_seconds(ours, ner) for _ in range(REPEATS))
+        other = seconds(lambda: theirs.fit(table), 1)  # noqa: B023
         report(
             f"NER, {ours.name}", f"{own:.3f} s; crowd-kit {other:.1f} s; {other / own:.0f} times"
         )
@@ -59,7 +57,9 @@ def against_crowd_kit(ner):
 def against_hmmlearn(pico):
     words = pd.factorize(Spelling(pico).word())[0][:, None]
     lengths, model = np.diff(pico.tokens.bounds), crowdlab.HMMCrowd(max_iter=ITERATIONS, tol=0)
-    one, two = (fit_seconds(model, pico, threads) / ITERATIONS for threads in (1, 2))
+    # In turns, so that a host whose speed drifts treats both alike.
+    turns = [[fit_seconds(model, pico, threads) for threads in (1, 2)] for _ in range(REPEATS)]
+    one, two = np.min(turns, axis=0) / ITERATIONS
     report(
         "PICO, an hmm-crowd iteration",
         f"{two * 1e3:.1f} ms on two threads, {one * 1e3:.1f} ms on one; {one / two:.2f} times",
