@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import nbformat
 import papermill
@@ -15,6 +16,7 @@ from crowdlab.ui.kernel import own_kernel
 
 ROOT = bundled("notebooks")
 NOTEBOOKS = sorted(path for path in ROOT.rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
+RELEASED = sorted((Path(__file__).parent / "released" / "notebooks").rglob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
@@ -47,6 +49,13 @@ def test_runs_under_papermill(path, tmp_path):
     assert '"output_type": "error"' not in outputs
     assert "cl-note cl-error" not in outputs
     assert "has gold for only" not in outputs  # the rehearsed job sets a good example
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+def test_a_released_notebook_runs_unchanged(path, tmp_path):
+    outputs = run(path, tmp_path)
+    assert '"output_type": "error"' not in outputs
+    assert "cl-note cl-error" not in outputs
 
 
 @each_notebook
