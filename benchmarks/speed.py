@@ -17,7 +17,7 @@ from hmmlearn.hmm import CategoricalHMM
 from measure import command, report, seconds
 
 import crowdlab
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
 from crowdlab.inference import em
 from crowdlab.inference.features import Spelling
 from crowdlab.inference.shards import InMemory

@@ -3,27 +3,31 @@
 Public names load on first use, so that importing crowdlab costs neither Numba, torch nor widgets.
 """
 
+from importlib import import_module
 from typing import Any
 
-from crowdlab import registry
+from crowdlab import released
+from crowdlab.core import registry
 
 __version__ = "0.1.0"
+
+released.keep_old_paths()
 
 _PUBLIC = [
     "crowdlab.aggregate.base:Aggregator",
     "crowdlab.aggregate.streaming:aggregate_shards",
     "crowdlab.aggregate.tuning:tune",
     "crowdlab.io.shards:ShardedCorpus",
-    "crowdlab.consensus:Consensus",
-    "crowdlab.corpus:Corpus",
-    "crowdlab.errors:CrowdlabError",
-    "crowdlab.errors:InputError",
-    "crowdlab.records:Judgment",
-    "crowdlab.records:Link",
-    "crowdlab.records:Span",
-    "crowdlab.records:Unit",
-    "crowdlab.registry:aggregator",
-    "crowdlab.registry:tagger",
+    "crowdlab.core.consensus:Consensus",
+    "crowdlab.core.corpus:Corpus",
+    "crowdlab.core.errors:CrowdlabError",
+    "crowdlab.core.errors:InputError",
+    "crowdlab.core.records:Judgment",
+    "crowdlab.core.records:Link",
+    "crowdlab.core.records:Span",
+    "crowdlab.core.records:Unit",
+    "crowdlab.aggregate.base:aggregator",
+    "crowdlab.taggers.base:tagger",
     "crowdlab.sources:read",
     "crowdlab.taggers.base:Tagger",
     "crowdlab.io:write",
@@ -36,6 +40,8 @@ __all__ = [name for name, path in _HOMES.items() if ".neural." not in path]
 
 
 def __getattr__(name: str) -> Any:
+    if name in released.MOVED:
+        return import_module(f"crowdlab.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'crowdlab' has no attribute {name!r}")
     return registry.resolve(_HOMES[name])

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from crowdlab import datasets
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
 from crowdlab.io import LoadReport, ReadOptions
 from crowdlab.io.reading import describe, read_corpus
 

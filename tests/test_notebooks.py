@@ -11,7 +11,7 @@ import papermill
 import pytest
 
 import crowdlab
-from crowdlab.files import bundled
+from crowdlab.storage.files import bundled
 from crowdlab.ui.kernel import own_kernel
 
 ROOT = bundled("notebooks")

@@ -21,15 +21,15 @@ from crowdlab.aggregate.token_model import (
     Prior,
     TokenModel,
 )
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Span
+from crowdlab.core.settings import About
+from crowdlab.core.tags import OUTSIDE
 from crowdlab.inference import em
 from crowdlab.inference.chain import Candidates, Lattice, valid_steps
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import Shards
 from crowdlab.inference.votes import Votes
-from crowdlab.records import Span
-from crowdlab.settings import About
-from crowdlab.tags import OUTSIDE
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

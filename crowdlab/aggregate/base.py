@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from crowdlab.aggregate import storage
 from crowdlab.aggregate.links import LinkModel
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.files import PathLike
-from crowdlab.records import Known, Span
-from crowdlab.registry import aggregator
-from crowdlab.settings import Configured, check_threshold
+from crowdlab.core import registry
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Known, Span
+from crowdlab.core.settings import Configured, check_threshold
+from crowdlab.storage.files import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -147,3 +147,8 @@ class Aggregator(Configured, ABC):
     def _link(self, consensus: Consensus, threshold: float | None) -> Consensus:
         """Add the links whose ends survive."""
         return self.links_.attach(consensus)
+
+
+def aggregator(name: str = registry.DEFAULT_METHOD, **settings: Any) -> Aggregator:
+    """A new aggregation method, by the name that it has on the command line."""
+    return registry.find(name, registry.METHODS)(**settings)

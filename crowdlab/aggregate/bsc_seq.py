@@ -16,9 +16,9 @@ from crowdlab.aggregate.token_model import (
     Prior,
     TokenModel,
 )
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.tags import TagSet
 from crowdlab.inference.votes import Votes
-from crowdlab.tags import TagSet
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.workers import WorkerModel, prior_counts
 from crowdlab.aggregate.token_model import Iterations, Prior, TokenModel
-from crowdlab.errors import InputError
-from crowdlab.settings import About
-from crowdlab.tags import TagSet
+from crowdlab.core.errors import InputError
+from crowdlab.core.settings import About
+from crowdlab.core.tags import TagSet
 
 
 @dataclass(frozen=True)

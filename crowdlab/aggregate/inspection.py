@@ -8,11 +8,11 @@ import pandas as pd
 from crowdlab.aggregate.layer import Layer
 from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.workers import prior_counts
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Span
+from crowdlab.core.tags import OUTSIDE
 from crowdlab.inference import em
 from crowdlab.inference.packing import rows_of
-from crowdlab.records import Span
-from crowdlab.tags import OUTSIDE
 
 
 def worker_table(

@@ -13,15 +13,15 @@ from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.text import NoText
 from crowdlab.aggregate.parts.workers import WorkerModel
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Known
+from crowdlab.core.tags import OUTSIDE, TagSet, paint
 from crowdlab.inference import em
 from crowdlab.inference.chain import to_likelihoods
 from crowdlab.inference.packing import FREE, Shard, rows_of
 from crowdlab.inference.shards import Shards
 from crowdlab.inference.votes import Votes
-from crowdlab.records import Known
-from crowdlab.tags import OUTSIDE, TagSet, paint
 
 Reading = Mapping[Any, Any]
 """An outside model's (tokens, tags) log scores for each unit, by unit id. With several layers,

@@ -15,9 +15,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.records import Link, Span, Unit
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Link, Span, Unit
 
 PRIOR = np.array([[4.0, 0.25], [1.0, 4.0]])
 """Pseudo-counts for the crowd as a whole, by [link is true, it was drawn]."""

@@ -10,9 +10,9 @@ from crowdlab.aggregate.layer import Layer, Parts
 from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.workers import WorkerModel
 from crowdlab.aggregate.token_model import Iterations, Prior, TokenModel
+from crowdlab.core.settings import About, Seed
 from crowdlab.inference import em
 from crowdlab.inference.shards import Shards
-from crowdlab.settings import About, Seed
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from crowdlab.aggregate.layer import Layer, Parts
 from crowdlab.aggregate.parts.workers import ConfusionMatrix
 from crowdlab.aggregate.support import with_support
 from crowdlab.aggregate.token_model import TokenModel
+from crowdlab.core.tags import find_runs
 from crowdlab.inference import em
 from crowdlab.inference.chain import Candidates
 from crowdlab.inference.independent import settle_tags
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import Shards
 from crowdlab.inference.votes import Votes
-from crowdlab.tags import find_runs
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

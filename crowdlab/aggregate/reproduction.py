@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
+from crowdlab.aggregate.base import aggregator
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
 from crowdlab.metrics import Scores, evaluate, span_bootstrap
-from crowdlab.registry import aggregator
 
 PUBLISHED = pd.DataFrame(
     {

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
-from crowdlab.records import Range, Span, Unit
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Range, Span, Unit
 
 
 def restore(corpus: Corpus, answers: Sequence[tuple[Span, ...]]) -> list[tuple[Span, ...]]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from crowdlab.errors import InputError
-from crowdlab.files import PathLike, check_version, staged
+from crowdlab.core.errors import InputError
+from crowdlab.storage.files import PathLike, check_version, staged
 
 VERSION = 1
 

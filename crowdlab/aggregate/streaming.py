@@ -5,15 +5,15 @@ from typing import Any
 
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.aggregate.token_model import TokenModel
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.files import PathLike, staged
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.tags import describe_losses
 from crowdlab.inference.cluster import OnCluster
 from crowdlab.inference.shards import InMemory, Shards
 from crowdlab.inference.spill import OnDisk
 from crowdlab.io.lines import answer_line
 from crowdlab.io.shards import ShardedCorpus, read_shard
-from crowdlab.tags import describe_losses
+from crowdlab.storage.files import PathLike, staged
 
 
 def aggregate_shards(

@@ -3,9 +3,9 @@
 import numpy as np
 
 from crowdlab.aggregate.layer import Layer
+from crowdlab.core.tags import OUTSIDE
 from crowdlab.inference.chain import Candidates
 from crowdlab.inference.votes import Votes
-from crowdlab.tags import OUTSIDE
 
 
 def with_support(

@@ -7,8 +7,8 @@ from operator import add
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
-from crowdlab.records import Span
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Span
 
 _DELIBERATE_SHARE = 0.02
 

@@ -20,18 +20,18 @@ from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.workers import ConfusionMatrix, ConfusionVector
 from crowdlab.aggregate.restore import restore
 from crowdlab.aggregate.survey import Survey
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Known, Span
+from crowdlab.core.settings import About
+from crowdlab.core.tags import TagSet, describe_losses, new_label_losses
 from crowdlab.inference import em
 from crowdlab.inference.chain import LEAST_CONFIDENCE, Candidates, Lattice, valid_steps
 from crowdlab.inference.independent import settle_tags
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import InMemory, Shards
 from crowdlab.inference.votes import Votes
-from crowdlab.records import Known, Span
-from crowdlab.settings import About
-from crowdlab.tags import TagSet, describe_losses, new_label_losses
 
 Layers = Sequence[Sequence[str]] | None
 Iterations = Annotated[int, About("the most EM steps", 1)]

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Known, Span
 from crowdlab.metrics import Match, evaluate, usual_match
-from crowdlab.records import Known, Span
 
 Method = TypeVar("Method", bound=Aggregator)
 

@@ -13,11 +13,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.records import Judgment, Known, Link, Span, Unit
-from crowdlab.settings import check_threshold
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Known, Link, Span, Unit
+from crowdlab.core.settings import check_threshold
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from crowdlab import __version__
 from crowdlab.cli.interrupts import interruptible
-from crowdlab.errors import CrowdlabError
+from crowdlab.core.errors import CrowdlabError
 
 COMMANDS = ("lab", "aggregate", "convert", "shard", "report", "train", "tag", "collect")
 

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from crowdlab import registry
 from crowdlab.cli.inputs import add_input_arguments, add_output_arguments, read_inputs, read_options
-from crowdlab.errors import InputError, needs_extra
-from crowdlab.wording import counted
+from crowdlab.core import registry
+from crowdlab.core.errors import InputError, counted, needs_extra
 
 if TYPE_CHECKING:
     from crowdlab.aggregate.base import Aggregator
@@ -35,8 +34,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from crowdlab.core.settings import check_threshold
     from crowdlab.io.shards import ShardedCorpus
-    from crowdlab.settings import check_threshold
 
     check_threshold(args.threshold)  # before the fit, which may be long
     model = _choose_model(args)
@@ -52,7 +51,7 @@ def run(args: Namespace) -> None:
 
 def _choose_model(args: Namespace) -> "Aggregator":
     from crowdlab.aggregate.base import Aggregator
-    from crowdlab.settings import parse_settings, settings_of
+    from crowdlab.core.settings import parse_settings, settings_of
 
     if args.model:
         if args.method or args.set or args.abstaining or args.tune:

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 
 if TYPE_CHECKING:
-    from crowdlab.corpus import Corpus
+    from crowdlab.core.corpus import Corpus
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from crowdlab.cli.inputs import add_input_arguments, read_inputs, read_options
-from crowdlab.errors import InputError
-from crowdlab.registry import DEFAULT_METHOD, METHODS
+from crowdlab.core.errors import InputError
+from crowdlab.core.registry import DEFAULT_METHOD, METHODS
 
 log = logging.getLogger(__name__)
 

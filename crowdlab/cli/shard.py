@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from crowdlab.cli.inputs import add_input_arguments, read_inputs, read_options
-from crowdlab.wording import counted
+from crowdlab.core.errors import counted
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def run(args: Namespace) -> None:
 
 def _are_large_json_lines(paths: list[Path]) -> bool:
     """Whether these are crowdlab JSON Lines files that are better not read whole."""
-    from crowdlab.errors import InputError
+    from crowdlab.core.errors import InputError
     from crowdlab.io import iter_units
 
     try:

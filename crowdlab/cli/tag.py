@@ -4,7 +4,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 
 from crowdlab.cli.inputs import add_input_arguments, add_output_arguments, read_inputs
-from crowdlab.wording import counted
+from crowdlab.core.errors import counted
 
 log = logging.getLogger(__name__)
 

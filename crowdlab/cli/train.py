@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crowdlab import registry
 from crowdlab.cli.inputs import add_input_arguments, read_inputs
-from crowdlab.errors import InputError
+from crowdlab.core import registry
+from crowdlab.core.errors import InputError
 
 if TYPE_CHECKING:
     from crowdlab.taggers.lesson import Step
@@ -53,7 +53,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from crowdlab.settings import parse_settings
+    from crowdlab.core.settings import parse_settings
     from crowdlab.sources import read
     from crowdlab.taggers.store import check_model_path
 

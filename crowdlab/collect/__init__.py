@@ -3,7 +3,7 @@
 Names load on first use: each annotator's page is a process, and should start quickly.
 """
 
-from crowdlab.registry import lazily
+from crowdlab.core.registry import lazily
 
 _MODULES = {
     "Desk": "desk",

@@ -21,8 +21,8 @@ from crowdlab.collect.quality import Rules, Stage, Standing, same_spans
 from crowdlab.collect.queue import Queue
 from crowdlab.collect.roster import exclude
 from crowdlab.collect.store import answer_text, parse_answer, to_text
-from crowdlab.errors import CrowdlabError, InputError
-from crowdlab.records import Judgment, Link, Span, Unit
+from crowdlab.core.errors import CrowdlabError, InputError
+from crowdlab.core.records import Judgment, Link, Span, Unit
 
 
 class NoAccessError(CrowdlabError):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from crowdlab.collect.schema import Schema
-from crowdlab.records import Judgment, Link, Span
+from crowdlab.core.records import Judgment, Link, Span
 
 
 class Draft:

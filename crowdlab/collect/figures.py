@@ -12,8 +12,8 @@ from crowdlab.collect.plan import Mode, Role
 from crowdlab.collect.quality import Stage
 from crowdlab.collect.sweep import Sweep
 from crowdlab.collect.vetting import standings_table
-from crowdlab.errors import InputError
-from crowdlab.records import Judgment, Unit
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Unit
 
 OUTCOMES = ("improved", "unchanged", "worse")
 

@@ -14,11 +14,11 @@ from crowdlab.collect.roster import REPEAT_MARK, Roster
 from crowdlab.collect.schema import Schema
 from crowdlab.collect.settings import Settings
 from crowdlab.collect.store import Store, parse_answer
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.files import PathLike
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Unit
 from crowdlab.io import lines
-from crowdlab.records import Judgment, Unit
+from crowdlab.storage.files import PathLike
 
 
 class Round(NamedTuple):

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from crowdlab.aggregate.base import aggregator
 from crowdlab.collect.job import Job
 from crowdlab.collect.plan import Mode, Role, bare, links_between
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.records import Known
-from crowdlab.registry import aggregator
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Known
 
 DEFAULT_METHOD = "simple-vote"
 """The paper's best, and one that keeps every overlapping and discontinuous span whole."""

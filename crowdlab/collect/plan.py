@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from crowdlab.collect.schema import Schema
 from crowdlab.collect.settings import Settings
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.records import Judgment, Link, Span, Unit
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Link, Span, Unit
 
 log = logging.getLogger(__name__)
 

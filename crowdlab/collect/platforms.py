@@ -9,12 +9,12 @@ from collections import Counter
 from crowdlab import io
 from crowdlab.collect.job import Job
 from crowdlab.collect.plan import Mode, Role, bare
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.files import PathLike, staged
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Unit
 from crowdlab.io.formats.label_studio import labelling_config
-from crowdlab.records import Unit
+from crowdlab.storage.files import PathLike, staged
 
 PLATFORMS = ("label-studio", "mturk")
 _MTURK_LAYOUT = """\

@@ -14,12 +14,11 @@ from crowdlab.collect.schema import Schema
 from crowdlab.collect.settings import Settings
 from crowdlab.collect.store import Store, answer_text, to_text
 from crowdlab.collect.units import split_documents
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError, located
-from crowdlab.files import PathLike
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError, counted, located
+from crowdlab.core.records import Judgment, Span, Unit
 from crowdlab.io import unit_line
-from crowdlab.records import Judgment, Span, Unit
-from crowdlab.wording import counted
+from crowdlab.storage.files import PathLike
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from crowdlab.aggregate.votes import reaches
-from crowdlab.errors import InputError
-from crowdlab.records import Span
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Span
 
 
 class Stage(StrEnum):

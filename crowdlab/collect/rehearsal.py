@@ -10,9 +10,9 @@ from crowdlab.collect.desk import Desk
 from crowdlab.collect.job import Job
 from crowdlab.collect.plan import Mode
 from crowdlab.collect.quality import Stage
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import GOLD, Judgment, Link, Span
 from crowdlab.datasets.simulate import GoldTask, SimulatedWorker
-from crowdlab.errors import InputError
-from crowdlab.records import GOLD, Judgment, Link, Span
 
 Spans = tuple[Span, ...]
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from crowdlab.collect.quality import Stage
 from crowdlab.collect.store import Store, to_text
-from crowdlab.errors import InputError, located
-from crowdlab.files import PathLike
+from crowdlab.core.errors import InputError, located
+from crowdlab.core.records import GOLD
 from crowdlab.io.intake import decoding, tables
-from crowdlab.records import GOLD
+from crowdlab.storage.files import PathLike
 
 REPEAT_MARK = "#"
 """Sets a number after a worker's name, so it cannot be part of one."""

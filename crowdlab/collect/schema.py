@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import regex
 
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError, located
-from crowdlab.files import PathLike, check_version
-from crowdlab.records import GOLD, Judgment, Link, Span
-from crowdlab.text import tokenize
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError, located
+from crowdlab.core.records import GOLD, Judgment, Link, Span
+from crowdlab.core.text import tokenize
+from crowdlab.storage.files import PathLike, check_version
 
 VERSION = 1
 MEDICATION = Path(__file__).with_name("medication.toml")

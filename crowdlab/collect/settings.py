@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from crowdlab.collect.quality import Rules
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 
 
 @dataclass(frozen=True)

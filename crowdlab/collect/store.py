@@ -9,10 +9,10 @@ from typing import Any
 
 import orjson
 
-from crowdlab.errors import CrowdlabError, InputError
-from crowdlab.files import PathLike, check_version, staged
+from crowdlab.core.errors import CrowdlabError, InputError
+from crowdlab.core.records import Judgment
 from crowdlab.io import lines
-from crowdlab.records import Judgment
+from crowdlab.storage.files import PathLike, check_version, staged
 
 VERSION = 1
 APPLICATION_ID = int.from_bytes(b"CLjb")

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.stats import chi2_contingency
 
 from crowdlab.aggregate.votes import ExperienceVote, SimpleVote, TrustVote, Vote, reaches
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Known
 from crowdlab.metrics import Scores, evaluate, evaluate_links
-from crowdlab.records import Known
 
 ALL = "(all)"
 

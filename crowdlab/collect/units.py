@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.records import Judgment, Link, Range, Span, Unit
-from crowdlab.text import split_sentences
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Judgment, Link, Range, Span, Unit
+from crowdlab.core.text import split_sentences
 
 PART_OF = "part_of"
 """The key of a cut unit's metadata: {"id": its document's id, "start": its offset there}."""

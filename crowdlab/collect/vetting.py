@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, replace
 import pandas as pd
 
 from crowdlab.collect.quality import Rules, Stage, Standing, same_spans
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.records import Known, Unit
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Known, Unit
 
 
 @dataclass(frozen=True, eq=False)

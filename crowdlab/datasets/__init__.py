@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from crowdlab import registry
-from crowdlab.corpus import Corpus
+from crowdlab.core import registry
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
 from crowdlab.datasets.conll import load_conll
 from crowdlab.datasets.ner import load_ner
 from crowdlab.datasets.pico import load_pico
-from crowdlab.errors import InputError
 
 __all__ = ["NAMES", "load", "load_conll", "load_ner", "load_pico"]
 

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from crowdlab.records import GOLD, Judgment, Range, Span, Unit
+from crowdlab.core.records import GOLD, Judgment, Range, Span, Unit
 
 Sentence = tuple[list[str], list[str]]
 """Its words and their tags."""

@@ -2,10 +2,10 @@
 
 import re
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
 from crowdlab.datasets.columns import sentence_unit, sentences
 from crowdlab.datasets.download import Remote
-from crowdlab.errors import InputError
 
 _ORIGIN = (
     "https://raw.githubusercontent.com/glample/tagger/1c9618889fb89500cc5e70c45c27859b89d44449"

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from crowdlab.errors import InputError
-from crowdlab.files import cache_folder, staged
+from crowdlab.core.errors import InputError
+from crowdlab.storage.files import cache_folder, staged
 
 
 @dataclass(frozen=True)

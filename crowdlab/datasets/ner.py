@@ -5,11 +5,11 @@ import zipfile
 from collections import defaultdict
 from itertools import accumulate, pairwise
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Range
 from crowdlab.datasets.columns import Sentence, sentence_unit, sentences, tagged_spans, word_ranges
 from crowdlab.datasets.download import Remote, pseudonyms
-from crowdlab.errors import InputError
-from crowdlab.records import Judgment, Range
 
 ARCHIVE = Remote(
     "task1.zip",

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import orjson
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import GOLD, Judgment, Span, Unit
+from crowdlab.core.text import trim
 from crowdlab.datasets.download import Remote, pseudonyms
-from crowdlab.records import GOLD, Judgment, Span, Unit
-from crowdlab.text import trim
 
 LABEL = "Participants"
 ARCHIVE = Remote(

@@ -5,10 +5,10 @@ data/README.md describes the markup.
 
 import re
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import GOLD, Judgment, Link, Range, Span, Unit
 from crowdlab.datasets.simulate import make_crowd, simulate
-from crowdlab.files import bundled
-from crowdlab.records import GOLD, Judgment, Link, Range, Span, Unit
+from crowdlab.storage.files import bundled
 
 SAMPLE_CROWD = make_crowd(careful=4, lazy=2, sloppy=2, confused=2, spammer=1, copier=1)
 """The true settings of the sample's workers."""

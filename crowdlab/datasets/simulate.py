@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from random import Random
 
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.records import Judgment, Link, Range, Span, Unit
-from crowdlab.text import split_sentences
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Link, Range, Span, Unit
+from crowdlab.core.text import split_sentences
 
 _HARD_MISS = 0.7  # the chance that a worker overlooks a name that is hard for everyone
 _RATES = ("skip", "miss", "boundary", "confuse", "spurious", "link_miss", "link_error", "activity")

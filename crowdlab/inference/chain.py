@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Span
+from crowdlab.core.tags import TagSet, find_runs
 from crowdlab.inference import kernels
-from crowdlab.records import Span
-from crowdlab.tags import TagSet, find_runs
 
 LEAST_CONFIDENCE = 0.005
 """A threshold finds no span that the chain holds less likely than this."""

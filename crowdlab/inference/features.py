@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.text import code_points, offsets
 from crowdlab.inference import kernels
-from crowdlab.text import code_points, offsets
 
 
 class Spelling:

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from crowdlab.tags import Runs, find_runs, paint
+from crowdlab.core.tags import Runs, find_runs, paint
 
 
 def settle_tags(

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from crowdlab.core.text import offsets, ragged
 from crowdlab.inference import kernels
 from crowdlab.inference.votes import Votes
-from crowdlab.text import offsets, ragged
 
 FREE = -1
 """In `held`: the tag is for the model to infer."""

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
 
 _SMALLEST_SHARD, _LARGEST_SHARD, _SHARDS = 50_000, 1_000_000, 8
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
-from crowdlab.tags import Runs, TagSet, expand
-from crowdlab.text import offsets, ragged
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.tags import Runs, TagSet, expand
+from crowdlab.core.text import offsets, ragged
 
 
 @dataclass(frozen=True, eq=False)

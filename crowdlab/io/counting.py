@@ -8,8 +8,8 @@ from unicodedata import is_normalized, normalize
 
 import regex
 
-from crowdlab.records import Range
-from crowdlab.text import Utf16
+from crowdlab.core.records import Range
+from crowdlab.core.text import Utf16
 
 
 @dataclass(frozen=True)

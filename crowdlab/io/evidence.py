@@ -7,12 +7,12 @@ from itertools import islice
 from typing import Any
 from unicodedata import combining
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Range
+from crowdlab.core.text import tokenize, trim
 from crowdlab.io.intake.columns import ROLES, Columns, plain
 from crowdlab.io.job import Job, is_location
 from crowdlab.io.raw import Mark
-from crowdlab.records import Range
-from crowdlab.text import tokenize, trim
 
 _SAMPLE = 500
 

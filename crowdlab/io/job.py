@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
 from crowdlab.io.intake.file import File
 from crowdlab.io.intake.walk import walk
 from crowdlab.io.options import ReadOptions

@@ -1,6 +1,6 @@
 """How much crowdlab reads before it refuses. Each limit is far above real annotation projects."""
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 
 UNIT_CHARACTERS = 5_000_000
 LABELS = 1_000

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import orjson
 
-from crowdlab.errors import InputError, located
-from crowdlab.files import PathLike, check_version
+from crowdlab.core.errors import InputError, located
+from crowdlab.core.records import GOLD, Judgment, Link, Span, Unit
 from crowdlab.io import limits
 from crowdlab.io.intake.json_text import loads
 from crowdlab.io.values import Json, expect, listed
-from crowdlab.records import GOLD, Judgment, Link, Span, Unit
+from crowdlab.storage.files import PathLike, check_version
 
 VERSION = 1
 """A line without `crowdlab_version` is of version 1."""

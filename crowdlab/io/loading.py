@@ -5,8 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError, located
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError, located
+from crowdlab.core.registry import METHODS, TAGGERS
 from crowdlab.io import limits
 from crowdlab.io.formats import READERS, detect, inception, jsonl
 from crowdlab.io.intake.archives import ARCHIVE_SUFFIXES
@@ -15,7 +16,6 @@ from crowdlab.io.intake.file import JSON_SUFFIXES, File
 from crowdlab.io.intake.walk import walk
 from crowdlab.io.job import Job
 from crowdlab.io.raw import Export, Format
-from crowdlab.registry import METHODS, TAGGERS
 
 # In a folder, a fault in one of these stops the read; any other file may be anything.
 _DATA_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".ann", ".xmi", ".conll", ".parquet")

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
+from crowdlab.core.records import Judgment, Link, Span, Unit
+from crowdlab.core.tags import TagSet, paint
+from crowdlab.core.text import Tokens
 from crowdlab.io.lines import dump
 from crowdlab.io.tokens import tokens_for
-from crowdlab.records import Judgment, Link, Span, Unit
-from crowdlab.tags import TagSet, paint
-from crowdlab.text import Tokens
 
 
 @dataclass(eq=False)

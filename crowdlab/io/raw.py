@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Range
 from crowdlab.io.counting import CODE_POINTS, Counting
 from crowdlab.io.values import Json, first, name, whole, wrong
-from crowdlab.records import Judgment, Range
 
 if TYPE_CHECKING:
     from crowdlab.io.intake.file import File

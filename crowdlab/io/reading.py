@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError, located
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError, located
 from crowdlab.io import formats, limits
 from crowdlab.io.assemble import assemble
 from crowdlab.io.job import Job

@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from crowdlab.wording import counted
+from crowdlab.core.errors import counted
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io.job import Job
 from crowdlab.io.raw import ANY_LABEL, Answer, Mark
 

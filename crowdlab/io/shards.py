@@ -8,11 +8,11 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError, located
-from crowdlab.files import PathLike, check_version, staged
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError, located
+from crowdlab.core.records import Unit
 from crowdlab.io.lines import parse_unit, unit_line
-from crowdlab.records import Unit
+from crowdlab.storage.files import PathLike, check_version, staged
 
 VERSION = 1
 MANIFEST = "_crowdlab-shards.json"  # Parquet readers pass over names that start with _

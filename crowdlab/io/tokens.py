@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from crowdlab.records import Judgment, Unit
-from crowdlab.text import offsets, tokenize
+from crowdlab.core.records import Judgment, Unit
+from crowdlab.core.text import offsets, tokenize
 
 
 def spell(words: Sequence[str], text: object = None) -> tuple[str, np.ndarray]:

@@ -9,7 +9,7 @@ from math import isfinite
 from typing import Any, TypeVar
 from unicodedata import normalize
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io.intake.json_text import loads
 
 Json = dict[str, Any]

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.files import PathLike, staged
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import GOLD, Judgment, Unit
 from crowdlab.io.formats import WRITERS, find
 from crowdlab.io.formats.table.writers import write_csv
 from crowdlab.io.output import Output, Writer, file_names
-from crowdlab.records import GOLD, Judgment, Unit
+from crowdlab.storage.files import PathLike, staged
 
 if TYPE_CHECKING:
     import pandas as pd

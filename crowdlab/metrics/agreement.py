@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
 from crowdlab.metrics.pairs import Pairs, Tally
 from crowdlab.metrics.scores import document_numbers
 from crowdlab.metrics.table import ones_at

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.metrics.scores import MEASURES, Scores, measures
 
 RESAMPLES = 1000

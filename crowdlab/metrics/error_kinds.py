@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from crowdlab.consensus import Consensus
-from crowdlab.errors import InputError
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.errors import InputError
 from crowdlab.metrics.table import Answers, SpanTable, ones_at
 
 KINDS = ("missed", "spurious", "wrong label", "boundary", "split", "merged")

@@ -10,10 +10,10 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 import regex
 
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.text import UNSPACED, Tokens
 from crowdlab.metrics.table import Answers, SpanTable, spread
-from crowdlab.text import UNSPACED, Tokens
 
 Match = Literal["exact", "overlap", "relaxed"]
 MATCHES: tuple[Match, ...] = get_args(Match)

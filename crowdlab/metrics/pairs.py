@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Span
+from crowdlab.core.tags import TagSet
+from crowdlab.core.text import offsets
 from crowdlab.metrics.table import Answers, SpanTable, cover, ones_at
-from crowdlab.records import Span
-from crowdlab.tags import TagSet
-from crowdlab.text import offsets
 
 
 class Tally(NamedTuple):

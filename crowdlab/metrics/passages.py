@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.text import Tokens, split_sentences
 from crowdlab.metrics.table import spread
-from crowdlab.text import Tokens, split_sentences
 
 LONGEST_WHOLE = 500  # characters
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Known, Span
+from crowdlab.core.tags import TagSet, find_runs
 from crowdlab.metrics.matching import Credits, Match, match_exactly, match_spans
-from crowdlab.records import Judgment, Known, Span
-from crowdlab.tags import TagSet, find_runs
 
 MEASURES = ("precision", "recall", "f1")
 _FEWEST_DOCUMENTS = 5

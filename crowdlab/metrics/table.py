@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from crowdlab.records import Span
-from crowdlab.text import ragged
+from crowdlab.core.records import Span
+from crowdlab.core.text import ragged
 
 Answers = Sequence[Sequence[Span]]
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 
 
 def choose_device(name: str = "auto") -> torch.device:

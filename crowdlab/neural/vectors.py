@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from crowdlab.errors import InputError, needs_extra
+from crowdlab.core.errors import InputError, needs_extra
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crowdlab.consensus import Consensus
-from crowdlab.errors import InputError
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import GOLD
 from crowdlab.metrics import KINDS, Match
 from crowdlab.metrics.passages import Passages
-from crowdlab.records import GOLD
 from crowdlab.review.marks import list_errors, list_sources, list_spans, place, where, with_label
 from crowdlab.review.passage import Passage, Row
 from crowdlab.review.scoreboard import scoreboard

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from crowdlab.records import Range, Span, Unit
+from crowdlab.core.records import Range, Span, Unit
 
 PROVENANCE = "provenance"
 """The key of `Span.meta` that says how a span came to be in the final labels."""

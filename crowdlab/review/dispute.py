@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from crowdlab.records import Span
+from crowdlab.core.records import Span
 from crowdlab.review.decision import Decision, provenance_of
 from crowdlab.review.passage import Passage, reaching
 

@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
 from crowdlab.metrics.table import SpanTable, spread
 
 _DISSENT = 0.5  # of workers on this unit

@@ -2,12 +2,12 @@
 
 import logging
 
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.files import PathLike
-from crowdlab.records import Span
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Span
 from crowdlab.review.decision import Decision, fingerprint, overrule
 from crowdlab.review.store import DecisionStore
+from crowdlab.storage.files import PathLike
 
 log = logging.getLogger(__name__)
 

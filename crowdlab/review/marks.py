@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from crowdlab.core.records import Span
 from crowdlab.metrics import find_errors
 from crowdlab.metrics.passages import Passages
 from crowdlab.metrics.table import SpanTable
-from crowdlab.records import Span
 
 Answer = tuple[int, str, tuple[Span, ...]]
 """A unit's position, the source that answered it, and the spans."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from crowdlab.records import Link, Range, Span, Unit
+from crowdlab.core.records import Link, Range, Span, Unit
 
 
 class Row(NamedTuple):

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Known
 from crowdlab.metrics import Match, evaluate, usual_match
 from crowdlab.metrics.scores import document_numbers
-from crowdlab.records import Known
 from crowdlab.review.doubt import find_doubts
 from crowdlab.workers import WorkerAnalysis
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from crowdlab.consensus import Consensus
+from crowdlab.core.consensus import Consensus
 from crowdlab.metrics.passages import Passages
 from crowdlab.review.decision import Decision
 from crowdlab.review.doubt import find_doubts

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from crowdlab.consensus import Consensus
-from crowdlab.errors import InputError
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.errors import InputError
 from crowdlab.metrics import Match, evaluate, intervals, paired_bootstrap, usual_match
 
 

@@ -8,19 +8,18 @@ import numpy as np
 import pandas as pd
 
 from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.files import PathLike
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError, counted
+from crowdlab.core.records import Range, Span
+from crowdlab.core.text import trim
 from crowdlab.metrics import changes
-from crowdlab.records import Range, Span
 from crowdlab.review.decision import PROVENANCE, Decision, fingerprint, provenance_of, swap, vouched
 from crowdlab.review.dispute import Dispute, list_candidates
 from crowdlab.review.ledger import Ledger
 from crowdlab.review.passage import Passage, Row, reaching
 from crowdlab.review.queue import rank_passages
-from crowdlab.text import trim
-from crowdlab.wording import counted
+from crowdlab.storage.files import PathLike
 
 
 class Review:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import orjson
 
-from crowdlab.errors import InputError, located
-from crowdlab.files import PathLike, check_version
+from crowdlab.core.errors import InputError, located
+from crowdlab.core.records import Span
 from crowdlab.io.lines import as_json, parse_judgment, span_json
-from crowdlab.records import Span
 from crowdlab.review.decision import Decision
+from crowdlab.storage.files import PathLike, check_version
 
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"CLRV")

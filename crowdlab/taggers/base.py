@@ -7,13 +7,13 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from crowdlab import registry
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.files import PathLike
-from crowdlab.records import Known, Span, Unit
-from crowdlab.settings import Configured, check_threshold
+from crowdlab.core import registry
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Known, Span, Unit
+from crowdlab.core.settings import Configured, check_threshold
+from crowdlab.storage.files import PathLike
 from crowdlab.taggers import store
 from crowdlab.taggers.decoding import word_threshold
 from crowdlab.taggers.epochs import Arrays
@@ -119,7 +119,7 @@ class Tagger(Configured, ABC):
     def load(path: PathLike) -> "Tagger":
         """Open a saved tagger of any kind."""
         with store.read_model(path) as (description, arrays):
-            model = registry.tagger(description["tagger"], **description["settings"])
+            model = tagger(description["tagger"], **description["settings"])
             model.labels_ = tuple(description["labels"])
             model.word_threshold_ = description["word_threshold"]
             model._restore(description["state"], arrays)
@@ -146,3 +146,8 @@ class Tagger(Configured, ABC):
     @abstractmethod
     def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
         """Take back what `_state` gave; `labels_` is set already."""
+
+
+def tagger(name: str = registry.DEFAULT_TAGGER, **settings: Any) -> Tagger:
+    """A new tagger, by the name that it has on the command line."""
+    return registry.find(name, registry.TAGGERS)(**settings)

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import pycrfsuite
 
-from crowdlab.corpus import Corpus
-from crowdlab.settings import Epochs, Penalty
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.settings import Epochs, Penalty
+from crowdlab.core.tags import OUTSIDE, TagSet
 from crowdlab.taggers.features import Features
 from crowdlab.taggers.lesson import Lesson, Step, StoppedError
 from crowdlab.taggers.likelihood import Chains, path_scores
 from crowdlab.taggers.linear import LinearChain, LinearTagger
 from crowdlab.taggers.passages import Answers, Passages
-from crowdlab.tags import OUTSIDE, TagSet
 
 _START = "start"
 _NEVER = -50.0

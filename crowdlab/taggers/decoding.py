@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.tags import OUTSIDE, TagSet
 from crowdlab.inference.chain import LEAST_CONFIDENCE, Lattice
 from crowdlab.metrics import usual_match
 from crowdlab.taggers.lesson import Lesson
 from crowdlab.taggers.passages import Passages
-from crowdlab.tags import OUTSIDE, TagSet
 
 
 def word_threshold(lesson: Lesson) -> float | None:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.taggers import store
 from crowdlab.taggers.identity import content, digest
 from crowdlab.taggers.lesson import Lesson, Step

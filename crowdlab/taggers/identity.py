@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
 
 
 def digest(values: Iterable[object]) -> str:

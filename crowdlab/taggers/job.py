@@ -9,12 +9,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from crowdlab import registry
-from crowdlab.corpus import Corpus
+from crowdlab.aggregate.base import aggregator
+from crowdlab.core import registry
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Known
 from crowdlab.metrics import Scores, evaluate, usual_match
-from crowdlab.records import Known
 from crowdlab.sources import read
-from crowdlab.taggers.base import Tagger
+from crowdlab.taggers.base import Tagger, tagger
 from crowdlab.taggers.identity import content, digest
 from crowdlab.taggers.lesson import Step, StoppedError
 from crowdlab.workers import WorkerAnalysis
@@ -99,7 +100,7 @@ class TrainingJob:
 
     def _train(self) -> str:
         plan = self.plan
-        model, corpus = registry.tagger(plan.tagger, **plan.settings), read(plan.data)
+        model, corpus = tagger(plan.tagger, **plan.settings), read(plan.data)
         self.data = corpus.name
         training, test = set_aside(corpus) if plan.test else (corpus, None)
         known = {unit: spans for unit, spans in plan.known.items() if unit in training.positions}
@@ -127,9 +128,7 @@ class TrainingJob:
             return "stopped"
         checkpoint.unlink(missing_ok=True)
         if len(getattr(model, "worker_vectors_", ())):
-            self.workers = WorkerAnalysis(
-                training, registry.aggregator("dawid-skene").fit(training)
-            )
+            self.workers = WorkerAnalysis(training, aggregator("dawid-skene").fit(training))
         return "finished"
 
     def _advance(self, step: Step) -> None:

@@ -6,21 +6,16 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from crowdlab import registry
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import CrowdlabError, InputError
-from crowdlab.records import GOLD, Judgment, Known
+from crowdlab.aggregate.base import Aggregator, aggregator
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import CrowdlabError, InputError, counted
+from crowdlab.core.records import GOLD, Judgment, Known
+from crowdlab.core.tags import TagSet, describe_losses
 from crowdlab.taggers.passages import judged_runs
-from crowdlab.tags import TagSet, describe_losses
-from crowdlab.wording import counted
-
-if TYPE_CHECKING:
-    from crowdlab.aggregate.base import Aggregator
 
 log = logging.getLogger(__name__)
 
@@ -155,7 +150,7 @@ def _judgments(
             raise InputError(f"{corpus.name} has no gold. Add a gold layer, or name a method.")
         return {unit: (Judgment(GOLD, spans),) for unit, spans in corpus.gold.items()}
     if not isinstance(consensus, Consensus):
-        method = registry.aggregator(consensus) if isinstance(consensus, str) else consensus
+        method = aggregator(consensus) if isinstance(consensus, str) else consensus
         consensus = method.fit_predict(corpus, known=known)
     texts = {unit.id: unit.text for unit in consensus.corpus}
     for unit in corpus:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import Lattice
 from crowdlab.taggers.passages import Answers
-from crowdlab.tags import TagSet
 
 
 class Chains:

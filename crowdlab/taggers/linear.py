@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.tags import TagSet
 from crowdlab.taggers.base import Arrays, Tagger
 from crowdlab.taggers.decoding import decode
 from crowdlab.taggers.features import Features
 from crowdlab.taggers.passages import Passages
-from crowdlab.tags import TagSet
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Unit
+from crowdlab.core.tags import Runs, TagSet, find_runs
+from crowdlab.core.text import offsets, ragged, split_sentences
 from crowdlab.inference.votes import Votes
-from crowdlab.records import Unit
-from crowdlab.tags import Runs, TagSet, find_runs
-from crowdlab.text import offsets, ragged, split_sentences
 
 LONGEST = 128
 """The most tokens in a passage; a longer sentence is cut into equal parts."""

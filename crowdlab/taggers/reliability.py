@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.tags import TagSet
 from crowdlab.taggers.lesson import answers as answers_by
 from crowdlab.taggers.passages import Answers, Passages
-from crowdlab.tags import TagSet
 
 IMAGINED_SPANS = 20
 

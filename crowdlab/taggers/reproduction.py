@@ -16,11 +16,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdlab import datasets, registry
-from crowdlab.corpus import Corpus
-from crowdlab.files import PathLike, check_version, staged
+from crowdlab import datasets
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import GOLD
 from crowdlab.metrics import evaluate, span_bootstrap
-from crowdlab.records import GOLD
+from crowdlab.storage.files import PathLike, check_version, staged
+from crowdlab.taggers.base import tagger
 from crowdlab.taggers.identity import digest
 from crowdlab.taggers.lesson import Step
 
@@ -121,7 +122,7 @@ def protocol(dataset: str) -> tuple[Corpus, Corpus, Corpus]:
 
 
 def _result(run: Run, folder: Path, progress: Callable[[Step], None] | None) -> dict[str, Any]:
-    model = registry.tagger(run.tagger, **run.settings)
+    model = tagger(run.tagger, **run.settings)
     identity = digest([(run.consensus, float(run.share)), *model.get_params().items()])[:12]
     path = folder / f"{run.dataset}-{run.tagger}-{identity}.json"
     if path.exists():

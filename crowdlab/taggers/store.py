@@ -11,8 +11,8 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from crowdlab.errors import CrowdlabError, InputError
-from crowdlab.files import PathLike, check_version, staged
+from crowdlab.core.errors import CrowdlabError, InputError
+from crowdlab.storage.files import PathLike, check_version, staged
 
 VERSION = 1
 DESCRIPTION, WEIGHTS = "tagger.json", "weights.safetensors"

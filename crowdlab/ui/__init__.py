@@ -1,6 +1,6 @@
 """The workbench: what the notebooks call. Names load on first use, as the package's do."""
 
-from crowdlab.registry import lazily
+from crowdlab.core.registry import lazily
 
 _HOMES = {
     "AgreementPanel": "panels.agreement",
@@ -16,7 +16,7 @@ _HOMES = {
     "SpanView": "spans",
     "WorkersPanel": "panels.workers",
     "TrainingBench": "training",
-    "Workspace": "workspace",
+    "Workspace": "panels.summary",
     "open_workspace": "panels.summary",
     "write_report": "report",
 }

@@ -6,8 +6,8 @@ A chart that can be clicked has a `description` column in its data, which is als
 import altair as alt
 import pandas as pd
 
+from crowdlab.core.errors import counted
 from crowdlab.ui.kit.palette import ACCENT, WARNING
-from crowdlab.wording import counted
 
 SCARCE = "too little data"  # the one flag that says nothing against a worker
 _CELL = 24  # pixels

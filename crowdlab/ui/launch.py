@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from crowdlab.errors import InputError, needs_extra
-from crowdlab.files import PathLike, bundled, staged
+from crowdlab.core.errors import InputError, needs_extra
+from crowdlab.storage.files import PathLike, bundled, staged
 from crowdlab.ui.kernel import own_kernel
 
 log = logging.getLogger(__name__)

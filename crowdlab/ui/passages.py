@@ -9,15 +9,14 @@ from markupsafe import Markup
 
 from crowdlab import review
 from crowdlab.aggregate.base import Aggregator
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.records import Span, Unit
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError, counted
+from crowdlab.core.records import Span, Unit
 from crowdlab.review.decision import provenance_of
 from crowdlab.ui.kit.markup import muted, note, tag
 from crowdlab.ui.spans import Passage, Row, Share
 from crowdlab.ui.spans.passage import MARKED_NOTHING
 from crowdlab.ui.spans.selection import merge
-from crowdlab.wording import counted
 
 UNMARKED = "no worker marked this"
 _CONTEXT = 400  # characters on each side

@@ -10,15 +10,15 @@ import pandas as pd
 from markupsafe import Markup
 
 from crowdlab.aggregate.base import Aggregator
-from crowdlab.consensus import Consensus
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.errors import counted
 from crowdlab.metrics import evaluate, intervals, usual_match
 from crowdlab.ui import charts
 from crowdlab.ui.kit.markup import chip, join, muted, note, tag, tiles
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.kit.table import UNDEFINED, Cells, cell, interval, percent, table
-from crowdlab.ui.workspace import Workspace
-from crowdlab.wording import counted
 from crowdlab.workers import WorkerAnalysis
+from crowdlab.workspace import Workspace
 
 MATCHES = {
     "exact": "A span is right only if its edges and label are exactly right.",

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Known
 from crowdlab.metrics import KINDS, Match, find_errors, usual_match
 from crowdlab.metrics.bootstrap import RESAMPLES, bounds, resample, wilson
 from crowdlab.metrics.scores import MEASURES, document_numbers, measures, resampling_groups
-from crowdlab.records import Known
 from crowdlab.workers.flags import find_flags
 from crowdlab.workers.references import References, find_references
 

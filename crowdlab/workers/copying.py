@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
 from crowdlab.metrics.bootstrap import wilson
 from crowdlab.metrics.pairs import Pairs
 

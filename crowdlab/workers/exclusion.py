@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Known
 from crowdlab.metrics import changes
-from crowdlab.records import Known
 
 
 @dataclass(frozen=True, eq=False, repr=False)

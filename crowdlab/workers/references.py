@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Known, Span
 from crowdlab.metrics.matching import Credits, Match, match_spans
-from crowdlab.records import Known, Span
 
 _FOLDS, _FOLDS_IF_LARGE, _LARGE_TOKENS = 10, 5, 300_000  # each fold costs a fit
 

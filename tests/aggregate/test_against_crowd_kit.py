@@ -6,8 +6,8 @@ import pytest
 from crowdkit import aggregation
 
 import crowdlab
+from crowdlab.core.tags import TagSet
 from crowdlab.inference.votes import Votes
-from crowdlab.tags import TagSet
 
 pytestmark = pytest.mark.filterwarnings("ignore:::crowdkit")
 

@@ -15,7 +15,7 @@ from browser import PATIENCE, free_port, serving
 from collect_helpers import make_job
 
 from crowdlab.cli import main
-from crowdlab.ui.collect.gate import KEY_HEADER, Address
+from crowdlab.serve.gate import KEY_HEADER, Address
 
 
 class Server:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from crowdlab import Consensus, Corpus, Judgment, Link, Span, Unit
 from crowdlab.collect import join_documents, split_documents
-from crowdlab.text import tokenize
+from crowdlab.core.text import tokenize
 
 PIECES = ["Take 5 mg. ", "No 💊 today!\n", "Stop\r\n\r\n", "服用两片。", " word", "Dr. Li agreed. "]
 

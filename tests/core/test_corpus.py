@@ -8,8 +8,8 @@ from tiny import any_answer, spans, unit
 
 import crowdlab
 from crowdlab import Corpus, InputError, Judgment, Link, Span, Unit
-from crowdlab.tags import TagSet
-from crowdlab.text import Tokens, tokenize
+from crowdlab.core.tags import TagSet
+from crowdlab.core.text import Tokens, tokenize
 
 
 @pytest.mark.parametrize(

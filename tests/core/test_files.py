@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from crowdlab import InputError
-from crowdlab.files import staged
+from crowdlab.storage.files import staged
 
 COMMAND = [sys.executable, "-m", "crowdlab"]
 

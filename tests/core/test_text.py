@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdlab.text import Utf16, split_sentences, tokenize
+from crowdlab.core.text import Utf16, split_sentences, tokenize
 
 ANY_TEXT = st.text(
     st.sampled_from("aZé\u0301 \r\n.,1-每。😀\u200dשก!\t") | st.characters(), max_size=30

@@ -7,8 +7,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from crowdlab.core.errors import InputError
 from crowdlab.datasets.download import Remote, digest
-from crowdlab.errors import InputError
 
 CONTENT = b"Mirel B-PER\n"
 

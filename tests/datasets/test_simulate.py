@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from crowdlab import Corpus, InputError, Unit
+from crowdlab.core.text import split_sentences
 from crowdlab.datasets.sample import SAMPLE_CROWD, load_sample
 from crowdlab.datasets.simulate import SimulatedWorker, make_crowd, simulate
-from crowdlab.text import split_sentences
 
 
 @pytest.fixture(scope="module")

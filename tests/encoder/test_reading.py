@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdlab import Corpus, InputError, Unit
+from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import Lattice
 from crowdlab.neural.encoder.backbone import Backbone
 from crowdlab.neural.encoder.head import Head
@@ -20,7 +21,6 @@ from crowdlab.neural.encoder.reader import choose_tags
 from crowdlab.neural.encoder.targets import UNANSWERED, Targets
 from crowdlab.neural.encoder.top import Top
 from crowdlab.neural.encoder.windows import Window, cut_windows
-from crowdlab.tags import TagSet
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from crowdlab.aggregate.id_hmm import Intervals
 from crowdlab.aggregate.parts.chains import MarkovChain
+from crowdlab.core.tags import TagSet
+from crowdlab.core.text import offsets
 from crowdlab.inference.chain import Candidates, Lattice, valid_steps
-from crowdlab.tags import TagSet
-from crowdlab.text import offsets
 
 CHAINS = [(MarkovChain(1), "A"), (MarkovChain(1), "AB"), (Intervals(1, horizon=2), "A")]
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import crowdlab
 from crowdlab import Corpus, Judgment, Span, Unit
+from crowdlab.core.tags import TagSet
 from crowdlab.datasets.simulate import SimulatedWorker, simulate
 from crowdlab.inference import shards
 from crowdlab.inference.packing import rows_of
-from crowdlab.tags import TagSet
 
 TAGS = TagSet("AB")
 

@@ -11,6 +11,7 @@ from seqeval.scheme import IOB2
 from tiny import any_answer, spans, unit
 
 from crowdlab import Consensus, Corpus, InputError, Judgment, Link, Span, Unit
+from crowdlab.core.tags import TagSet
 from crowdlab.metrics import (
     evaluate,
     evaluate_links,
@@ -20,7 +21,6 @@ from crowdlab.metrics import (
     span_bootstrap,
 )
 from crowdlab.metrics.bootstrap import wilson
-from crowdlab.tags import TagSet
 
 TAGSET = TagSet(["LOC", "PER"])
 tag = st.sampled_from(TAGSET.names)

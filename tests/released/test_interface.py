@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
+from released.record import find, flags, parameters
 
 from crowdlab.cli import build_parser
-from released.record import find, flags, parameters
 
 RECORDED = json.loads(Path(__file__).with_name("interface.json").read_text("utf-8"))
 PATHS = [key for key in RECORDED if ":" in key]

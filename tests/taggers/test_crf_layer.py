@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdlab import Corpus, Unit
+from crowdlab.core.tags import TagSet
+from crowdlab.core.text import offsets
 from crowdlab.neural.lstm.crf import crf_loss
 from crowdlab.neural.lstm.network import BiLSTM
 from crowdlab.taggers.decoding import decode
 from crowdlab.taggers.passages import Answers, Passages
-from crowdlab.tags import TagSet
-from crowdlab.text import offsets
 
 TAGS = TagSet(["A", "B"])
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from crowdlab import Corpus, Judgment, Span, Unit
+from crowdlab.core.tags import TagSet
+from crowdlab.core.text import tokenize
 from crowdlab.datasets import load
 from crowdlab.metrics import evaluate_tags
 from crowdlab.taggers.features import Features, shape
 from crowdlab.taggers.passages import LONGEST, Answers, Passages
-from crowdlab.tags import TagSet
-from crowdlab.text import tokenize
 
 
 def test_raw_text_is_cut_at_sentences_and_given_tokens_are_not():

@@ -9,7 +9,7 @@ from browser import MARKUP, chromium, lab, page  # noqa: F401
 from playwright.sync_api import expect
 
 from crowdlab import Corpus, InputError, Tagger, write
-from crowdlab.files import bundled
+from crowdlab.storage.files import bundled
 from crowdlab.taggers.job import Plan, TrainingJob, set_aside
 
 QUICK = {"vectors": "random", "epochs": 3, "width": 8}

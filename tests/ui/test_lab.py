@@ -9,7 +9,7 @@ from browser import MARKUP, chromium, click_on, drag_over, lab, page, text_box  
 from playwright.sync_api import expect
 from ui_helpers import LABEL, WORKER, disputed, marked_up
 
-from crowdlab.ui.workspace import Workspace
+from crowdlab.workspace import Workspace
 
 pytestmark = pytest.mark.browser
 

@@ -10,8 +10,8 @@ from ui_helpers import disputed
 
 import crowdlab
 from crowdlab import Corpus, Span, review, ui
+from crowdlab.core.registry import METHODS
 from crowdlab.io import ReadOptions
-from crowdlab.registry import METHODS
 from crowdlab.ui import passages, sections
 from crowdlab.ui.panels import options
 from crowdlab.ui.panels.consensus import ABOUT

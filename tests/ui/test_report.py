@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from ui_helpers import LABEL, WORKER, disputed, marked_up
 
 from crowdlab.cli import main
-from crowdlab.ui.workspace import Workspace
+from crowdlab.workspace import Workspace
 
 
 @pytest.mark.browser

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdlab import Judgment, Span
-from crowdlab.text import tokenize
+from crowdlab.core.text import tokenize
 from crowdlab.ui.spans import Passage, Row, SpanView, selection
 
 TEXT = "🎉 Mirel 👩‍👩‍👧 visited Tarnby, twice"

@@ -9,7 +9,7 @@ from ui_helpers import disputed
 
 import crowdlab
 from crowdlab import InputError, Span
-from crowdlab.ui.workspace import Workspace, fits
+from crowdlab.workspace import Workspace, fits
 
 STORED = Path(__file__).parents[1] / "stored"
 MIREL, TARNBY = Span(2, 7, "PER"), Span(16, 22, "LOC")

@@ -8,11 +8,11 @@ from scipy.special import betainc, expit, logit
 from crowdlab.aggregate.layer import Layer
 from crowdlab.aggregate.parts.habits import mean_recall, miss_rates
 from crowdlab.aggregate.support import with_support
+from crowdlab.core.tags import OUTSIDE, find_runs
 from crowdlab.inference import em
 from crowdlab.inference.chain import LEAST_CONFIDENCE, Candidates, Lattice
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.votes import Votes
-from crowdlab.tags import OUTSIDE, find_runs
 
 _SURE = 0.8  # that a span's tokens are in some span, though its edges may be in doubt
 _SAY_A_TOKEN = 0.15  # the text knows names, but along a phrase it adds up noise

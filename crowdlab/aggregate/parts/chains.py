@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdlab.aggregate.parts import dirichlet
+from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import valid_steps
-from crowdlab.tags import TagSet
 
 
 @dataclass(frozen=True)

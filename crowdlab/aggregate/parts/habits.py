@@ -7,11 +7,11 @@ import pandas as pd
 
 from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.workers import WorkerModel
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.tags import OUTSIDE, TagSet
 from crowdlab.inference import kernels
 from crowdlab.inference.features import Spelling
 from crowdlab.inference.votes import Votes
-from crowdlab.tags import OUTSIDE, TagSet
 
 _RECALL_PRIOR = 10.0
 _MOST_TAGS_APART = 25  # beyond this, a matrix after each tag would be empty and too large

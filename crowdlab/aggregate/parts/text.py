@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from crowdlab.aggregate.parts import dirichlet
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
 from crowdlab.inference.chain import to_likelihoods
 from crowdlab.inference.features import Spelling
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdlab.aggregate.parts import dirichlet
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.tags import OUTSIDE
 from crowdlab.inference.votes import Votes
-from crowdlab.tags import OUTSIDE
 
 
 class WorkerModel(ABC):

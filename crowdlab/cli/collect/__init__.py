@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
 
-from crowdlab import registry
 from crowdlab.cli.collect import steps
 from crowdlab.cli.inputs import add_input_arguments, add_output_arguments
+from crowdlab.core import registry
 
 _PORT = 8866
 _SETTINGS = {

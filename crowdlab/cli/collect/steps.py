@@ -7,8 +7,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from crowdlab.cli.inputs import read_inputs
-from crowdlab.errors import InputError, needs_extra
-from crowdlab.wording import counted
+from crowdlab.core.errors import InputError, counted, needs_extra
 
 if TYPE_CHECKING:
     from crowdlab.collect.job import Job
@@ -82,8 +81,8 @@ def serve(args: Namespace) -> None:
     from crowdlab.collect.roster import link
 
     with needs_extra("collect"):
-        from crowdlab.ui.collect.gate import Address
-        from crowdlab.ui.collect.server import serve_job
+        from crowdlab.serve.gate import Address
+        from crowdlab.serve.server import serve_job
 
     address = Address.of(args.host, args.port, args.url)
 

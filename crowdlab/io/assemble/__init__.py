@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from crowdlab.core.records import Unit
 from crowdlab.io.assemble import layers, people, selection, sentences, spans, units
 from crowdlab.io.job import Job
 from crowdlab.io.raw import Export
-from crowdlab.records import Unit
 
 
 def assemble(exports: Sequence[Export], job: Job) -> list[Unit]:

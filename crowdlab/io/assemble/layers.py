@@ -6,7 +6,7 @@ The choice is made over all files at once, so that every worker is read the same
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io.job import Job
 from crowdlab.io.raw import Answer, Export, Mark, Relation
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io.assemble.texts import fingerprint
 from crowdlab.io.job import Job
 from crowdlab.io.raw import Export, Record

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from unicodedata import normalize
 from urllib.parse import unquote
 
+from crowdlab.core.records import GOLD
 from crowdlab.io.assemble.paths import read_paths
 from crowdlab.io.assemble.texts import fingerprint
 from crowdlab.io.job import Job
 from crowdlab.io.raw import Answer, Export
-from crowdlab.records import GOLD
 
 
 def name_workers(exports: Sequence[Export], job: Job) -> None:

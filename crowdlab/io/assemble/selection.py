@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import GOLD
 from crowdlab.io.assemble.paths import relative_paths
 from crowdlab.io.formats.label_studio import GROUND_TRUTH
 from crowdlab.io.intake.columns import plain
 from crowdlab.io.job import Job
 from crowdlab.io.lines import earlier
 from crowdlab.io.raw import Answer, Export, Record
-from crowdlab.records import GOLD
 
 _GOLD_NAMES = ("gold", "goldstandard", "curationuser")
 _LEFT_OUT = {

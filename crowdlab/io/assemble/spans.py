@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 from unicodedata import normalize
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
+from crowdlab.core.records import Judgment, Link, Range, Span
+from crowdlab.core.text import trim
 from crowdlab.io import limits
 from crowdlab.io.assemble.offsets import to_code_points
 from crowdlab.io.evidence import fits, in_range
 from crowdlab.io.job import Job
 from crowdlab.io.raw import ANY_LABEL, Answer, Export, Mark, Record
 from crowdlab.io.report import Kind, excerpt
-from crowdlab.records import Judgment, Link, Range, Span
-from crowdlab.text import trim
 
 ANY_LINK = "related"
 """The label of a relation that has none."""

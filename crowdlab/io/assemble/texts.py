@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from crowdlab.core.records import Judgment, Span
+from crowdlab.core.text import offsets
 from crowdlab.io import lines
-from crowdlab.records import Judgment, Span
-from crowdlab.text import offsets
 
 
 def fingerprint(text: str) -> str:

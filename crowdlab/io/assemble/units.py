@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import GOLD, Judgment, Link, Unit
 from crowdlab.io import lines
 from crowdlab.io.assemble.matching import Match, match
 from crowdlab.io.assemble.texts import Alignment
 from crowdlab.io.job import Job
 from crowdlab.io.raw import Answer, Export, Record
 from crowdlab.io.tokens import cut_tokens, span_edges
-from crowdlab.records import GOLD, Judgment, Link, Unit
 
 
 class _Given(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io.formats import (
     argilla,
     brat,

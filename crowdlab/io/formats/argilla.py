@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.counting import UTF16
 from crowdlab.io.evidence import text_field

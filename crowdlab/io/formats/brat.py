@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
+from crowdlab.core.records import Judgment, Range, Span, Unit
 from crowdlab.io.intake.decoding import split_lines
 from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job
 from crowdlab.io.lines import as_json
 from crowdlab.io.output import Output, Writer, file_names
 from crowdlab.io.raw import Answer, Format, Mark, Record, Relation
-from crowdlab.records import Judgment, Range, Span, Unit
 
 _RANGE = r"\d{1,15} +\d{1,15}"
 _SPAN = re.compile(

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from crowdlab.core.records import Judgment, Unit
+from crowdlab.core.text import Utf16
 from crowdlab.io import values
 from crowdlab.io.counting import UTF16
 from crowdlab.io.intake.file import File
@@ -10,8 +12,6 @@ from crowdlab.io.job import Job
 from crowdlab.io.output import Output, Writer, write_lines
 from crowdlab.io.raw import Answer, Format, Record, Relation, parse_marks, parse_spans, text_of
 from crowdlab.io.values import Json, first, name, objects
-from crowdlab.records import Judgment, Unit
-from crowdlab.text import Utf16
 
 _SPAN_KEYS = ("entities", "label", "labels")
 _NOBODY = "unknown"  # versions 1.4 to 1.6 file the unlabelled texts under this name

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
+from crowdlab.core.records import Judgment, Unit
 from crowdlab.io import schemes
 from crowdlab.io.intake.columns import Columns
 from crowdlab.io.intake.file import File
@@ -12,7 +13,6 @@ from crowdlab.io.output import Output, Writer, write_lines
 from crowdlab.io.raw import Format, Record
 from crowdlab.io.tokens import spell
 from crowdlab.io.values import Json, expect, name, nested
-from crowdlab.records import Judgment, Unit
 
 _WORDS = ("tokens", "words")
 _TAGS = ("ner_tags", "tags", "labels", "ner", "pos_tags", "upos")

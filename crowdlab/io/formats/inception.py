@@ -6,7 +6,7 @@ The documents themselves are in whichever format the project was exported with.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
 from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job
 from crowdlab.io.raw import Export, status_of

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError, located
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError, located
+from crowdlab.core.records import GOLD, Unit
 from crowdlab.io import lines
 from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job
 from crowdlab.io.output import Output, Writer
 from crowdlab.io.raw import Answer, Export, Format, Record
 from crowdlab.io.values import Json, nested
-from crowdlab.records import GOLD, Unit
 
 _ANSWER_KEYS = ("spans", "links")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.evidence import text_field
 from crowdlab.io.intake.columns import Columns, plain

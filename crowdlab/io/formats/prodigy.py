@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Span, Unit
 from crowdlab.io import values
 from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job
@@ -14,7 +15,6 @@ from crowdlab.io.output import Output, Writer, write_lines
 from crowdlab.io.raw import Answer, Format, Mark, Record, Relation, parse_spans, status_of, text_of
 from crowdlab.io.tokens import spaced_tokens, usable_tokens
 from crowdlab.io.values import Json, first, listed, name, objects, whole
-from crowdlab.records import Judgment, Span, Unit
 
 _SIGNS = ("_input_hash", "_task_hash", "_view_id", "_annotator_id", "_session_id")
 _SITTING = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io.formats.mturk import find_entities
 from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from crowdlab.errors import needs_extra
+from crowdlab.core.errors import needs_extra
 from crowdlab.io.output import Output, Writer
 from crowdlab.io.tokens import spaced_tokens
 

@@ -6,7 +6,7 @@ import warnings
 from functools import lru_cache
 from typing import Any
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job
 from crowdlab.io.raw import Answer, Format, Mark, Record, Relation

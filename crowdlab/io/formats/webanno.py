@@ -3,15 +3,15 @@
 import re
 from dataclasses import dataclass, field
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
+from crowdlab.core.records import Range
+from crowdlab.core.text import Utf16
 from crowdlab.io import limits
 from crowdlab.io.intake.decoding import split_lines
 from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job
 from crowdlab.io.raw import Answer, Format, Mark, Record, Relation
 from crowdlab.io.tokens import usable_tokens
-from crowdlab.records import Range
-from crowdlab.text import Utf16
 
 _ROW = re.compile(r"(\d+-\d+(?:\.\d+)?)\t(\d{1,15})-(\d{1,15})\t(.*)")
 _STACKED = re.compile(r"(?:\\.|[^|\\])+")

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 from typing import IO, Any
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
 from crowdlab.io import limits
 from crowdlab.io.intake import tables
 from crowdlab.io.intake.file import File

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 
 ROLES = {
     role: names.split()

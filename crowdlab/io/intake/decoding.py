@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 
 FALLBACK = "windows-1252"
 _BOMS = {

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io.intake import decoding, json_text, tables
 from crowdlab.io.intake.columns import Columns
 

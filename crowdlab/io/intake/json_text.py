@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
 from crowdlab.io import limits
 from crowdlab.io.intake.decoding import decode, split_lines
 

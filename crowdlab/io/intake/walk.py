@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io.intake import tables
 from crowdlab.io.intake.archives import Unpacker
 from crowdlab.io.intake.file import File

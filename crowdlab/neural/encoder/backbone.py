@@ -12,8 +12,8 @@ import torch
 import transformers
 from torch.nn.utils.rnn import pad_sequence
 
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
 from crowdlab.neural.device import choose_device, fast_dtype
 from crowdlab.neural.encoder.cache import StateCache
 from crowdlab.neural.encoder.windows import Window, batches, cut_windows

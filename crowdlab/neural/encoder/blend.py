@@ -8,15 +8,15 @@ import numpy as np
 
 from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.layer import Layer
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Known
+from crowdlab.core.tags import OUTSIDE, Runs, find_runs, paint
 from crowdlab.inference import em
 from crowdlab.inference.chain import Lattice, to_likelihoods, valid_steps
 from crowdlab.inference.packing import FREE, Shard
 from crowdlab.inference.shards import InMemory
 from crowdlab.neural.encoder.mentions import Mentions
 from crowdlab.neural.encoder.targets import Targets
-from crowdlab.records import Known
-from crowdlab.tags import OUTSIDE, Runs, find_runs, paint
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from crowdlab.errors import InputError
-from crowdlab.files import cache_folder
+from crowdlab.core.errors import InputError
+from crowdlab.storage.files import cache_folder
 
 log = logging.getLogger(__name__)
 

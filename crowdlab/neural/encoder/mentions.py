@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
 from crowdlab.inference.features import Spelling
 from crowdlab.metrics.scores import document_numbers
 

@@ -12,9 +12,12 @@ from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.aggregate.calibration import Calibration
 from crowdlab.aggregate.layer import Layer
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Known, Span
+from crowdlab.core.settings import About, Seed
+from crowdlab.core.tags import OUTSIDE
 from crowdlab.inference.shards import InMemory
 from crowdlab.neural.encoder import settings
 from crowdlab.neural.encoder.backbone import Backbone
@@ -23,9 +26,6 @@ from crowdlab.neural.encoder.folds import Folds
 from crowdlab.neural.encoder.mentions import Mentions
 from crowdlab.neural.encoder.targets import UNANSWERED, Targets
 from crowdlab.neural.encoder.training import seeded
-from crowdlab.records import Known, Span
-from crowdlab.settings import About, Seed
-from crowdlab.tags import OUTSIDE
 
 _TUNING_ROUNDS = 2
 _TICKS = 100  # of progress, for encoding and for each round

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import Lattice
 from crowdlab.neural.encoder.backbone import Backbone
 from crowdlab.neural.encoder.head import Head
@@ -14,7 +15,6 @@ from crowdlab.neural.encoder.targets import Targets
 from crowdlab.neural.encoder.top import Top
 from crowdlab.neural.encoder.windows import Window
 from crowdlab.neural.lstm.crf import crf_loss
-from crowdlab.tags import TagSet
 
 _SAMPLED_PIECES = 30_000
 _SPAN_ODDS = 2.0  # F1 gains from any span likelier than half the F1 itself

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from crowdlab.settings import About
+from crowdlab.core.settings import About
 
 DEFAULT_MODEL = "FacebookAI/roberta-base"
 

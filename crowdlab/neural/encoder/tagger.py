@@ -10,8 +10,11 @@ import numpy as np
 
 from crowdlab.aggregate.base import Progress
 from crowdlab.aggregate.survey import Survey
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import GOLD, Span
+from crowdlab.core.settings import About, Seed
+from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import LEAST_CONFIDENCE
 from crowdlab.neural.encoder import settings
 from crowdlab.neural.encoder.backbone import Backbone
@@ -21,12 +24,9 @@ from crowdlab.neural.encoder.reader import Reader, choose_tags
 from crowdlab.neural.encoder.targets import Targets
 from crowdlab.neural.encoder.training import seeded
 from crowdlab.neural.encoder.windows import Window
-from crowdlab.records import GOLD, Span
-from crowdlab.settings import About, Seed
 from crowdlab.taggers.base import Arrays, Tagger
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.lesson import Lesson, Step
-from crowdlab.tags import TagSet
 
 _TUNING_EPOCHS = 2
 

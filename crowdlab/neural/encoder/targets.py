@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Span
+from crowdlab.core.tags import TagSet, find_runs, paint
+from crowdlab.core.text import offsets, ragged
 from crowdlab.neural.encoder.windows import Window
-from crowdlab.records import Span
 from crowdlab.taggers.passages import Answers
-from crowdlab.tags import TagSet, find_runs, paint
-from crowdlab.text import offsets, ragged
 
 UNANSWERED = -1
 """In place of a tag: nobody looked at the token, so it teaches nothing."""

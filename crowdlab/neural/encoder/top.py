@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.neural.encoder.backbone import Backbone, layer_list
 from crowdlab.neural.encoder.windows import Window
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
-from crowdlab.text import offsets
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.text import offsets
 
 _MOST_PIECES = 8  # of one token: the rest of a long address or sequence adds nothing
 _LONGEST_ACRONYM = 3

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from crowdlab.core.tags import TagSet
 from crowdlab.taggers.likelihood import Chains, count_pairs, path_scores
 from crowdlab.taggers.passages import Answers
-from crowdlab.tags import TagSet
 
 
 def crf_loss(

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
+from crowdlab.core.records import GOLD
+from crowdlab.core.settings import About
+from crowdlab.core.tags import TagSet
 from crowdlab.neural.lstm.network import Crowd
 from crowdlab.neural.lstm.tagger import LSTM
-from crowdlab.records import GOLD
-from crowdlab.settings import About
 from crowdlab.taggers.lesson import Lesson
 from crowdlab.taggers.passages import Answers, Passages
 from crowdlab.taggers.reliability import agreement, consensus_tags
-from crowdlab.tags import TagSet
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import regex
 
+from crowdlab.core.text import offsets, ragged
 from crowdlab.neural.vectors import Vectors
 from crowdlab.taggers.passages import Passages
-from crowdlab.text import offsets, ragged
 
 UNKNOWN = 0
 WORD_ENDS = 6

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import Lattice
 from crowdlab.neural.lstm.crf import crf_loss
 from crowdlab.neural.lstm.inputs import Inputs
 from crowdlab.neural.lstm.network import Dropout, Network
 from crowdlab.taggers.epochs import Arrays, under
 from crowdlab.taggers.passages import Answers, Passages
-from crowdlab.tags import TagSet
 
 READING_BATCH = 4096
 LARGEST_GRADIENT = 1.0

@@ -6,20 +6,20 @@ from typing import Annotated, Any
 import numpy as np
 import torch
 
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.settings import About, Epochs, HeldOut, Patience, Seed
+from crowdlab.core.tags import TagSet
 from crowdlab.neural.device import choose_device
 from crowdlab.neural.lstm.inputs import Lexicon
 from crowdlab.neural.lstm.learner import READING_BATCH, Descent, Examples, to_arrays, to_tensors
 from crowdlab.neural.lstm.network import Crowd, Dropout, Network
 from crowdlab.neural.vectors import Vectors, load_vectors
-from crowdlab.settings import About, Epochs, HeldOut, Patience, Seed
 from crowdlab.taggers.base import Arrays, Tagger
 from crowdlab.taggers.decoding import decode
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.lesson import Lesson
 from crowdlab.taggers.passages import Answers, Passages
-from crowdlab.tags import TagSet
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

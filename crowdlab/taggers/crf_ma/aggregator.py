@@ -11,19 +11,19 @@ import pandas as pd
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.aggregate.restore import restore
 from crowdlab.aggregate.token_model import Iterations
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Known
+from crowdlab.core.settings import About, Penalty
+from crowdlab.core.tags import OUTSIDE, Runs, TagSet, describe_losses, new_label_losses
+from crowdlab.core.text import offsets
 from crowdlab.inference.chain import Candidates
-from crowdlab.records import Known
-from crowdlab.settings import About, Penalty
 from crowdlab.taggers.crf_ma.mixture import Mixture, Weighing, expected_tags
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.features import Features
 from crowdlab.taggers.lesson import Lesson, Step, answers
 from crowdlab.taggers.linear import LinearChain
 from crowdlab.taggers.passages import Answers, Passages, judged_runs
-from crowdlab.tags import OUTSIDE, Runs, TagSet, describe_losses, new_label_losses
-from crowdlab.text import offsets
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

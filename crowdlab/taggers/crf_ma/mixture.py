@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize
 
-from crowdlab.corpus import Corpus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.tags import TagSet
 from crowdlab.taggers.epochs import Arrays
 from crowdlab.taggers.features import Features
 from crowdlab.taggers.likelihood import Chains, count_pairs, path_scores
 from crowdlab.taggers.linear import LinearChain
 from crowdlab.taggers.passages import Answers, Passages
 from crowdlab.taggers.reliability import agreement, consensus_tags
-from crowdlab.tags import TagSet
 
 STEPS_A_ROUND = 15
 """L-BFGS iterations in an M-step, which starts from the last round's weights."""

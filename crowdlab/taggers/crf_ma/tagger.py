@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from crowdlab.settings import About, Epochs, HeldOut, Patience, Penalty, Seed
+from crowdlab.core.settings import About, Epochs, HeldOut, Patience, Penalty, Seed
+from crowdlab.core.tags import TagSet
 from crowdlab.taggers.crf_ma.mixture import Mixture
 from crowdlab.taggers.epochs import run_epochs
 from crowdlab.taggers.lesson import Lesson
 from crowdlab.taggers.linear import LinearTagger
-from crowdlab.tags import TagSet
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

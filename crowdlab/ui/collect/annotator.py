@@ -11,7 +11,7 @@ from crowdlab.collect.desk import Desk, NoAccessError, Receipt
 from crowdlab.collect.draft import Draft
 from crowdlab.collect.plan import Mode
 from crowdlab.collect.quality import Stage
-from crowdlab.records import Span
+from crowdlab.core.records import Span
 from crowdlab.ui.collect import parts
 from crowdlab.ui.collect.instructions import Instructions
 from crowdlab.ui.kit.html import Html

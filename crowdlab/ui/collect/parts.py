@@ -11,7 +11,7 @@ from crowdlab.collect.draft import Draft
 from crowdlab.collect.plan import Mode
 from crowdlab.collect.quality import Stage
 from crowdlab.collect.schema import Schema
-from crowdlab.records import Judgment, Span
+from crowdlab.core.records import Judgment, Span
 from crowdlab.ui.kit.markup import button, join, muted, note, tag
 from crowdlab.ui.kit.palette import label_colours
 from crowdlab.ui.spans import Passage, Row

@@ -9,7 +9,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from crowdlab.errors import CrowdlabError
+from crowdlab.core.errors import CrowdlabError
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import note, tag
 

@@ -11,7 +11,7 @@ from crowdlab.ui.kit.markup import button, flow, muted, tag
 from crowdlab.ui.kit.table import Table
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.sentences import Sentences
-from crowdlab.ui.workspace import Workspace
+from crowdlab.workspace import Workspace
 
 VIEWS = ("label", "worker", "pair", "document")
 

@@ -9,10 +9,10 @@ import ipywidgets as widgets
 from IPython import get_ipython
 from IPython.display import display
 
-from crowdlab.errors import CrowdlabError
+from crowdlab.core.errors import CrowdlabError
 from crowdlab.ui.kit.status import Status
-from crowdlab.ui.workspace import Workspace
-from crowdlab.ui.workspace.workspace import Fit
+from crowdlab.workspace import Workspace
+from crowdlab.workspace.workspace import Fit
 
 
 class Panel(widgets.VBox):

@@ -3,11 +3,11 @@
 import ipywidgets as widgets
 import pandas as pd
 
+from crowdlab.core.errors import counted
 from crowdlab.ui.kit.controls import reveal
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import button, excerpt, note, tag
 from crowdlab.ui.kit.table import Table, cell
-from crowdlab.wording import counted
 
 _TITLES = {"id": "unit", "before": "label before", "after": "label after"}
 

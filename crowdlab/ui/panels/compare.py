@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import ipywidgets as widgets
 
+from crowdlab.core.registry import METHODS
 from crowdlab.metrics import KINDS
-from crowdlab.registry import METHODS
 from crowdlab.review import Comparison
 from crowdlab.ui import charts, sections
 from crowdlab.ui.kit.controls import choice, offer, reveal, row, sized, tick
@@ -15,7 +15,7 @@ from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.consensus import ABOUT
 from crowdlab.ui.panels.sentences import Sentences
-from crowdlab.ui.workspace import Workspace
+from crowdlab.workspace import Workspace
 
 
 class ReadingPanel(Panel):

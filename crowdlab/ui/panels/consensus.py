@@ -1,12 +1,12 @@
 """Choose a method, and see its scores and what it learned about the workers."""
 
-from crowdlab.registry import METHODS
+from crowdlab.core.registry import METHODS
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import choice, push, row
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import muted
 from crowdlab.ui.panels.base import Panel
-from crowdlab.ui.workspace import Workspace
+from crowdlab.workspace import Workspace
 
 ABOUT = {
     "auto": "The default: adapts to your crowd, and needs no gold.",

@@ -9,7 +9,7 @@ from crowdlab.ui.kit.markup import button, flow, muted
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.options import OptionsForm
 from crowdlab.ui.panels.paths import typed_paths, written_paths
-from crowdlab.ui.workspace import Workspace
+from crowdlab.workspace import Workspace
 
 DATASETS = {
     "sample": "Medication paragraphs with a simulated crowd; works offline",

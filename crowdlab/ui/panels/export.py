@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from crowdlab import io
+from crowdlab.core.errors import counted
 from crowdlab.ui.kit.controls import choice, offer
 from crowdlab.ui.panels.base import Panel, opening
 from crowdlab.ui.panels.saver import Saver
-from crowdlab.ui.workspace import Workspace
-from crowdlab.wording import counted
+from crowdlab.workspace import Workspace
 
 
 class ExportPanel(Panel):

@@ -6,14 +6,14 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io import READERS
 from crowdlab.io.options import CHOICES, ReadOptions
 from crowdlab.ui.kit.controls import tick
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import muted
 from crowdlab.ui.panels.paths import typed_paths, written_paths
-from crowdlab.ui.workspace.sources import listed
+from crowdlab.workspace.sources import listed
 
 _CHOICES = {**CHOICES, "format": READERS}
 HELP = {

@@ -6,6 +6,7 @@ import ipywidgets as widgets
 import pandas as pd
 
 from crowdlab import io
+from crowdlab.core.errors import counted
 from crowdlab.review import next_judgments, quality_curve
 from crowdlab.ui import charts
 from crowdlab.ui.kit.controls import row, sized
@@ -15,8 +16,7 @@ from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.kit.table import Table, cell, percent, table
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.saver import Saver
-from crowdlab.ui.workspace import Workspace
-from crowdlab.wording import counted
+from crowdlab.workspace import Workspace
 
 
 class QualityPanel(Panel):

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import ipywidgets as widgets
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.ui.kit.controls import push, row, sized
 from crowdlab.ui.kit.markup import button, tag
 from crowdlab.ui.kit.status import Status
-from crowdlab.ui.workspace import Workspace
+from crowdlab.workspace import Workspace
 
 
 class Saver(widgets.VBox):

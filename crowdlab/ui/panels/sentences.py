@@ -6,7 +6,7 @@ from dataclasses import replace
 import ipywidgets as widgets
 
 from crowdlab import review
-from crowdlab.records import Span
+from crowdlab.core.records import Span
 from crowdlab.ui import passages
 from crowdlab.ui.kit.controls import reveal
 from crowdlab.ui.kit.html import Html
@@ -14,7 +14,7 @@ from crowdlab.ui.kit.markup import muted
 from crowdlab.ui.kit.pager import Pages
 from crowdlab.ui.kit.status import Status
 from crowdlab.ui.spans import Passage, SpanView
-from crowdlab.ui.workspace import Workspace
+from crowdlab.workspace import Workspace
 
 _TURNS = {"ArrowLeft": "previous", "ArrowRight": "next"}
 

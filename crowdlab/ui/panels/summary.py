@@ -7,15 +7,15 @@ from typing import Any
 from IPython import get_ipython
 from IPython.display import display
 
-from crowdlab.files import PathLike
+from crowdlab.core.errors import counted
+from crowdlab.storage.files import PathLike
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import note, tag
 from crowdlab.ui.kit.status import Status
 from crowdlab.ui.kit.svg import enable_offline_charts
 from crowdlab.ui.panels.base import opening
 from crowdlab.ui.sections import SAMPLE_NOTICE
-from crowdlab.ui.workspace import DEFAULT_FOLDER, Workspace
-from crowdlab.wording import counted
+from crowdlab.workspace import DEFAULT_FOLDER, Workspace
 
 
 def open_workspace(

@@ -4,6 +4,7 @@ import ipywidgets as widgets
 import pandas as pd
 from markupsafe import Markup
 
+from crowdlab.core.errors import counted
 from crowdlab.review import Comparison
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import reveal, row, tick
@@ -14,8 +15,7 @@ from crowdlab.ui.kit.table import Table
 from crowdlab.ui.panels.base import Panel
 from crowdlab.ui.panels.changes import Changes
 from crowdlab.ui.panels.sentences import Sentences
-from crowdlab.ui.workspace import Workspace
-from crowdlab.wording import counted
+from crowdlab.workspace import Workspace
 
 
 class WorkersPanel(Panel):

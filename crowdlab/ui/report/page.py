@@ -18,12 +18,12 @@ from markupsafe import Markup
 from nbconvert import HTMLExporter
 from traitlets.config import Config
 
-from crowdlab.errors import CrowdlabError, InputError
-from crowdlab.files import PathLike, bundled, staged
+from crowdlab.core.errors import CrowdlabError, InputError
+from crowdlab.storage.files import PathLike, bundled, staged
 from crowdlab.ui.kernel import KERNEL, own_kernel
 from crowdlab.ui.kit.markup import tag
 from crowdlab.ui.spans.view import DRAW_SCRIPT, SPAN_STYLE
-from crowdlab.ui.workspace import Workspace
+from crowdlab.workspace import Workspace
 
 _STYLE = SPAN_STYLE + (Path(__file__).parent / "page.css").read_text("utf-8")
 _SCRIPT = (

@@ -6,14 +6,14 @@ from datetime import date
 from IPython.display import HTML
 
 from crowdlab import __version__
+from crowdlab.core.errors import counted
 from crowdlab.metrics import Agreement
 from crowdlab.review import Comparison
 from crowdlab.ui import charts, passages, sections
 from crowdlab.ui.kit.markup import ROOT_CLASS, muted, note, tag
 from crowdlab.ui.kit.table import table
 from crowdlab.ui.spans import SpanView
-from crowdlab.ui.workspace import Workspace
-from crowdlab.wording import counted
+from crowdlab.workspace import Workspace
 
 
 def summary(work: Workspace) -> HTML:

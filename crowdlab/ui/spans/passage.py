@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from crowdlab.records import Judgment, Link, Range, Span
-from crowdlab.text import Utf16
+from crowdlab.core.records import Judgment, Link, Range, Span
+from crowdlab.core.text import Utf16
 from crowdlab.ui.kit.markup import join
 from crowdlab.ui.kit.palette import label_colours
 

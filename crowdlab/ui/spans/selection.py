@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import regex
 
-from crowdlab.records import Range
-from crowdlab.text import trim
+from crowdlab.core.records import Range
+from crowdlab.core.text import trim
 
 Selection = tuple[Range, ...]
 

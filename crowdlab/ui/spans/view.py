@@ -10,8 +10,8 @@ import numpy as np
 import traitlets
 from ipywidgets import CallbackDispatcher
 
-from crowdlab.records import Span
-from crowdlab.text import Utf16, tokenize
+from crowdlab.core.records import Span
+from crowdlab.core.text import Utf16, tokenize
 from crowdlab.ui.kit.markup import STYLE, tag
 from crowdlab.ui.spans import selection as gestures
 from crowdlab.ui.spans.passage import Passage, for_browser, to_units

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 import ipywidgets as widgets
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.taggers.base import Tagger
 from crowdlab.taggers.job import TrainingJob
 from crowdlab.ui.kit.controls import push, reveal, row
@@ -19,7 +19,7 @@ from crowdlab.ui.training import summary
 from crowdlab.ui.training.charts import learning_curves
 from crowdlab.ui.training.form import PlanForm
 from crowdlab.ui.training.trial import TrialBox
-from crowdlab.ui.workspace import Workspace
+from crowdlab.workspace import Workspace
 
 _SECONDS_BETWEEN_NOTES, _SECONDS_BETWEEN_CHARTS = 0.3, 1.5
 _benches: "WeakValueDictionary[Path, TrainingBench]" = WeakValueDictionary()

@@ -4,16 +4,17 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from crowdlab import datasets, registry
-from crowdlab.errors import MissingExtraError
-from crowdlab.records import GOLD
-from crowdlab.settings import Setting, settings_of
+from crowdlab import datasets
+from crowdlab.core import registry
+from crowdlab.core.errors import MissingExtraError
+from crowdlab.core.records import GOLD
+from crowdlab.core.settings import Setting, settings_of
 from crowdlab.taggers.job import Plan
 from crowdlab.ui.kit.controls import row, tick
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import muted
 from crowdlab.ui.kit.status import Status
-from crowdlab.ui.workspace import Workspace
+from crowdlab.workspace import Workspace
 
 _LOOK: dict[str, Any] = {"style": {"description_width": "110px"}, "layout": {"width": "380px"}}
 _ANSWERS = [

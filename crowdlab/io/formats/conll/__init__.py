@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from crowdlab.errors import located
+from crowdlab.core.errors import located
 from crowdlab.io import schemes
 from crowdlab.io.formats.conll import lines
 from crowdlab.io.formats.conll.layout import Layout, find_layout

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io.intake.columns import Columns
 from crowdlab.io.job import Job
 from crowdlab.io.schemes import UNANSWERED, is_bio, split_tag

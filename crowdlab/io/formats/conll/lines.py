@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io.intake.columns import Columns, is_known
 from crowdlab.io.intake.decoding import split_lines
 from crowdlab.io.intake.file import File

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.evidence import text_field
 from crowdlab.io.formats.label_studio.writing import UNIT_ID

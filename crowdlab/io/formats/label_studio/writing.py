@@ -5,10 +5,10 @@ from pathlib import Path
 from statistics import fmean
 from xml.sax.saxutils import quoteattr
 
+from crowdlab.core.records import Judgment, Unit
 from crowdlab.io.lines import as_json, dump
 from crowdlab.io.output import Output
 from crowdlab.io.values import Json
-from crowdlab.records import Judgment, Unit
 
 CONTROL, TARGET = "label", "text"
 """The names of the Labels and Text tags in written tasks, as in Label Studio's own template."""

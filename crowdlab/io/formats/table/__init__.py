@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.formats.table.ids import check_one_worker, settle_ids, unify_spellings
 from crowdlab.io.formats.table.rows import Layout, Row, find_layout, read_rows

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 from crowdlab.io.formats.table.rows import Layout, Row
 from crowdlab.io.job import Job
 from crowdlab.io.values import folded

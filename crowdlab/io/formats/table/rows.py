@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
+from crowdlab.core.records import Range
 from crowdlab.io import values
 from crowdlab.io.formats.table.writers import COLUMNS, unguard
 from crowdlab.io.intake.columns import ROLES, Columns, plain
@@ -11,7 +12,6 @@ from crowdlab.io.intake.file import File
 from crowdlab.io.job import Job
 from crowdlab.io.raw import ANY_LABEL, Mark, parse_spans
 from crowdlab.io.values import Json, blank, name, nested, whole, wrong
-from crowdlab.records import Range
 
 Layout = dict[str, str]
 """The column of each role that the table has."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
 from crowdlab.io.evidence import text_field
 from crowdlab.io.formats.table.rows import Layout, Row
 from crowdlab.io.intake.columns import Columns

@@ -11,10 +11,10 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Span
 from crowdlab.io.lines import as_json
 from crowdlab.io.output import Output, Writer
-from crowdlab.records import Judgment, Span
 
 COLUMNS = (
     "id",

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from markupsafe import Markup
 
+from crowdlab.core.errors import counted
 from crowdlab.review import Dispute, Review
 from crowdlab.ui.kit.markup import button, flow, muted, note, tag
-from crowdlab.wording import counted
 
 _LONGEST = 40  # characters of a span's text on a button
 

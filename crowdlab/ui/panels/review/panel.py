@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from string import ascii_uppercase
 
-from crowdlab.errors import InputError
-from crowdlab.records import Span
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Span
 from crowdlab.review import Dispute
 from crowdlab.ui import passages
 from crowdlab.ui.kit.controls import reveal
@@ -16,7 +16,7 @@ from crowdlab.ui.panels.changes import Changes
 from crowdlab.ui.panels.review import bars
 from crowdlab.ui.panels.review.queue import QueueTable
 from crowdlab.ui.spans import Passage, SpanView
-from crowdlab.ui.workspace import Workspace
+from crowdlab.workspace import Workspace
 
 
 class ReviewPanel(Panel):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Annotated, Any, Self
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 
 
 @dataclass(frozen=True)

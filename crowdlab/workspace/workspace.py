@@ -12,18 +12,18 @@ import pandas as pd
 
 from crowdlab import io
 from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.consensus import Consensus
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.files import PathLike
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Known
 from crowdlab.metrics import changes
-from crowdlab.records import Known
 from crowdlab.review import Review, known_answers
 from crowdlab.sources import read
-from crowdlab.ui.workspace import sources
-from crowdlab.ui.workspace.choices import read_choices, update_choices
-from crowdlab.ui.workspace.fits import fit_or_load
+from crowdlab.storage.files import PathLike
 from crowdlab.workers import WorkerAnalysis
+from crowdlab.workspace import sources
+from crowdlab.workspace.choices import read_choices, update_choices
+from crowdlab.workspace.fits import fit_or_load
 
 DEFAULT_FOLDER = "crowdlab-work"
 

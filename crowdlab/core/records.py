@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdlab.errors import InputError, located
+from crowdlab.core.errors import InputError, located
 
 GOLD = "gold"
 """The worker's name on a unit's gold judgment."""

@@ -26,9 +26,9 @@ from voila.tornado.handler import TornadoVoilaHandler
 from voila.tornado.kernel_websocket_handler import VoilaKernelWebsocketHandler
 
 from crowdlab.collect.job import Job
-from crowdlab.errors import InputError
-from crowdlab.ui.collect.gate import HEADERS, KEY_HEADER, Address, Gate
-from crowdlab.ui.collect.served import JOB_VARIABLE, KEY_VARIABLE, open_page
+from crowdlab.core.errors import InputError
+from crowdlab.serve.gate import HEADERS, KEY_HEADER, Address, Gate
+from crowdlab.serve.served import JOB_VARIABLE, KEY_VARIABLE, open_page
 
 IDLE_SECONDS = 2 * 3600
 LOADING_SECONDS = 180

@@ -6,11 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from crowdlab import __version__, io
-from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.records import Known
-from crowdlab.registry import aggregator
+from crowdlab.aggregate.base import Aggregator, Progress, aggregator
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Known
 
 WORTH_KEEPING = 5.0  # seconds
 KEPT_PER_METHOD = 4

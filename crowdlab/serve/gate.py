@@ -17,7 +17,7 @@ from tornado import web
 from tornado.httputil import HTTPServerRequest
 
 from crowdlab.collect.roster import Roster
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 
 log = logging.getLogger(__name__)
 

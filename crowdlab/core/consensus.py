@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
-from crowdlab.errors import InputError
-from crowdlab.records import Judgment, Link, Span, Unit
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Link, Span, Unit
 
 if TYPE_CHECKING:
     import pandas as pd

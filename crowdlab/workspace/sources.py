@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from crowdlab import datasets, io
-from crowdlab.files import staged
 from crowdlab.sources import read
+from crowdlab.storage.files import staged
 
 _PATH_OPTIONS = ("gold", "texts")
 

@@ -3,13 +3,9 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from crowdlab.errors import InputError, needs_extra
-
-if TYPE_CHECKING:
-    from crowdlab.aggregate.base import Aggregator
-    from crowdlab.taggers.base import Tagger
+from crowdlab.core.errors import InputError, needs_extra
 
 DEFAULT_METHOD = "auto"
 METHODS = {
@@ -67,13 +63,3 @@ def find(name: str, table: dict[str, str]) -> Any:
     if name not in table:
         raise InputError(f"There is no {name!r}. Choose one of: {', '.join(table)}.")
     return resolve(table[name])
-
-
-def aggregator(name: str = DEFAULT_METHOD, **settings: Any) -> "Aggregator":
-    """A new aggregation method, by the name that it has on the command line."""
-    return find(name, METHODS)(**settings)
-
-
-def tagger(name: str = DEFAULT_TAGGER, **settings: Any) -> "Tagger":
-    """A new tagger, by the name that it has on the command line."""
-    return find(name, TAGGERS)(**settings)

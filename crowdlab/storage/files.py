@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from crowdlab.errors import InputError
+from crowdlab.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
 
 def bundled(folder: str) -> Path:
     """The project's `notebooks` or `data` folder, in a checkout or in an installed wheel."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     in_checkout = (package.parent / "pyproject.toml").exists() and (
         package.parent / folder
     ).is_dir()

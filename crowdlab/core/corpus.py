@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crowdlab.errors import InputError
-from crowdlab.flat import FlatJudgments
-from crowdlab.records import Known, Span, Unit
-from crowdlab.text import Tokens, tokenize
+from crowdlab.core.errors import InputError
+from crowdlab.core.flat import FlatJudgments
+from crowdlab.core.records import Known, Span, Unit
+from crowdlab.core.text import Tokens, tokenize
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,8 @@ from operator import attrgetter
 
 import numpy as np
 
-from crowdlab.records import Span, Unit
-from crowdlab.text import ragged
+from crowdlab.core.records import Span, Unit
+from crowdlab.core.text import ragged
 
 
 @dataclass(frozen=True, eq=False)

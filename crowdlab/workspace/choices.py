@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from crowdlab import datasets
-from crowdlab.errors import InputError
-from crowdlab.files import check_version, staged
-from crowdlab.registry import DEFAULT_METHOD
+from crowdlab.core.errors import InputError
+from crowdlab.core.registry import DEFAULT_METHOD
+from crowdlab.storage.files import check_version, staged
 
 VERSION = 1
 OWN_DATA = "own"

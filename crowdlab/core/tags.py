@@ -13,10 +13,10 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdlab.corpus import Corpus
-from crowdlab.flat import FlatSpans
-from crowdlab.records import Span
-from crowdlab.text import Tokens, ragged
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.flat import FlatSpans
+from crowdlab.core.records import Span
+from crowdlab.core.text import Tokens, ragged
 
 OUTSIDE = 0
 

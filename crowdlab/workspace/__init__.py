@@ -1,5 +1,5 @@
 """The folder that carries data, method, exclusions and decisions between notebooks. No widgets."""
 
-from crowdlab.ui.workspace.workspace import DEFAULT_FOLDER, Workspace
+from crowdlab.workspace.workspace import DEFAULT_FOLDER, Workspace
 
 __all__ = ["DEFAULT_FOLDER", "Workspace"]

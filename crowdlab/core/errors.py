@@ -37,3 +37,7 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"This needs {error.name}, which comes with the extra crowdlab[{extra}]. "
             f'In your copy of crowdlab, run: pip install ".[{extra}]"'
         ) from None
+
+
+def counted(count: int, plural: str) -> str:
+    return f"{count:,} {plural.removesuffix('s') if count == 1 else plural}"

@@ -1,0 +1,58 @@
+"""Import paths of earlier releases, which keep working although their modules have moved."""
+
+import sys
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+MOVED = {
+    # Each old module, and the modules that now hold its names.
+    "consensus": "core.consensus",
+    "corpus": "core.corpus",
+    "errors": "core.errors",
+    "files": "storage.files",
+    "flat": "core.flat",
+    "records": "core.records",
+    "registry": "core.registry aggregate.base taggers.base",
+    "settings": "core.settings",
+    "tags": "core.tags",
+    "text": "core.text",
+    "wording": "core.errors",
+    # Aggregation
+    # Reading and writing
+    # Taggers and scores
+    # Collecting
+    "ui.collect.gate": "serve.gate",
+    "ui.collect.served": "serve.served",
+    "ui.collect.server": "serve.server",
+    # Review and the workbench
+    "ui.workspace": "workspace",
+    "ui.workspace.workspace": "workspace",
+}
+
+
+class MovedModules(MetaPathFinder, Loader):
+    """Makes a module for each old path, which fetches a name from its new home on first use."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        package, _, old = name.partition(".")
+        moved = package == "crowdlab" and old in MOVED
+        return ModuleSpec(name, self, is_package=True) if moved else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        homes = MOVED[module.__name__.removeprefix("crowdlab.")].split()
+
+        def fetch(name: str) -> Any:
+            for home in (import_module(f"crowdlab.{each}") for each in homes):
+                if hasattr(home, name):
+                    return getattr(home, name)
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+
+        vars(module)["__getattr__"] = fetch
+
+
+def keep_old_paths() -> None:
+    # First in line, since a folder that an upgrade left behind would pass for an empty package.
+    sys.meta_path.insert(0, MovedModules())
