@@ -258,9 +258,9 @@ os.kill(os.getpid(), signal.SIGKILL)
     ("statement", "message"),
     [
         ("PRAGMA user_version = 2", "Upgrade crowdlab"),
-        ("PRAGMA application_id = 0", "something else"),
+        ("PRAGMA application_id = 0", "not a file of decisions"),
         ("UPDATE decisions SET spans = '[{'", "damaged"),
-        (None, "cannot be read"),
+        (None, "not a database"),
     ],
 )
 def test_a_file_that_is_not_ours_to_read_is_refused_and_left_alone(path, statement, message):
