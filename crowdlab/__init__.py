@@ -36,7 +36,7 @@ _PUBLIC = [
     *registry.METHODS.values(),
 ]
 _HOMES = {path.partition(":")[2]: path for path in _PUBLIC}
-__all__ = [name for name, path in _HOMES.items() if ".neural." not in path]
+__all__ = [name for name, path in _HOMES.items() if path.partition(":")[0] not in registry.EXTRAS]
 
 
 def __getattr__(name: str) -> Any:

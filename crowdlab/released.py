@@ -23,6 +23,18 @@ MOVED = {
     # Aggregation
     # Reading and writing
     # Taggers and scores
+    "aggregate.reproduction": "paper.aggregation",
+    "neural.encoder": "aggregate.encoder taggers.encoder",
+    "neural.encoder.method": "aggregate.encoder",
+    "neural.encoder.tagger": "taggers.encoder",
+    "neural.lstm": "taggers.lstm",
+    "neural.lstm.crowd": "taggers.lstm",
+    "neural.lstm.tagger": "taggers.lstm",
+    "taggers.crf_ma": "aggregate.crf_ma taggers.crf",
+    "taggers.crf_ma.aggregator": "aggregate.crf_ma",
+    "taggers.crf_ma.tagger": "taggers.crf",
+    "taggers.lesson": "training.data",
+    "taggers.reproduction": "paper.prediction",
     # Collecting
     "ui.collect.gate": "serve.gate",
     "ui.collect.served": "serve.served",

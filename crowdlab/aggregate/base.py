@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from crowdlab.aggregate import storage
 from crowdlab.aggregate.links import LinkModel
 from crowdlab.core import registry
 from crowdlab.core.consensus import Consensus
@@ -14,6 +13,7 @@ from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known, Span
 from crowdlab.core.settings import Configured, check_threshold
 from crowdlab.storage.files import PathLike
+from crowdlab.storage.models import read_aggregator, write_aggregator
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,12 +102,12 @@ class Aggregator(Configured, ABC):
         self._check_fitted()
         fitted = {"n_iter": self.n_iter_, "converged": self.converged_, "state": self._state()}
         fitted["links"] = self.links_.state()
-        storage.write({"method": self.name, "settings": self.get_params(), **fitted}, path)
+        write_aggregator({"method": self.name, "settings": self.get_params(), **fitted}, path)
 
     @staticmethod
     def load(path: PathLike) -> "Aggregator":
         """Read a saved model of any method. Workers that it never saw get its prior."""
-        record = storage.read(path)
+        record = read_aggregator(path)
         try:
             model = aggregator(record["method"], **record["settings"])
             model.n_iter_, model.converged_ = record["n_iter"], record["converged"]

@@ -12,7 +12,7 @@ from crowdlab.core import registry
 from crowdlab.core.errors import InputError
 
 if TYPE_CHECKING:
-    from crowdlab.taggers.lesson import Step
+    from crowdlab.training.data import Step
 
 log = logging.getLogger(__name__)
 
@@ -55,11 +55,11 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from crowdlab.core.settings import parse_settings
     from crowdlab.sources import read
-    from crowdlab.taggers.store import check_model_path
+    from crowdlab.storage.models import check_tagger_path
 
     kind = registry.find(args.tagger, registry.TAGGERS)
     model = kind(**parse_settings(kind, args.set))
-    check_model_path(args.output)
+    check_tagger_path(args.output)
     corpus = read_inputs(args, annotations=args.consensus != "gold")
     if args.use_gold and not corpus.gold:
         raise InputError(f"{corpus.name} has no gold to use. Add it with --gold.")

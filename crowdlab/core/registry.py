@@ -16,33 +16,38 @@ METHODS = {
     "ds-hmm": "crowdlab.aggregate.ds_hmm:DSHMM",
     "hmm-crowd": "crowdlab.aggregate.hmm_crowd:HMMCrowd",
     "id-hmm": "crowdlab.aggregate.id_hmm:IDHMM",
-    "crf-ma": "crowdlab.taggers.crf_ma:CRFMA",
+    "crf-ma": "crowdlab.aggregate.crf_ma:CRFMA",
     "bsc-seq": "crowdlab.aggregate.bsc_seq:BSCSeq",
     "simple-vote": "crowdlab.aggregate.votes:SimpleVote",
     "trust-vote": "crowdlab.aggregate.votes:TrustVote",
     "experience-vote": "crowdlab.aggregate.votes:ExperienceVote",
-    "encoder": "crowdlab.neural.encoder:Encoder",
+    "encoder": "crowdlab.aggregate.encoder:Encoder",
 }
 
 DEFAULT_TAGGER = "lstm-crowd"
 TAGGERS = {
-    "lstm": "crowdlab.neural.lstm:LSTM",
-    "lstm-crowd": "crowdlab.neural.lstm:LSTMCrowd",
-    "lstm-crowd-cat": "crowdlab.neural.lstm:LSTMCrowdCat",
+    "lstm": "crowdlab.taggers.lstm:LSTM",
+    "lstm-crowd": "crowdlab.taggers.lstm:LSTMCrowd",
+    "lstm-crowd-cat": "crowdlab.taggers.lstm:LSTMCrowdCat",
     "crf": "crowdlab.taggers.crf:CRF",
-    "crf-ma": "crowdlab.taggers.crf_ma:CRFMATagger",
-    "encoder": "crowdlab.neural.encoder:EncoderTagger",
+    "crf-ma": "crowdlab.taggers.crf:CRFMATagger",
+    "encoder": "crowdlab.taggers.encoder:EncoderTagger",
 }
 
-_EXTRAS = {"crowdlab.neural.lstm": "torch", "crowdlab.neural.encoder": "encoder"}
+EXTRAS = {
+    "crowdlab.taggers.lstm": "torch",
+    "crowdlab.taggers.encoder": "encoder",
+    "crowdlab.aggregate.encoder": "encoder",
+}
+"""The modules that load torch, and the extra that each needs."""
 
 
 def resolve(path: str) -> Any:
     """Import `module:name`."""
     module, _, name = path.partition(":")
-    if module not in _EXTRAS:
+    if module not in EXTRAS:
         return getattr(import_module(module), name)
-    with needs_extra(_EXTRAS[module]):
+    with needs_extra(EXTRAS[module]):
         return getattr(import_module(module), name)
 
 

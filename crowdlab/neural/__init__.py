@@ -1,0 +1,1 @@
+"""Networks and their losses. Importing any of these modules loads torch."""

@@ -1,0 +1,1 @@
+"""The taggers, which learn from judgments to mark spans in new text."""

@@ -7,22 +7,21 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from crowdlab.aggregate.base import Aggregator, aggregator
 from crowdlab.core import registry
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.core.records import Known, Span, Unit
+from crowdlab.core.records import GOLD, Known, Span, Unit
 from crowdlab.core.settings import Configured, check_threshold
+from crowdlab.storage import models
 from crowdlab.storage.files import PathLike
-from crowdlab.taggers import store
+from crowdlab.storage.models import Arrays
 from crowdlab.taggers.decoding import word_threshold
-from crowdlab.taggers.epochs import Arrays
-from crowdlab.taggers.lesson import Lesson, Step, answers, check_spans, validation_answers
+from crowdlab.training.data import Step, TrainingSet, answers, check_spans, validation_answers
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from crowdlab.aggregate.base import Aggregator
 
 
 class Tagger(Configured, ABC):
@@ -38,7 +37,7 @@ class Tagger(Configured, ABC):
         self,
         corpus: Corpus,
         *,
-        consensus: "str | Aggregator | Consensus | None" = None,
+        consensus: str | Aggregator | Consensus | None = None,
         known: Known | None = None,
         validation: Corpus | None = None,
         checkpoint: PathLike | None = None,
@@ -53,6 +52,10 @@ class Tagger(Configured, ABC):
         `stop` is set, `fit` returns the best model so far, with `stopped_` true.
         """
         self._check_settings()
+        if isinstance(consensus, str) and consensus != GOLD:
+            consensus = aggregator(consensus)
+        if isinstance(consensus, Aggregator):
+            consensus = consensus.fit_predict(corpus, known=known)
         training = answers(corpus, consensus, known or {})
         check_spans(training)
         steps: list[Step] = []
@@ -63,7 +66,7 @@ class Tagger(Configured, ABC):
             if progress:
                 progress(step)
 
-        lesson = Lesson(
+        data = TrainingSet(
             training,
             None if validation is None else validation_answers(validation, training),
             aggregated=consensus is not None,
@@ -72,9 +75,9 @@ class Tagger(Configured, ABC):
             stop=stop or Event(),
         )
         vars(self).pop("steps_", None)  # a fit that fails leaves no half-new model in use
-        self.labels_, self.word_threshold_ = training.labels, word_threshold(lesson)
-        self._fit(lesson)
-        self.steps_, self.stopped_ = steps, lesson.stop.is_set()
+        self.labels_, self.word_threshold_ = training.labels, word_threshold(data)
+        self._fit(data)
+        self.steps_, self.stopped_ = steps, data.stop.is_set()
         return self
 
     def predict(self, corpus: Corpus, *, threshold: float | None = None) -> Consensus:
@@ -113,12 +116,12 @@ class Tagger(Configured, ABC):
             "stopped": self.stopped_,
             "state": state,
         }
-        store.write_model(path, description, arrays)
+        models.write_tagger(path, description, arrays)
 
     @staticmethod
     def load(path: PathLike) -> "Tagger":
         """Open a saved tagger of any kind."""
-        with store.read_model(path) as (description, arrays):
+        with models.read_tagger(path) as (description, arrays):
             model = tagger(description["tagger"], **description["settings"])
             model.labels_ = tuple(description["labels"])
             model.word_threshold_ = description["word_threshold"]
@@ -132,7 +135,7 @@ class Tagger(Configured, ABC):
             raise InputError(f"{self!r} is not trained yet. Call fit first.")
 
     @abstractmethod
-    def _fit(self, lesson: Lesson) -> None:
+    def _fit(self, data: TrainingSet) -> None:
         """Set the fitted state for `labels_`; report each epoch, and return soon after `stop`."""
 
     @abstractmethod

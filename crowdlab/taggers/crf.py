@@ -1,4 +1,4 @@
-"""A linear-chain CRF, trained by CRFsuite (Okazaki 2007)."""
+"""Linear-chain CRFs: one trained by CRFsuite (Okazaki 2007), and one by CRF-MA's EM."""
 
 import errno
 import tempfile
@@ -7,19 +7,51 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pycrfsuite
 
+from crowdlab.aggregate.crf_ma import Mixture
+from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.settings import Epochs, Penalty
+from crowdlab.core.settings import About, Epochs, HeldOut, Patience, Penalty, Seed
 from crowdlab.core.tags import OUTSIDE, TagSet
-from crowdlab.taggers.features import Features
-from crowdlab.taggers.lesson import Lesson, Step, StoppedError
-from crowdlab.taggers.likelihood import Chains, path_scores
-from crowdlab.taggers.linear import LinearChain, LinearTagger
-from crowdlab.taggers.passages import Answers, Passages
+from crowdlab.storage.models import Arrays
+from crowdlab.taggers.base import Tagger
+from crowdlab.taggers.decoding import decode
+from crowdlab.training.data import Step, StoppedError, TrainingSet
+from crowdlab.training.epochs import run_epochs
+from crowdlab.training.features import Features
+from crowdlab.training.linear_crf import Chains, LinearChain, path_scores
+from crowdlab.training.passages import Answers, Passages
+
+
+class LinearTagger(Tagger):
+    _chain: LinearChain
+
+    def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
+        passages = Passages.of(corpus)
+        scores, transitions = self._chain.scores(passages), self._chain.transitions
+        return decode(
+            corpus,
+            passages,
+            TagSet(self.labels_),
+            scores,
+            transitions,
+            threshold,
+            self.word_threshold_,
+        )
+
+    def _state(self) -> tuple[dict[str, Any], Arrays]:
+        arrays = {"weights": self._chain.weights, "transitions": self._chain.transitions}
+        return {"features": self._chain.features.values}, arrays
+
+    def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
+        self._chain = LinearChain(Features(state["features"]), **arrays)
+        if self._chain.weights.shape != (len(self._chain.features), len(TagSet(self.labels_))):
+            raise ValueError("the weights do not fit the features and labels")
+
 
 _START = "start"
 _NEVER = -50.0
@@ -38,19 +70,19 @@ class CRF(LinearTagger):
     epochs: Epochs = 100
     l2: Penalty = 1.0
 
-    def _fit(self, lesson: Lesson) -> None:
-        tagset, passages = TagSet(self.labels_), Passages.of(lesson.corpus)
-        features, answers = Features.of(passages), Answers.of(lesson.corpus, passages, tagset)
+    def _fit(self, data: TrainingSet) -> None:
+        tagset, passages = TagSet(self.labels_), Passages.of(data.corpus)
+        features, answers = Features.of(passages), Answers.of(data.corpus, passages, tagset)
         steps: list[Step] = []
 
         def check_stop() -> None:
-            if lesson.stop.is_set():
+            if data.stop.is_set():
                 raise StoppedError("Stopped. CRFsuite keeps nothing of an unfinished model.")
 
         def note(loss: float) -> None:
             check_stop()
             if steps:  # one step behind, so that the last can carry the validation scores
-                lesson.report(steps[-1])
+                data.report(steps[-1])
             steps.append(Step(len(steps) + 1, self.epochs, loss / len(answers.tags)))
 
         trainer = _Trainer(note)
@@ -68,9 +100,9 @@ class CRF(LinearTagger):
             check_stop()
             trainer.append(items, tags)
         self._chain = _train(trainer, features, len(tagset))
-        scores = self._validate(lesson.validation, tagset) if lesson.validation else ()
+        scores = self._validate(data.validation, tagset) if data.validation else ()
         for last in steps[-1:]:
-            lesson.report(Step(last.epoch, last.epochs, last.loss, *scores))
+            data.report(Step(last.epoch, last.epochs, last.loss, *scores))
 
     def _validate(self, corpus: Corpus, tagset: TagSet) -> tuple[float, float]:
         passages, transitions = Passages.of(corpus), self._chain.transitions
@@ -128,3 +160,26 @@ def _read_back(path: Path) -> Any:
         with suppress(ValueError, RuntimeError), pycrfsuite.Tagger().open(str(path)) as tagger:
             return tagger.info()
     raise OSError(errno.ENOSPC, "No room for CRFsuite's temporary files", tempfile.gettempdir())
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CRFMATagger(LinearTagger):
+    """A CRF that learns which judgment of each passage to believe. An epoch is one round of EM."""
+
+    name = "crf-ma"
+
+    epochs: Epochs = 6
+    patience: Patience = 2
+    held_out: HeldOut = 0.1
+    l2: Penalty = 1.0
+    sharpness: Annotated[
+        float, About("a worker's reliability is their F1 to this power", 0, 50)
+    ] = 8.0
+    seed: Seed = 0
+
+    def _fit(self, data: TrainingSet) -> None:
+        training, validation = data.split(self.held_out, self.seed)
+        mixture = Mixture(training, TagSet(self.labels_), self.l2, self.sharpness, validation)
+        settings = {"tagger": self.name, **self.get_params()}
+        mixture.restore(run_epochs(mixture, data, self.epochs, self.patience, settings))
+        self._chain = mixture.chain

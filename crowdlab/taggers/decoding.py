@@ -7,20 +7,20 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.tags import OUTSIDE, TagSet
 from crowdlab.inference.chain import LEAST_CONFIDENCE, Lattice
 from crowdlab.metrics import usual_match
-from crowdlab.taggers.lesson import Lesson
-from crowdlab.taggers.passages import Passages
+from crowdlab.training.data import TrainingSet
+from crowdlab.training.passages import Passages
 
 
-def word_threshold(lesson: Lesson) -> float | None:
+def word_threshold(data: TrainingSet) -> float | None:
     """The probability at which a word joins a span; None for short spans, which Viterbi finds.
 
     A phrase's probability is shared among many possible edges, so the single likeliest tagging
     often leaves it out. Single judgments miss more than a consensus does. Both values were
     chosen on the validation half of PICO.
     """
-    if usual_match(lesson.corpus) != "relaxed":
+    if usual_match(data.corpus) != "relaxed":
         return None
-    return 0.4 if lesson.aggregated else 0.25
+    return 0.4 if data.aggregated else 0.25
 
 
 def decode(

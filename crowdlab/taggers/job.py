@@ -16,8 +16,8 @@ from crowdlab.core.records import Known
 from crowdlab.metrics import Scores, evaluate, usual_match
 from crowdlab.sources import read
 from crowdlab.taggers.base import Tagger, tagger
-from crowdlab.taggers.identity import content, digest
-from crowdlab.taggers.lesson import Step, StoppedError
+from crowdlab.training.data import Step, StoppedError
+from crowdlab.training.epochs import content, digest
 from crowdlab.workers import WorkerAnalysis
 
 TEST_EVERY = 5

@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 import crowdlab
 from crowdlab import Consensus, Span, evaluate
-from crowdlab.aggregate.reproduction import calibration_error
 from crowdlab.cli import main
+from crowdlab.paper.aggregation import calibration_error
 
 
 def aggregate(source, folder, *options):

@@ -9,8 +9,8 @@ from tiny import spans, unit
 
 import crowdlab
 from crowdlab import Aggregator, Corpus, InputError, Judgment, Span, Unit, evaluate
-from crowdlab.aggregate import storage
 from crowdlab.datasets.simulate import SimulatedWorker, simulate
+from crowdlab.storage.models import read_aggregator, write_aggregator
 
 ANY_LABELS = ["auto", "majority", "dawid-skene", "mace", "ds-hmm", "hmm-crowd", "bsc-seq"]
 TOKEN_METHODS = [*ANY_LABELS, "id-hmm"]
@@ -302,7 +302,7 @@ class TestSavedModels:
     )
     def test_a_newer_or_damaged_file_is_refused(self, damage, message, sample, tmp_path):
         crowdlab.Auto().fit(sample).save(path := tmp_path / "model")
-        damage(record := storage.read(path))
-        storage.write(record, path)
+        damage(record := read_aggregator(path))
+        write_aggregator(record, path)
         with pytest.raises(InputError, match=message):
             Aggregator.load(path)

@@ -5,10 +5,10 @@ import pytest
 
 import crowdlab
 from crowdlab import Aggregator, Corpus, InputError, Judgment, Span, Unit, evaluate
+from crowdlab.aggregate.encoder import Encoder
+from crowdlab.aggregate.encoder_blend import Blend
 from crowdlab.cli import main
-from crowdlab.neural.encoder import Encoder
-from crowdlab.neural.encoder.blend import Blend
-from crowdlab.neural.encoder.reader import Reader
+from crowdlab.neural.reader import Reader
 from crowdlab.review.queue import rank_passages
 
 pytestmark = pytest.mark.usefixtures("short_passes")

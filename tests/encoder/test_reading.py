@@ -12,15 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdlab import Corpus, InputError, Unit
+from crowdlab.aggregate.encoder_blend import Mentions
 from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import Lattice
-from crowdlab.neural.encoder.backbone import Backbone
-from crowdlab.neural.encoder.head import Head
-from crowdlab.neural.encoder.mentions import Mentions
-from crowdlab.neural.encoder.reader import choose_tags
-from crowdlab.neural.encoder.targets import UNANSWERED, Targets
-from crowdlab.neural.encoder.top import Top
-from crowdlab.neural.encoder.windows import Window, cut_windows
+from crowdlab.neural.backbone import Backbone
+from crowdlab.neural.reader import Head, Top, choose_tags
+from crowdlab.neural.windows import UNANSWERED, Targets, Window, cut_windows
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import pytest
 import crowdlab
 from crowdlab import Consensus, InputError, Span, evaluate
 from crowdlab.cli import main
-from crowdlab.neural.encoder.backbone import Backbone
+from crowdlab.neural.backbone import Backbone
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from crowdlab import Corpus, InputError, Judgment, Span, Tagger, evaluate
-from crowdlab.neural.encoder import EncoderTagger
-from crowdlab.taggers import store
+from crowdlab.storage import models
+from crowdlab.taggers.encoder import EncoderTagger
 
 pytestmark = pytest.mark.usefixtures("short_passes")
 
@@ -80,7 +80,7 @@ def test_fine_tuning_resumes_from_a_checkpoint_and_is_saved(toy, crowd, fresh, t
 
     whole.save(tmp_path / "model")
     assert Tagger.load(tmp_path / "model").predict(fresh).spans == whole.predict(fresh).spans
-    with store.read_model(tmp_path / "model") as (_, arrays):
+    with models.read_tagger(tmp_path / "model") as (_, arrays):
         before = halted._reader.arrays()
         tuned = [name for name in arrays if name.startswith("top.") and "weight" in name]
         assert tuned
@@ -108,7 +108,7 @@ def test_the_stored_format_opens_but_only_with_its_own_encoder(toy, make_encoder
 
     def load(encoder):
         description["settings"]["model"] = encoder
-        store.write_model(tmp_path / "model", description, arrays)
+        models.write_tagger(tmp_path / "model", description, arrays)
         return Tagger.load(tmp_path / "model")
 
     assert load(toy).tag("Ben takes") == (Span(0, 3, "DRUG"), Span(4, 9, "DRUG"))

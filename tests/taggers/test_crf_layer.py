@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from crowdlab import Corpus, Unit
 from crowdlab.core.tags import TagSet
 from crowdlab.core.text import offsets
-from crowdlab.neural.lstm.crf import crf_loss
-from crowdlab.neural.lstm.network import BiLSTM
+from crowdlab.neural.bilstm import BiLSTM
+from crowdlab.neural.crf_loss import crf_loss
 from crowdlab.taggers.decoding import decode
-from crowdlab.taggers.passages import Answers, Passages
+from crowdlab.training.passages import Answers, Passages
 
 TAGS = TagSet(["A", "B"])
 

@@ -7,9 +7,9 @@ import pytest
 
 import crowdlab
 from crowdlab import Aggregator, Corpus, Judgment, Span, Unit
+from crowdlab.aggregate import crf_ma as mixture
 from crowdlab.core.tags import TagSet
 from crowdlab.metrics import evaluate
-from crowdlab.taggers.crf_ma import mixture
 
 
 def test_a_worker_vector_shows_what_the_worker_misses(small, crowd):

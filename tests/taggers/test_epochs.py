@@ -8,8 +8,8 @@ import pytest
 
 from crowdlab import Corpus, CrowdlabError, InputError
 from crowdlab.datasets import load
-from crowdlab.taggers.epochs import run_epochs
-from crowdlab.taggers.lesson import Lesson
+from crowdlab.training.data import TrainingSet
+from crowdlab.training.epochs import run_epochs
 
 
 class Scripted:
@@ -30,7 +30,7 @@ class Scripted:
 
 
 def lesson_on(corpus, validation=None):
-    return Lesson(corpus, validation, False, None, lambda step: None, Event())
+    return TrainingSet(corpus, validation, False, None, lambda step: None, Event())
 
 
 SCRIPT = [(0.9, 0.1), (0.5, 0.3), (0.6, 0.7), (0.7, 0.6), (0.8, 0.5), (0.1, 0.9)]

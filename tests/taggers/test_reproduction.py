@@ -1,8 +1,8 @@
 import pytest
 
-from crowdlab.taggers import reproduction
+from crowdlab.paper import prediction as reproduction
+from crowdlab.paper.prediction import figure_runs, protocol, reproduce, summarise, table_runs
 from crowdlab.taggers.base import Tagger
-from crowdlab.taggers.reproduction import figure_runs, protocol, reproduce, summarise, table_runs
 
 QUICK = {"epochs": 1, "vectors": "random", "width": 8}
 

@@ -7,7 +7,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from crowdlab.taggers.lesson import Step
+from crowdlab.training.data import Step
 from crowdlab.ui.kit.palette import label_colours
 
 _CURVES = {

@@ -6,8 +6,8 @@ import pandas as pd
 from markupsafe import Markup
 
 from crowdlab.metrics import intervals
-from crowdlab.taggers.epochs import best_epoch
 from crowdlab.taggers.job import TrainingJob
+from crowdlab.training.epochs import best_epoch
 from crowdlab.ui.kit.markup import join, muted, note, tag
 from crowdlab.ui.kit.status import explain
 from crowdlab.ui.kit.svg import chart_markup

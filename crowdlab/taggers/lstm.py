@@ -1,25 +1,27 @@
-"""The LSTM tagger: from a lesson to a trained network, and from text to spans."""
+"""The character-and-word BiLSTM-CRF, and its two variants that model each worker."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
-import torch
 
+from crowdlab.aggregate.dawid_skene import DawidSkene
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import GOLD
 from crowdlab.core.settings import About, Epochs, HeldOut, Patience, Seed
 from crowdlab.core.tags import TagSet
+from crowdlab.neural.bilstm import Crowd, Network
+from crowdlab.neural.bilstm_training import Descent, Examples, to_arrays, to_tensors
 from crowdlab.neural.device import choose_device
-from crowdlab.neural.lstm.inputs import Lexicon
-from crowdlab.neural.lstm.learner import READING_BATCH, Descent, Examples, to_arrays, to_tensors
-from crowdlab.neural.lstm.network import Crowd, Dropout, Network
+from crowdlab.neural.lexicon import Lexicon
 from crowdlab.neural.vectors import Vectors, load_vectors
-from crowdlab.taggers.base import Arrays, Tagger
+from crowdlab.storage.models import Arrays
+from crowdlab.taggers.base import Tagger
 from crowdlab.taggers.decoding import decode
-from crowdlab.taggers.epochs import run_epochs
-from crowdlab.taggers.lesson import Lesson
-from crowdlab.taggers.passages import Answers, Passages
+from crowdlab.training.data import TrainingSet, consensus_tags
+from crowdlab.training.epochs import run_epochs
+from crowdlab.training.passages import Answers, Passages, agreement
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -40,14 +42,14 @@ class LSTM(Tagger):
     seed: Seed = 0
     device: Annotated[str, About("auto, cpu, cuda or mps")] = "auto"
 
-    def _fit(self, lesson: Lesson) -> None:
+    def _fit(self, data: TrainingSet) -> None:
         device, tagset = choose_device(self.device), TagSet(self.labels_)
-        training, validation = lesson.split(self.held_out, self.seed)
+        training, validation = data.split(self.held_out, self.seed)
         passages = Passages.of(training)
         self._lexicon = Lexicon.of(passages, load_vectors(str(self.vectors), passages.words))
-        self._workers = self._rate_workers(lesson)
+        self._workers = self._rate_workers(data)
         network = self._build()
-        network.initialise(torch.Generator().manual_seed(self.seed))
+        network.initialise(self.seed)
 
         def examples(corpus: Corpus, passages: Passages) -> Examples:
             answers = Answers.of(corpus, passages, tagset, tuple(self._workers))
@@ -63,7 +65,7 @@ class LSTM(Tagger):
             self.seed,
         )
         settings = self.get_params() | {"tagger": self.name, "vectors": self.vectors_}
-        weights = run_epochs(learner, lesson, self.epochs, self.patience, settings)
+        weights = run_epochs(learner, data, self.epochs, self.patience, settings)
         network.load_state_dict(to_tensors(weights))
         self._network = network
 
@@ -72,21 +74,16 @@ class LSTM(Tagger):
         """Where the word vectors came from, or "random"."""
         return self._lexicon.vectors.source if self._lexicon.vectors else "random"
 
-    @torch.no_grad()
     def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
         network, tagset = self._network.to(choose_device(self.device)), TagSet(self.labels_)
         passages = Passages.of(corpus)
-        inputs = self._lexicon.encode(passages)
-        scores = np.zeros((len(passages.word), len(tagset)), np.float32)
-        for chosen in passages.batches(READING_BATCH):
-            encoded = network.encode(inputs.select(chosen), Dropout())
-            scores[passages.rows(chosen)] = network.scores(encoded).numpy(force=True)
+        scores = network.read(passages, self._lexicon.encode(passages))
         transitions = network.transitions.numpy(force=True)
         return decode(
             corpus, passages, tagset, scores, transitions, threshold, self.word_threshold_
         )
 
-    def _rate_workers(self, lesson: Lesson) -> dict[str, float]:
+    def _rate_workers(self, data: TrainingSet) -> dict[str, float]:
         """The workers who get a vector, each with their share in where zero lies."""
         return {}
 
@@ -111,3 +108,65 @@ class LSTM(Tagger):
         self._network = self._build()
         self._network.load_state_dict(to_tensors(arrays))
         self.device = "auto"  # the machine that trained it may have had another
+
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LSTMCrowd(LSTM):
+    """A worker's vector is added to the tag scores in training, and is zero in prediction.
+
+    The likelihood cannot tell a shift of every vector from a shift of the tag scores, and an L2
+    penalty alone puts zero at the average worker, who misses much. So the vectors are measured
+    from their mean weighted by (1 - F1) ** -anchor, with F1 against the Dawid-Skene consensus.
+    """
+
+    name = "lstm-crowd"
+
+    l2: Annotated[float, About("penalty on the squared worker vectors", 0)] = 1.0
+    anchor: Annotated[
+        float, About("how far to follow the best workers; 0 for all alike", 0, 50)
+    ] = 4.0
+
+    @property
+    def worker_vectors_(self) -> "pd.DataFrame":
+        """A row for each worker: what they add to each tag's score."""
+        import pandas as pd
+
+        self._check_fitted()
+        vectors = self._network.worker_vectors()[:-1].numpy(force=True)
+        return pd.DataFrame(vectors, pd.Index(self._workers, name="worker"), self._columns())
+
+    def _columns(self) -> list[str]:
+        return list(TagSet(self.labels_).names)
+
+    def _rate_workers(self, data: TrainingSet) -> dict[str, float]:
+        corpus, tagset = data.corpus, TagSet(self.labels_)
+        workers = tuple(worker for worker in corpus.workers if worker != GOLD)
+        if data.aggregated or not workers:
+            return {}
+        passages = Passages.of(corpus)
+        agreed = consensus_tags(DawidSkene().fit_predict(corpus), passages, tagset)
+        f1 = agreement(Answers.of(corpus, passages, tagset, workers), agreed, len(workers))[:-1]
+        weights = ((1 - f1.max()) / (1 - f1)) ** self.anchor
+        return dict(zip(workers, (weights / np.sum(weights)).tolist(), strict=True))
+
+    def _crowd(self) -> Crowd:
+        return Crowd(list(self._workers.values()), self.l2)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LSTMCrowdCat(LSTMCrowd):
+    """The worker's vector joins the hidden layer's input, so its effect can depend on the text."""
+
+    name = "lstm-crowd-cat"
+
+    worker_width: Annotated[int, About("length of a worker's vector", 1)] = 10
+
+    def _columns(self) -> list[str]:
+        return [f"v{number + 1}" for number in range(self.worker_width)]
+
+    def _crowd(self) -> Crowd:
+        return Crowd(list(self._workers.values()), self.l2, self.worker_width)

@@ -8,7 +8,7 @@ import numpy as np
 import regex
 from scipy import sparse
 
-from crowdlab.taggers.passages import Passages
+from crowdlab.training.passages import Passages
 
 _DIGIT = regex.compile(r"\d")
 _SHAPES = [

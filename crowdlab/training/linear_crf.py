@@ -1,10 +1,27 @@
-"""The linear-chain CRF's likelihood and gradient, over valid BIO sequences only."""
+"""The linear-chain CRF: its weights, and its likelihood and gradient over valid BIO sequences."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import Lattice
-from crowdlab.taggers.passages import Answers
+from crowdlab.training.features import Features
+from crowdlab.training.passages import Answers, Passages
+
+
+@dataclass(frozen=True, eq=False)
+class LinearChain:
+    features: Features
+    weights: np.ndarray  # (features, tags)
+    transitions: np.ndarray  # (tags, tags)
+
+    def scores(self, passages: Passages) -> np.ndarray:
+        """(tokens, tags) log scores."""
+        total = np.zeros((len(passages.word), len(self.transitions)))
+        for column in self.features.columns(passages):
+            total += self.weights[column]
+        return total
 
 
 class Chains:

@@ -22,8 +22,8 @@ from crowdlab.core.records import GOLD
 from crowdlab.metrics import evaluate, span_bootstrap
 from crowdlab.storage.files import PathLike, check_version, staged
 from crowdlab.taggers.base import tagger
-from crowdlab.taggers.identity import digest
-from crowdlab.taggers.lesson import Step
+from crowdlab.training.data import Step
+from crowdlab.training.epochs import digest
 
 VERSION = 1
 

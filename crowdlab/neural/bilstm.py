@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from crowdlab.neural.lstm.inputs import Inputs, Lexicon, Ragged
-from crowdlab.taggers.passages import Answers
+from crowdlab.neural.lexicon import Inputs, Lexicon, Ragged
+from crowdlab.training.passages import Answers, Passages
 
 CHARACTER_WIDTH, WORD_WIDTH = 25, 100
+READING_BATCH = 4096
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,9 @@ class Network(nn.Module):
         self.register_buffer("shares", torch.tensor(crowd.shares), persistent=False)
         self.l2 = crowd.l2
 
-    def initialise(self, generator: torch.Generator) -> None:
-        """Draw the weights from `generator`, since torch's own is shared with other threads."""
+    def initialise(self, seed: int) -> None:
+        """Draw the weights from a new generator, since torch's own is shared with other threads."""
+        generator = torch.Generator().manual_seed(seed)
         for name, weights in self.named_parameters():
             if weights.ndim == 1 or name in ("transitions", "workers"):
                 nn.init.zeros_(weights)
@@ -123,6 +125,15 @@ class Network(nn.Module):
     def scores(self, encoded: Tensor) -> Tensor:
         """Each token's tag scores, with the worker vector at zero."""
         return self.output(encoded.tanh())
+
+    @torch.no_grad()
+    def read(self, passages: Passages, inputs: Inputs) -> np.ndarray:
+        """The (tokens, tags) scores of all the passages."""
+        scores = np.zeros((len(passages.word), len(self.transitions)), np.float32)
+        for chosen in passages.batches(READING_BATCH):
+            encoded = self.encode(inputs.select(chosen), Dropout())
+            scores[passages.rows(chosen)] = self.scores(encoded).numpy(force=True)
+        return scores
 
     def worker_vectors(self) -> Tensor:
         """Each worker's vector, and last a zero one for answers that are known to be right."""

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from crowdlab.core.tags import TagSet
-from crowdlab.taggers.likelihood import Chains, count_pairs, path_scores
-from crowdlab.taggers.passages import Answers
+from crowdlab.training.linear_crf import Chains, count_pairs, path_scores
+from crowdlab.training.passages import Answers
 
 
 def crf_loss(

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.layer import Layer
@@ -13,14 +14,45 @@ from crowdlab.core.records import Known
 from crowdlab.core.tags import OUTSIDE, Runs, find_runs, paint
 from crowdlab.inference import em
 from crowdlab.inference.chain import Lattice, to_likelihoods, valid_steps
+from crowdlab.inference.features import Spelling
 from crowdlab.inference.packing import FREE, Shard
 from crowdlab.inference.shards import InMemory
-from crowdlab.neural.encoder.mentions import Mentions
-from crowdlab.neural.encoder.targets import Targets
+from crowdlab.metrics.scores import document_numbers
+from crowdlab.neural.windows import Targets
 
 log = logging.getLogger(__name__)
 
 _ENOUGH_SPANS = 2000  # with fewer to learn from, the heads are surer than they should be
+_SMOOTHING = 0.2
+
+
+class Mentions:
+    """The capitalised tokens, grouped by document and word.
+
+    Other words are left alone: "of" is inside a span as often as not, whatever it was last time.
+    """
+
+    def __init__(self, corpus: Corpus) -> None:
+        initials = [
+            unit.text[start].isupper()
+            for position, unit in enumerate(corpus)
+            for start in corpus.tokens[position][:, 0].tolist()
+        ]
+        self.rows = np.flatnonzero(initials)
+        document = document_numbers(corpus).repeat(np.diff(corpus.tokens.bounds))[self.rows]
+        word, distinct = pd.factorize(Spelling(corpus).lower()[self.rows])
+        self.group, _ = pd.factorize(document * len(distinct) + word)
+
+    def evidence(self, posteriors: np.ndarray) -> np.ndarray:
+        """(T, K) log scores: how much of each tag's label the word's other mentions have."""
+        label_of = (np.arange(posteriors.shape[1]) + 1) // 2
+        own = posteriors[self.rows] @ np.eye(label_of[-1] + 1)[label_of]
+        totals = np.zeros_like(own)
+        np.add.at(totals, self.group, own)
+        others = np.log(totals[self.group] - own + _SMOOTHING)
+        scores = np.zeros_like(posteriors)
+        scores[self.rows] = (others - others[:, :1])[:, label_of]
+        return scores
 
 
 class Blend:

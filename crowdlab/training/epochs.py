@@ -1,21 +1,20 @@
 """The training loop: epochs, early stopping, and a checkpoint to resume from."""
 
+import hashlib
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any, Protocol
 
-import numpy as np
-
+from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.taggers import store
-from crowdlab.taggers.identity import content, digest
-from crowdlab.taggers.lesson import Lesson, Step
+from crowdlab.storage import models
+from crowdlab.storage.models import Arrays
+from crowdlab.training.data import Step, TrainingSet
 
 log = logging.getLogger(__name__)
 
-Arrays = dict[str, np.ndarray]
 
 _MAY_CHANGE = ("epochs", "patience", "device")  # when a run resumes
 
@@ -39,7 +38,7 @@ class Learner(Protocol):
 
 
 def run_epochs(
-    learner: Learner, lesson: Lesson, epochs: int, patience: int, settings: dict[str, Any]
+    learner: Learner, data: TrainingSet, epochs: int, patience: int, settings: dict[str, Any]
 ) -> Arrays:
     """Train until `patience` epochs bring nothing better, and return the best epoch's weights.
 
@@ -47,29 +46,29 @@ def run_epochs(
     """
     steps: list[Step] = []
     best: Arrays = {}
-    run = digest(_identity(lesson, settings)) if lesson.checkpoint else ""
-    if lesson.checkpoint and lesson.checkpoint.exists():
-        steps, best = _resume(learner, lesson, run)
-    on_gold = lesson.validation is not None
+    run = digest(_identity(data, settings)) if data.checkpoint else ""
+    if data.checkpoint and data.checkpoint.exists():
+        steps, best = _resume(learner, data, run)
+    on_gold = data.validation is not None
     while len(steps) < epochs and len(steps) - best_epoch(steps, on_gold) < patience:
-        if lesson.stop.is_set():
+        if data.stop.is_set():
             return best or learner.weights()
         epoch, loss = len(steps), math.nan
         for share, loss in learner.train(epoch):
             if not math.isfinite(loss):
                 raise InputError(f"Training diverged in epoch {epoch + 1}. Lower `learning_rate`.")
             if share < 1:
-                if lesson.stop.is_set():
+                if data.stop.is_set():
                     return best or learner.weights()
-                lesson.report(Step(epoch + share, epochs, loss))
+                data.report(Step(epoch + share, epochs, loss))
         steps.append(Step(epoch + 1, epochs, loss, *(learner.validate() or ())))
         if best_epoch(steps, on_gold) == len(steps):
             best = learner.weights()
-        if lesson.checkpoint:
+        if data.checkpoint:
             arrays = _prefixed("state/", learner.state()) | _prefixed("best/", best)
             description = {"run": run, "steps": [asdict(step) for step in steps]}
-            store.write_checkpoint(lesson.checkpoint, description, arrays)
-        lesson.report(steps[-1])
+            models.write_checkpoint(data.checkpoint, description, arrays)
+        data.report(steps[-1])
     kept = best_epoch(steps, on_gold)
     if steps[-1].validation_loss is not None:
         basis = "F1 on the validation gold" if on_gold else "loss on held-out documents"
@@ -97,9 +96,9 @@ def under(prefix: str, arrays: Arrays) -> Arrays:
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
-def _identity(lesson: Lesson, settings: dict[str, Any]) -> Iterator[object]:
+def _identity(data: TrainingSet, settings: dict[str, Any]) -> Iterator[object]:
     yield sorted((name, value) for name, value in settings.items() if name not in _MAY_CHANGE)
-    for corpus in filter(None, (lesson.corpus, lesson.validation)):
+    for corpus in filter(None, (data.corpus, data.validation)):
         yield from content(corpus)
 
 
@@ -107,17 +106,34 @@ def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
     return {prefix + name: array for name, array in arrays.items()}
 
 
-def _resume(learner: Learner, lesson: Lesson, run: str) -> tuple[list[Step], Arrays]:
-    assert lesson.checkpoint
-    with store.read_checkpoint(lesson.checkpoint) as (description, arrays):
+def _resume(learner: Learner, data: TrainingSet, run: str) -> tuple[list[Step], Arrays]:
+    assert data.checkpoint
+    with models.read_checkpoint(data.checkpoint) as (description, arrays):
         if description["run"] != run:
             raise InputError(
-                f"{lesson.checkpoint} is the checkpoint of a run with other data or settings. "
+                f"{data.checkpoint} is the checkpoint of a run with other data or settings. "
                 "Repeat that run to finish it, or delete the file to start again."
             )
         learner.restore(under("state/", arrays))
         steps = [Step(**step) for step in description["steps"]]
-    log.info(f"Resuming from {lesson.checkpoint}, after epoch {len(steps)}.")
+    log.info(f"Resuming from {data.checkpoint}, after epoch {len(steps)}.")
     for step in steps:
-        lesson.report(step)
+        data.report(step)
     return steps, under("best/", arrays)
+
+
+def digest(values: Iterable[object]) -> str:
+    """A name for some plain values that is the same in every process."""
+    hashed = hashlib.sha256()
+    for value in values:
+        hashed.update(ascii(value).encode())
+    return hashed.hexdigest()
+
+
+def content(corpus: Corpus) -> Iterator[object]:
+    """All that a tagger can learn from the judgments, as values for `digest`."""
+    yield hashlib.sha256(corpus.tokens.ranges.tobytes()).hexdigest()
+    for unit in corpus:
+        yield unit.text, unit.doc
+        for judgment in unit.judgments:
+            yield judgment.worker, [(span.ranges, span.label) for span in judgment.spans]

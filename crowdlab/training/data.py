@@ -9,13 +9,12 @@ from threading import Event
 
 import numpy as np
 
-from crowdlab.aggregate.base import Aggregator, aggregator
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import CrowdlabError, InputError, counted
 from crowdlab.core.records import GOLD, Judgment, Known
 from crowdlab.core.tags import TagSet, describe_losses
-from crowdlab.taggers.passages import judged_runs
+from crowdlab.training.passages import Answers, Passages, judged_runs
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +51,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """One call of `Tagger.fit`. In both corpora the judgments are the answers; neither has gold.
 
     With `aggregated`, each unit has one judgment. A judgment by `GOLD` is known to be right.
@@ -87,10 +86,11 @@ class Lesson:
         return self.corpus.select(rest), self.corpus.select(sorted(held))
 
 
-def answers(
-    corpus: Corpus, consensus: "str | Aggregator | Consensus | None", known: Known
-) -> Corpus:
-    """The units that have an answer to learn, with those answers as their judgments."""
+def answers(corpus: Corpus, consensus: Consensus | str | None, known: Known) -> Corpus:
+    """The units that have an answer to learn, with those answers as their judgments.
+
+    The answers are a consensus, `GOLD` for the gold layer, or None for the judgments themselves.
+    """
     corpus.check_known(known)
     given = _judgments(corpus, consensus, known)
     given.update({unit: (Judgment(GOLD, tuple(spans)),) for unit, spans in known.items()})
@@ -105,6 +105,11 @@ def answers(
     if len(units) < len(corpus):
         log.info(f"Left out {counted(len(corpus) - len(units), 'units')} with no answer to learn.")
     return Corpus(units, name=corpus.name)
+
+
+def consensus_tags(consensus: Consensus, passages: Passages, tagset: TagSet) -> np.ndarray:
+    """The tag that a consensus gives each token of its corpus."""
+    return Answers.of(answers(consensus.corpus, consensus, {}), passages, tagset).tags
 
 
 def check_spans(training: Corpus) -> None:
@@ -141,17 +146,14 @@ def validation_answers(validation: Corpus, training: Corpus) -> Corpus:
 
 
 def _judgments(
-    corpus: Corpus, consensus: "str | Aggregator | Consensus | None", known: Known
+    corpus: Corpus, consensus: Consensus | str | None, known: Known
 ) -> dict[str, tuple[Judgment, ...]]:
     if consensus is None:
         return {unit.id: unit.judgments for unit in corpus}
-    if consensus == GOLD:
+    if not isinstance(consensus, Consensus):
         if not corpus.gold and not known:
             raise InputError(f"{corpus.name} has no gold. Add a gold layer, or name a method.")
         return {unit: (Judgment(GOLD, spans),) for unit, spans in corpus.gold.items()}
-    if not isinstance(consensus, Consensus):
-        method = aggregator(consensus) if isinstance(consensus, str) else consensus
-        consensus = method.fit_predict(corpus, known=known)
     texts = {unit.id: unit.text for unit in consensus.corpus}
     for unit in corpus:
         if texts.get(unit.id) != unit.text:

@@ -1,20 +1,21 @@
 """A model of the text alone: an encoder under one CRF head for each layer of labels."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.functional import gelu, pad
+from torch.nn.utils.rnn import pad_sequence
 
+from crowdlab.core.errors import InputError
 from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import Lattice
-from crowdlab.neural.encoder.backbone import Backbone
-from crowdlab.neural.encoder.head import Head
-from crowdlab.neural.encoder.targets import Targets
-from crowdlab.neural.encoder.top import Top
-from crowdlab.neural.encoder.windows import Window
-from crowdlab.neural.lstm.crf import crf_loss
+from crowdlab.neural.backbone import Backbone, layer_list
+from crowdlab.neural.crf_loss import crf_loss
+from crowdlab.neural.windows import Targets, Window
 
 _SAMPLED_PIECES = 30_000
 _SPAN_ODDS = 2.0  # F1 gains from any span likelier than half the F1 itself
@@ -117,3 +118,90 @@ def choose_tags(lattice: Lattice) -> np.ndarray:
     leaning = lattice.posteriors + 1e-30
     leaning[:, 1:] *= _SPAN_ODDS
     return Lattice(leaning, lattice.bounds, (lattice.transitions > 0).astype(float)).best_tags()
+
+
+_WIDTH = 64
+_REACHES = (1, 2, 4, 8)
+_DROPOUT = 0.5
+_ROUND_TO = 64
+_TRANSITION_PACE = 10.0  # Adam moves all weights alike, and transitions have the furthest to go
+
+
+class Head(nn.Module):
+    """A projection, dilated convolutions that see 15 tokens each way, and a CRF's scores."""
+
+    def __init__(self, width: int, n_tags: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(width, _WIDTH)
+        self.mix = nn.ModuleList(nn.Linear(3 * _WIDTH, _WIDTH) for _ in _REACHES)
+        self.score = nn.Linear(_WIDTH, n_tags)
+        self.steps = nn.Parameter(torch.zeros(n_tags, n_tags))
+
+    @property
+    def transitions(self) -> torch.Tensor:
+        return _TRANSITION_PACE * self.steps
+
+    @torch.no_grad()
+    def start_at_shares(self, tags: np.ndarray) -> None:
+        """Begin by guessing how often each tag occurs. An even start floods the text with spans."""
+        counts = np.bincount(tags[tags >= 0], minlength=len(self.steps)) + 1
+        self.score.weight.zero_()
+        self.score.bias.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+
+    def forward(self, states: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
+        """(T, K) scores from the (T, width) states of windows of these lengths, end to end."""
+        # oneDNN compiles a kernel for each shape that it meets, so a blank window rounds T up.
+        size, blank = len(states), -len(states) % _ROUND_TO
+        states, lengths = pad(states, (0, 0, 0, blank)), pad(lengths, (0, 1), value=blank)
+        place = torch.arange(len(states), device=states.device)
+        ends = lengths.cumsum(0)
+        before = (place - (ends - lengths).repeat_interleave(lengths))[:, None]
+        after = (ends.repeat_interleave(lengths) - 1 - place)[:, None]
+        hidden = self._drop(gelu(self.project(states)).float(), _DROPOUT)
+        for reach, mix in zip(_REACHES, self.mix, strict=True):
+            left = hidden.roll(reach, 0) * (before >= reach)
+            right = hidden.roll(-reach, 0) * (after >= reach)
+            mixed = gelu(mix(torch.cat([left, hidden, right], 1)))
+            hidden = hidden + self._drop(mixed, _DROPOUT / 2)
+        with torch.autocast(states.device.type, enabled=False):
+            return self.score(hidden[:size])
+
+    def _drop(self, values: torch.Tensor, share: float) -> torch.Tensor:
+        """Dropout, whose own mask is several times slower to draw on a CPU."""
+        if not self.training:
+            return values
+        return values * (torch.rand(values.shape, device=values.device) >= share) / (1 - share)
+
+
+class Top(nn.Module):
+    """The layers between the last two taps.
+
+    Architectures prepare masks and positions in their own ways, so the copy is run as a whole
+    model, and its first layer's input is swapped for the cached states.
+    """
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        if len(backbone.taps) < 2:
+            raise InputError(f"{backbone.name} has too few layers to fine-tune. Leave it frozen.")
+        model = deepcopy(backbone.model)
+        self.layers = layer_list(model)
+        del self.layers[: backbone.taps[-2]]
+        model.float()
+        self.layers.requires_grad_(True)
+        # Not a submodule, so that only the tuned layers are trained and saved.
+        self._run = lambda windows: model(
+            **backbone.inputs([each.pieces for each in windows]), output_hidden_states=True
+        )
+
+    def forward(self, windows: Sequence[Window], below: list[torch.Tensor]) -> list[torch.Tensor]:
+        def swap(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            states = pad_sequence(below, True).float()
+            return (
+                ((states, *args[1:]), kwargs)
+                if args
+                else (args, kwargs | {"hidden_states": states})
+            )
+
+        with self.layers[0].register_forward_pre_hook(swap, with_kwargs=True):
+            return list(self._run(windows).hidden_states[-1])

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from crowdlab.aggregate.base import Progress
+from crowdlab.aggregate.encoder import Encoder
 from crowdlab.aggregate.survey import Survey
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
@@ -16,17 +17,22 @@ from crowdlab.core.records import GOLD, Span
 from crowdlab.core.settings import About, Seed
 from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import LEAST_CONFIDENCE
-from crowdlab.neural.encoder import settings
-from crowdlab.neural.encoder.backbone import Backbone
-from crowdlab.neural.encoder.learner import Learner
-from crowdlab.neural.encoder.method import Encoder
-from crowdlab.neural.encoder.reader import Reader, choose_tags
-from crowdlab.neural.encoder.targets import Targets
-from crowdlab.neural.encoder.training import seeded
-from crowdlab.neural.encoder.windows import Window
-from crowdlab.taggers.base import Arrays, Tagger
-from crowdlab.taggers.epochs import run_epochs
-from crowdlab.taggers.lesson import Lesson, Step
+from crowdlab.neural.backbone import (
+    DEFAULT_MODEL,
+    Backbone,
+    Cache,
+    Context,
+    Device,
+    FineTune,
+    Model,
+)
+from crowdlab.neural.reader import Reader, choose_tags
+from crowdlab.neural.reader_training import Learner, seeded
+from crowdlab.neural.windows import Targets, Window
+from crowdlab.storage.models import Arrays
+from crowdlab.taggers.base import Tagger
+from crowdlab.training.data import Step, TrainingSet
+from crowdlab.training.epochs import run_epochs
 
 _TUNING_EPOCHS = 2
 
@@ -42,23 +48,23 @@ class EncoderTagger(Tagger):
 
     name = "encoder"
 
-    model: settings.Model = settings.DEFAULT_MODEL
-    fine_tune: settings.FineTune = False
+    model: Model = DEFAULT_MODEL
+    fine_tune: FineTune = False
     epochs: Annotated[int, About("passes with the encoder frozen; fine-tuning adds two", 1)] = 4
-    context: settings.Context = True
-    cache: settings.Cache = True
-    device: settings.Device = "auto"
+    context: Context = True
+    cache: Cache = True
+    device: Device = "auto"
     seed: Seed = 0
 
-    def _fit(self, lesson: Lesson) -> None:
-        corpus, epochs = lesson.corpus, self.epochs + _TUNING_EPOCHS * self.fine_tune
+    def _fit(self, data: TrainingSet) -> None:
+        corpus, epochs = data.corpus, self.epochs + _TUNING_EPOCHS * self.fine_tune
         backbone = Backbone(str(self.model), self.device, self.cache)
         tagsets = [TagSet(group) for group in Survey.of(corpus).layers(self.labels_)]
 
         def wait(*_: float) -> None:
-            if lesson.stop.is_set():
+            if data.stop.is_set():
                 raise _StoppedError
-            lesson.report(Step(0, epochs))
+            data.report(Step(0, epochs))
 
         def prepare(corpus: Corpus) -> list[Window]:
             windows = backbone.windows(corpus, self.context)
@@ -74,16 +80,16 @@ class EncoderTagger(Tagger):
             targets = as_given(corpus)
             reader.start([], targets)  # what an early stop leaves: a reader that marks nothing
             windows = prepare(corpus)
-            if not lesson.aggregated:
+            if not data.aggregated:
                 targets = Targets.of(corpus, self._settle(corpus, wait), tagsets)
-            gold = lesson.validation
+            gold = data.validation
             validation = (prepare(gold), as_given(gold)) if gold else None
             reader.start(windows, targets)
             learner = Learner(
                 reader, (windows, targets), validation, self.epochs, epochs, self.seed
             )
             run = self.get_params() | {"tagger": self.name, "model": backbone.fingerprint}
-            reader.restore(run_epochs(learner, lesson, epochs, epochs, run))
+            reader.restore(run_epochs(learner, data, epochs, epochs, run))
 
     def _settle(self, corpus: Corpus, progress: Progress) -> Sequence[Sequence[Span]]:
         """The consensus of the judgments. Those by `GOLD` are known answers."""

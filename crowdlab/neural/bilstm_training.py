@@ -11,13 +11,13 @@ from torch import Tensor
 
 from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import Lattice
-from crowdlab.neural.lstm.crf import crf_loss
-from crowdlab.neural.lstm.inputs import Inputs
-from crowdlab.neural.lstm.network import Dropout, Network
-from crowdlab.taggers.epochs import Arrays, under
-from crowdlab.taggers.passages import Answers, Passages
+from crowdlab.neural.bilstm import READING_BATCH, Dropout, Network
+from crowdlab.neural.crf_loss import crf_loss
+from crowdlab.neural.lexicon import Inputs
+from crowdlab.storage.models import Arrays
+from crowdlab.training.epochs import under
+from crowdlab.training.passages import Answers, Passages
 
-READING_BATCH = 4096
 LARGEST_GRADIENT = 1.0
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.aggregate.calibration import Calibration
+from crowdlab.aggregate.encoder_blend import Blend, Mentions, weigh
 from crowdlab.aggregate.layer import Layer
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
@@ -19,13 +20,18 @@ from crowdlab.core.records import Known, Span
 from crowdlab.core.settings import About, Seed
 from crowdlab.core.tags import OUTSIDE
 from crowdlab.inference.shards import InMemory
-from crowdlab.neural.encoder import settings
-from crowdlab.neural.encoder.backbone import Backbone
-from crowdlab.neural.encoder.blend import Blend, weigh
-from crowdlab.neural.encoder.folds import Folds
-from crowdlab.neural.encoder.mentions import Mentions
-from crowdlab.neural.encoder.targets import UNANSWERED, Targets
-from crowdlab.neural.encoder.training import seeded
+from crowdlab.neural.backbone import (
+    DEFAULT_MODEL,
+    Backbone,
+    Cache,
+    Context,
+    Device,
+    FineTune,
+    Model,
+)
+from crowdlab.neural.folds import Folds
+from crowdlab.neural.reader_training import seeded
+from crowdlab.neural.windows import UNANSWERED, Targets
 
 _TUNING_ROUNDS = 2
 _TICKS = 100  # of progress, for encoding and for each round
@@ -46,14 +52,14 @@ class Encoder(Auto):
     grid = {"vote_weight": (0.3, 0.6)}
 
     vote_weight: Annotated[float, About("the weight of the votes against the reading", 0)] = 0.3
-    model: settings.Model = settings.DEFAULT_MODEL
-    fine_tune: settings.FineTune = False
+    model: Model = DEFAULT_MODEL
+    fine_tune: FineTune = False
     rounds: Annotated[int, About("the most rounds of learning from the answer so far", 1)] = 5
     weight: Annotated[float | None, About("the reading's, 0 to 1; by default it is earned")] = None
-    context: settings.Context = True
+    context: Context = True
     mentions: Annotated[bool, About("a name's mentions in a document tend to agree")] = True
-    cache: settings.Cache = True
-    device: settings.Device = "auto"
+    cache: Cache = True
+    device: Device = "auto"
     seed: Seed = 0
 
     def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:

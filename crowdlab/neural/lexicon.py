@@ -8,7 +8,7 @@ import regex
 
 from crowdlab.core.text import offsets, ragged
 from crowdlab.neural.vectors import Vectors
-from crowdlab.taggers.passages import Passages
+from crowdlab.training.passages import Passages
 
 UNKNOWN = 0
 WORD_ENDS = 6

@@ -9,11 +9,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from crowdlab.core.tags import TagSet
-from crowdlab.neural.encoder.backbone import Backbone
-from crowdlab.neural.encoder.reader import Reader
-from crowdlab.neural.encoder.targets import Targets
-from crowdlab.neural.encoder.training import learn
-from crowdlab.neural.encoder.windows import Window
+from crowdlab.neural.backbone import Backbone
+from crowdlab.neural.reader import Reader
+from crowdlab.neural.reader_training import learn
+from crowdlab.neural.windows import Targets, Window
 
 _FOLDS = 2
 _MOST_PIECES = 300_000  # of a round, to bound its time

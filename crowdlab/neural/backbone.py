@@ -1,11 +1,11 @@
-"""A pretrained Hugging Face encoder: loading it, and the hidden states of windows."""
+"""A pretrained Hugging Face encoder: its settings, loading it, and the hidden states of windows."""
 
 import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -14,9 +14,19 @@ from torch.nn.utils.rnn import pad_sequence
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
+from crowdlab.core.settings import About
 from crowdlab.neural.device import choose_device, fast_dtype
-from crowdlab.neural.encoder.cache import StateCache
-from crowdlab.neural.encoder.windows import Window, batches, cut_windows
+from crowdlab.neural.state_cache import StateCache
+from crowdlab.neural.windows import Window, batches, cut_windows
+
+DEFAULT_MODEL = "FacebookAI/roberta-base"
+
+Model = Annotated[str, About("a Hugging Face encoder's name, or its folder")]
+FineTune = Annotated[bool, About("also train the encoder's top layers, which is slower")]
+Context = Annotated[bool, About("read each unit with the rest of its document")]
+Cache = Annotated[bool, About("keep the encoder's states on disk for the next run")]
+Device = Annotated[str, About("auto, cpu, cuda or mps")]
+
 
 log = logging.getLogger(__name__)
 

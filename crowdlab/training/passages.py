@@ -141,3 +141,19 @@ def _passage_lengths(unit: Unit, tokens: np.ndarray) -> list[int]:
         parts = -(-sentence // LONGEST)
         lengths += [(sentence + part) // parts for part in range(parts)]
     return lengths
+
+
+IMAGINED_SPANS = 20
+
+
+def agreement(answers: Answers, tags: np.ndarray, n_workers: int) -> np.ndarray:
+    """Each worker's span F1 against `tags`, and last that of a newcomer.
+
+    Everyone starts with some spans of the crowd's average quality, so that a worker who did
+    little is neither perfect nor worthless.
+    """
+    common, total = (
+        np.bincount(answers.worker, side, n_workers + 1) for side in answers.matches(tags)
+    )
+    average = (common.sum() + 1) / (total.sum() + 2)
+    return (common + IMAGINED_SPANS * average) / (total + IMAGINED_SPANS)

@@ -1,0 +1,271 @@
+"""CRF with multiple annotators (Rodrigues, Pereira and Ribeiro 2014), reconstructed.
+
+In each passage one worker is right and the others are noise. The E-step weighs each judgment by
+its worker's reliability times its CRF probability. The M-step refits the CRF on the weighted
+judgments, and sets each worker's reliability to their F1 against the CRF's best tags.
+
+A CRF finds a judgment likelier the less it marks, so EM drifts towards the lazy workers. Against
+that, reliability starts from Dawid-Skene's consensus and is raised to the power `sharpness`.
+
+A passage's weights sum to 1, so all its judgments share one partition function and enter the
+M-step only as expected tag counts. Time and memory therefore follow the text, not the crowd.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from threading import Event
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from scipy import optimize
+
+from crowdlab.aggregate.base import Aggregator, Progress
+from crowdlab.aggregate.dawid_skene import DawidSkene
+from crowdlab.aggregate.restore import restore
+from crowdlab.aggregate.token_model import Iterations
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Known
+from crowdlab.core.settings import About, Penalty
+from crowdlab.core.tags import OUTSIDE, Runs, TagSet, describe_losses, new_label_losses
+from crowdlab.core.text import offsets
+from crowdlab.inference.chain import Candidates
+from crowdlab.storage.models import Arrays
+from crowdlab.training.data import Step, TrainingSet, answers, consensus_tags
+from crowdlab.training.epochs import run_epochs
+from crowdlab.training.features import Features
+from crowdlab.training.linear_crf import Chains, LinearChain, count_pairs, path_scores
+from crowdlab.training.passages import Answers, Passages, agreement, judged_runs
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CRFMA(Aggregator):
+    """A span's confidence is the chance that the right judgment of its passage holds it.
+
+    Fitting ends once a round changes the likelihood by less than the share `tol`.
+    """
+
+    name = "crf-ma"
+
+    max_iter: Iterations = 6
+    tol: Annotated[float, About("stop once the likelihood changes by less than this share", 0)] = (
+        0.02
+    )
+    l2: Penalty = 1.0
+    sharpness: Annotated[float, About("the power of F1 in a worker's reliability", 1e-12, 50)] = 8.0
+
+    @property
+    def workers_(self) -> pd.DataFrame:
+        """`accuracy` is the worker's span F1 against the CRF."""
+        self._check_fitted()
+        frame = pd.DataFrame(
+            {
+                "judgments": self._judgments.values(),
+                "accuracy": self._reliability[:-1] ** (1 / self.sharpness),
+            },
+            pd.Index(self._judgments, name="worker"),
+        )
+        return frame[frame["judgments"] > 0]
+
+    def _fit(
+        self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress
+    ) -> None:
+        self._check_settings()
+        training, settled = answers(corpus, None, known), Event()
+        self._tagset = TagSet(training.labels)
+        mixture = Mixture(training, self._tagset, self.l2, self.sharpness)
+        losses: list[Any] = []
+
+        def report(step: Step) -> None:
+            if losses and abs(step.loss - losses[-1]) < self.tol * losses[-1]:
+                settled.set()
+            losses.append(step.loss)
+            progress(len(losses), self.max_iter)
+
+        run_epochs(
+            mixture, TrainingSet(training, None, False, None, report, settled), self.max_iter, 1, {}
+        )
+        counts = Counter(judgment.worker for unit in corpus for judgment in unit.judgments)
+        reliability = dict(zip(mixture.workers, mixture.reliability, strict=False))
+        prior = mixture.reliability[-1]
+        self._judgments = dict(sorted(counts.items()))
+        self._reliability = np.array([*(reliability.get(w, prior) for w in self._judgments), prior])
+        self._chain = mixture.chain
+        self.n_iter_, self.converged_ = len(losses), settled.is_set()
+
+    def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
+        tagset, passages = self._tagset, Passages.of(corpus)
+        given = Answers.of(corpus, passages, tagset, tuple(self._judgments))
+        scores, transitions = self._chain.scores(passages), self._chain.transitions
+        shares = Weighing.of(scores, transitions, self._reliability, passages, given, tagset).shares
+        posteriors = expected_tags(given, shares, scores.shape)
+        posteriors[posteriors.sum(axis=1) == 0, OUTSIDE] = 1  # nobody looked
+        runs = judged_runs(corpus, tagset)
+        found = _weighted_spans(corpus, runs, passages, given, shares)
+        spans = found.above(0.5 if threshold is None else threshold).spans(corpus, tagset)
+        losses = runs.losses + new_label_losses(corpus, tagset.labels)
+        return Consensus(
+            corpus,
+            restore(corpus, spans),
+            tags=tagset.names,
+            posteriors=posteriors,
+            notes=describe_losses(losses),
+            losses=losses,
+        )
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            **vars(self._chain),
+            "features": self._chain.features.values,
+            "labels": self._tagset.labels,
+            "judgments": list(self._judgments.items()),
+            "reliability": self._reliability,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._chain = LinearChain(
+            Features(state["features"]), state["weights"], state["transitions"]
+        )
+        self._tagset, self._judgments = TagSet(state["labels"]), dict(state["judgments"])
+        self._reliability = state["reliability"]
+
+
+def _weighted_spans(
+    corpus: Corpus, runs: Runs, passages: Passages, given: Answers, shares: np.ndarray
+) -> Candidates:
+    """Every marked span, with its judgments' shares in the passage where it starts."""
+    counts = [len(unit.judgments) for unit in corpus]
+    unit = np.repeat(np.arange(len(corpus)), counts)
+    passage = passages.bounds.searchsorted(runs.first, "right") - 1
+    answer = given.passage.searchsorted(passage) + runs.owner - offsets(counts)[unit[runs.owner]]
+    table = np.stack([runs.first, runs.stop, runs.label], axis=1)
+    distinct, place = np.unique(table, axis=0, return_inverse=True)
+    first, stop, label = distinct.T
+    return Candidates(first, stop, label, np.bincount(place.ravel(), shares[answer]).clip(max=1))
+
+
+STEPS_A_ROUND = 15
+"""L-BFGS iterations in an M-step, which starts from the last round's weights."""
+
+
+@dataclass(frozen=True, eq=False)
+class Weighing:
+    """The E-step on some passages."""
+
+    chains: Chains
+    shares: np.ndarray  # for each answer, the chance that it is its passage's right one
+    loss: float  # the negative log-likelihood for each token
+
+    @classmethod
+    def of(
+        cls,
+        scores: np.ndarray,
+        transitions: np.ndarray,
+        reliability: np.ndarray,
+        passages: Passages,
+        answers: Answers,
+        tagset: TagSet,
+    ) -> "Weighing":
+        chains = Chains(scores, passages.bounds, tagset, transitions)
+        prior = reliability[answers.worker]
+        prior = prior / np.bincount(answers.passage, prior)[answers.passage]
+        joint = np.log(prior) - chains.log_partitions[answers.passage]
+        joint += path_scores(scores[answers.rows, answers.tags], transitions, answers)
+        totals = np.full(len(passages), -np.inf)
+        np.logaddexp.at(totals, answers.passage, joint)
+        loss = -totals[np.unique(answers.passage)].sum() / max(len(scores), 1)
+        return cls(chains, np.exp(joint - totals[answers.passage]), float(loss))
+
+
+def expected_tags(answers: Answers, shares: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """(tokens, tags): the summed shares of the answers that give each tag."""
+    cells = answers.rows * shape[1] + answers.tags
+    return np.bincount(cells, shares.repeat(answers.lengths), shape[0] * shape[1]).reshape(shape)
+
+
+class Mixture:
+    """CRF-MA in training. `reliability` has one more entry, for any worker not in the corpus."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        tagset: TagSet,
+        l2: float,
+        sharpness: float,
+        validation: Corpus | None = None,
+    ) -> None:
+        self.tagset, self.l2, self.sharpness, self.workers = tagset, l2, sharpness, corpus.workers
+        self.passages, self.answers = self._read(corpus)
+        self.validation = self._read(validation) if validation else None
+        features = Features.of(self.passages)
+        self.matrix = features.matrix(self.passages)
+        self.chain = LinearChain(
+            features, np.zeros((len(features), len(tagset))), np.zeros((len(tagset),) * 2)
+        )
+        self._rate(consensus_tags(DawidSkene().fit_predict(corpus), self.passages, tagset))
+
+    def train(self, epoch: int) -> Iterator[tuple[float, float]]:
+        self._refit(self._weigh().shares)
+        weighing = self._weigh()
+        self._rate(weighing.chains.best_tags())
+        yield 1, weighing.loss
+
+    def validate(self) -> tuple[float, float] | None:
+        if not self.validation:
+            return None
+        passages, answers = self.validation
+        scores, transitions = self.chain.scores(passages), self.chain.transitions
+        found = Weighing.of(scores, transitions, self.reliability, passages, answers, self.tagset)
+        return found.loss, answers.f1(found.chains.best_tags())
+
+    def state(self) -> Arrays:
+        chain = self.chain
+        return {
+            "weights": chain.weights,
+            "transitions": chain.transitions,
+            "reliability": self.reliability,
+        }
+
+    weights = state
+
+    def restore(self, state: Arrays) -> None:
+        self.chain = replace(self.chain, weights=state["weights"], transitions=state["transitions"])
+        self.reliability = state["reliability"]
+
+    def _read(self, corpus: Corpus) -> tuple[Passages, Answers]:
+        passages = Passages.of(corpus)
+        return passages, Answers.of(corpus, passages, self.tagset, self.workers)
+
+    def _rate(self, tags: np.ndarray) -> None:
+        self.reliability = agreement(self.answers, tags, len(self.workers)) ** self.sharpness
+
+    def _weigh(self) -> Weighing:
+        scores, transitions = self.matrix @ self.chain.weights, self.chain.transitions
+        return Weighing.of(
+            scores, transitions, self.reliability, self.passages, self.answers, self.tagset
+        )
+
+    def _refit(self, shares: np.ndarray) -> None:
+        n_tags, answers = len(self.tagset), self.answers
+        tags = expected_tags(answers, shares, (self.matrix.shape[0], n_tags))
+        pairs = count_pairs(answers, n_tags, shares.repeat(answers.lengths))
+        # L-BFGS moves rare features far too slowly unless each is scaled by its likely curvature.
+        counts = np.append(self.matrix.sum(axis=0), np.full(n_tags, len(tags) / n_tags))
+        scale = (0.05 * counts + 2 * self.l2 + 1e-6)[:, None] ** -0.5
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            both = point.reshape(-1, n_tags) * scale
+            scores, transitions = self.matrix @ both[:-n_tags], both[-n_tags:]
+            chains = Chains(scores, self.passages.bounds, self.tagset, transitions)
+            loss = chains.log_partitions.sum() - np.vdot(scores, tags) - np.vdot(transitions, pairs)
+            slopes = self.matrix.T @ (chains.expected_tags - tags), chains.expected_pairs - pairs
+            slope = (np.vstack(slopes) + 2 * self.l2 * both) * scale
+            return loss + self.l2 * np.vdot(both, both), slope.ravel()
+
+        start = (np.vstack([self.chain.weights, self.chain.transitions]) / scale).ravel()
+        options = {"maxiter": STEPS_A_ROUND, "maxcor": 5}
+        found = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+        both = found.x.reshape(-1, n_tags) * scale
+        self.chain = replace(self.chain, weights=both[:-n_tags], transitions=both[-n_tags:])

@@ -1,0 +1,126 @@
+"""Fitted models on disk, as JSON and safetensors: opening one runs no code.
+
+An aggregator is one safetensors file with JSON in its header. A tagger is a folder that holds the
+two side by side. A checkpoint is one safetensors file with JSON as one of its arrays.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load, save
+
+from crowdlab.core.errors import CrowdlabError, InputError
+from crowdlab.storage.files import PathLike, check_version, staged
+
+VERSION = 1
+DESCRIPTION, WEIGHTS = "tagger.json", "weights.safetensors"
+_HEADER, _ARRAY = "crowdlab-aggregator", "__array__"
+
+Arrays = dict[str, np.ndarray]
+Record = dict[str, Any]
+
+
+def write_aggregator(record: Record, path: PathLike) -> None:
+    """Store JSON values and arrays, nested in dicts and lists."""
+    arrays: Arrays = {}
+    header = {_HEADER: _to_json(record, arrays)}
+    with staged(path) as file:
+        file.write_bytes(_to_safetensors(arrays, header))
+
+
+def read_aggregator(path: PathLike) -> Record:
+    cure = "Give the file that `save` or `crowdlab aggregate --save-model` wrote."
+    with (
+        _blaming(f"{path} is not a whole saved aggregator", cure),
+        safe_open(Path(path).expanduser(), "np") as file,
+    ):
+
+        def fetch(value: Record) -> Any:
+            return file.get_tensor(value[_ARRAY]) if [*value] == [_ARRAY] else value
+
+        return _from_json((file.metadata() or {})[_HEADER], path, object_hook=fetch)
+
+
+def check_tagger_path(path: PathLike) -> None:
+    """Raise InputError if saving a tagger there would replace anything but an earlier one."""
+    folder = Path(path).expanduser()
+    for file in filter(Path.is_file, (folder, *folder.parents)):
+        raise InputError(f"{file} is a file, and a model is a folder. Choose another name.")
+    if folder.is_dir() and {file.name for file in folder.iterdir()} - {DESCRIPTION, WEIGHTS}:
+        raise InputError(f"{path} holds files that are not a saved tagger. Choose another name.")
+
+
+def write_tagger(path: PathLike, description: Record, arrays: Arrays) -> None:
+    check_tagger_path(path)
+    with staged(path, replace_folder=True) as folder:
+        folder.mkdir()
+        (folder / DESCRIPTION).write_text(_to_json(description, {}), "utf-8")
+        (folder / WEIGHTS).write_bytes(_to_safetensors(arrays))
+
+
+@contextmanager
+def read_tagger(path: PathLike) -> Iterator[tuple[Record, Arrays]]:
+    """Yield a tagger's description and arrays. A failure to use them is blamed on the files."""
+    folder = Path(path).expanduser()
+    if not (folder / DESCRIPTION).is_file():
+        raise InputError(
+            f"{path} is not a saved tagger: it has no {DESCRIPTION}. "
+            "Give the folder that `crowdlab train` wrote."
+        )
+    with _blaming(f"{path} is damaged", "Copy the whole folder again, or train anew."):
+        description = _from_json((folder / DESCRIPTION).read_bytes(), path)
+        yield description, load((folder / WEIGHTS).read_bytes())
+
+
+def write_checkpoint(path: Path, description: Record, arrays: Arrays) -> None:
+    text = np.frombuffer(_to_json(description, {}).encode(), np.uint8)
+    with staged(path) as file:
+        file.write_bytes(_to_safetensors({**arrays, DESCRIPTION: text}))
+
+
+@contextmanager
+def read_checkpoint(path: Path) -> Iterator[tuple[Record, Arrays]]:
+    with _blaming(f"{path} is damaged", "If it is a checkpoint, delete it to start again."):
+        arrays = load(path.read_bytes())
+        yield _from_json(arrays.pop(DESCRIPTION).tobytes(), path), arrays
+
+
+def _to_json(record: Record, arrays: Arrays) -> str:
+    """The record with its version. Any array in it moves to `arrays` and leaves its name."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            arrays[name := str(len(arrays))] = value
+            return {_ARRAY: name}
+        if isinstance(value, np.generic):
+            return value.item()
+        return os.fspath(value) if isinstance(value, os.PathLike) else sorted(value)
+
+    return json.dumps({"version": VERSION, **record}, default=plain)
+
+
+def _from_json(text: str | bytes, path: PathLike, **options: Any) -> Record:
+    record = json.loads(text, **options)
+    check_version(record["version"], VERSION, path)
+    return record
+
+
+def _to_safetensors(arrays: Arrays, header: dict[str, str] | None = None) -> bytes:
+    # safetensors writes an array's memory as it lies, which would scramble a transposed one.
+    return save({name: np.asarray(array, order="C") for name, array in arrays.items()}, header)
+
+
+@contextmanager
+def _blaming(problem: str, cure: str) -> Iterator[None]:
+    try:
+        yield
+    except CrowdlabError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"{problem} ({type(error).__name__}: {error}). {cure}") from None
