@@ -19,6 +19,7 @@ dependencies:
   - papermill>=2.6
   - pooch>=1.8
   - pyarrow>=17
+  - pydantic>=2.12
   - regex>=2024.5.15
   - scipy>=1.13
   - tqdm>=4.66

@@ -36,6 +36,11 @@ MOVED = {
     "taggers.lesson": "training.data",
     "taggers.reproduction": "paper.prediction",
     # Collecting
+    "collect.demo": "collect.rehearsal",
+    "collect.queue": "collect.store",
+    "collect.settings": "collect.plan",
+    "ui.collect.charts": "ui.collect.board ui.collect.votes",
+    "ui.collect.cost": "ui.collect.board",
     "ui.collect.gate": "serve.gate",
     "ui.collect.served": "serve.served",
     "ui.collect.server": "serve.server",

@@ -5,7 +5,7 @@ import signal
 
 from crowdlab import Corpus, Judgment, Link, Span, Unit
 from crowdlab.collect import Desk, Job, Rules, Schema, Settings, create_job
-from crowdlab.collect.queue import Queue
+from crowdlab.collect.store import Queue
 
 SCHEMA = {
     "labels": {"DRUG": "A medicine", "DOSE": "An amount"},

@@ -1,7 +1,7 @@
 """One annotator's side of a job. What a desk returns is safe to show to them.
 
-Work comes in stretches that each hold one hidden gold task, at a secret place. A warning or block
-is told only when a stretch ends: told at once, it would point at the gold.
+Work comes in batches that each hold one hidden gold task, at a secret place. A warning or block
+is told only when a batch ends: told at once, it would point at the gold.
 """
 
 import math
@@ -18,9 +18,8 @@ import numpy as np
 from crowdlab.collect.job import Job, Round, parse_standing
 from crowdlab.collect.plan import Mode, Role, bare, links_between
 from crowdlab.collect.quality import Rules, Stage, Standing, same_spans
-from crowdlab.collect.queue import Queue
 from crowdlab.collect.roster import exclude
-from crowdlab.collect.store import answer_text, parse_answer, to_text
+from crowdlab.collect.store import Queue, answer_text, parse_answer, to_text
 from crowdlab.core.errors import CrowdlabError, InputError
 from crowdlab.core.records import Judgment, Link, Span, Unit
 
@@ -74,7 +73,7 @@ class _Visit:
 
 
 class Desk:
-    """A `durable` desk waits for the disk after each answer, lest a power cut lose it."""
+    """A `durable` desk waits for the disk after each answer, so that it outlives a power cut."""
 
     def __init__(
         self, job: Job, key: str, clock: Callable[[], float] = time.time, *, durable: bool = True
@@ -94,7 +93,7 @@ class Desk:
                 unit, given = self._job.unit(lease["unit"]), parse_answer(lease["given"])
                 task = Task(lease["ticket"], unit.text, bare(given.spans), unit.tokens)
             return Page(
-                visit.queue.annotator.name,
+                visit.queue.worker,
                 visit.round.mode,
                 visit.told,
                 visit.done,
@@ -117,7 +116,7 @@ class Desk:
     ) -> Receipt:
         """Answer a task. It is on disk when this returns, and sending it again changes nothing."""
         with self._visit() as visit:
-            name, lease = visit.queue.annotator.name, visit.queue.held()
+            name, lease = visit.queue.worker, visit.queue.held()
             if lease is None or lease["ticket"] != ticket:
                 earlier = "SELECT 1 FROM judgments WHERE ticket = ? AND worker = ?"
                 return Receipt(bool(self._job.store.row(earlier, ticket, name)))
@@ -132,7 +131,7 @@ class Desk:
                 if visit.standing.stage == Stage.BLOCKED:
                     exclude(self._job.store, name)
             visit.done += 1
-            if self._stretch(visit.done).start == visit.done:
+            if self._batch(visit.done).start == visit.done:
                 visit.told = visit.standing.stage
             return Receipt(True)
 
@@ -160,19 +159,19 @@ class Desk:
             return visit.queue.first(Role.TRAINING)
         if not visit.told.working:
             return None
-        work, stretch = visit.queue.first(Role.WORK), self._stretch(visit.done)
+        work, batch = visit.queue.first(Role.WORK), self._batch(visit.done)
         if not self._share or visit.standing.checked > math.floor(visit.done * self._share):
             return work
         gold = visit.queue.first(Role.HIDDEN)
         if gold is None:
             return None if visit.told == Stage.WARNED else work  # they cannot recover
-        if work is None:  # check the last stretch too, if it has begun
-            return gold if visit.done > stretch.start else None
-        secret = f"{self._job.settings.seed} {visit.round.number} {visit.queue.annotator.name}"
-        return gold if visit.done >= Random(f"{secret} {stretch}").choice(stretch) else work
+        if work is None:  # check the last batch too, if it has begun
+            return gold if visit.done > batch.start else None
+        secret = f"{self._job.settings.seed} {visit.round.number} {visit.queue.worker}"
+        return gold if visit.done >= Random(f"{secret} {batch}").choice(batch) else work
 
-    def _stretch(self, done: int) -> range:
-        """The stretch that the task after `done` others belongs to."""
+    def _batch(self, done: int) -> range:
+        """The batch that the task after `done` others belongs to."""
         if not self._share:
             return range(done, done + 1)
         number = math.floor(done * self._share)
@@ -191,7 +190,7 @@ class Desk:
             rows = store.run(
                 "SELECT * FROM standings WHERE worker = ? ORDER BY round", annotator.name
             )
-            queue = Queue(store, current.number, annotator, self._clock())
+            queue = Queue(store, current.number, annotator.name, annotator.blocked, self._clock())
             if rows and rows[-1]["round"] == current.number:
                 _, _, standing, told, done = rows[-1]
                 visit = _Visit(queue, current, rules, parse_standing(standing), Stage(told), done)

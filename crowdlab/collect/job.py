@@ -3,21 +3,22 @@
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import orjson
 
 from crowdlab.collect import plan
-from crowdlab.collect.plan import Mode, Role
+from crowdlab.collect.plan import Mode, Role, Settings
 from crowdlab.collect.quality import Rules, Stage, Standing
 from crowdlab.collect.roster import REPEAT_MARK, Roster
 from crowdlab.collect.schema import Schema
-from crowdlab.collect.settings import Settings
-from crowdlab.collect.store import Store, parse_answer
+from crowdlab.collect.store import JOB_FORMAT, parse_answer
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Judgment, Unit
 from crowdlab.io import lines
+from crowdlab.storage.database import Database
 from crowdlab.storage.files import PathLike
 
 
@@ -42,8 +43,8 @@ class Answered(NamedTuple):
 class Job:
     """Open a job file. Several processes may have it open at once."""
 
-    def __init__(self, source: PathLike | Store) -> None:
-        self.store = source if isinstance(source, Store) else Store(source)
+    def __init__(self, source: PathLike | Database) -> None:
+        self.store = source if isinstance(source, Database) else _open(source)
         self.roster = Roster(self.store)
         self.name, schema, settings = self.store.row("SELECT name, schema, settings FROM job")
         self.schema = Schema(orjson.loads(schema))
@@ -180,6 +181,14 @@ class Job:
                 pairs = zip(self.corpus(earlier.number), units, strict=True)
                 units = [new if new.judgments else old for new, old in pairs]
         return Corpus(units, labels=self.schema.labels, name=self.name)
+
+
+def _open(path: PathLike) -> Database:
+    if not Path(path).expanduser().is_file():
+        raise InputError(f"{path}: there is no such job. `crowdlab collect create` makes one.")
+    if not JOB_FORMAT.matches(path):
+        raise InputError(f"{path} is not a crowdlab job. Check the name.")
+    return Database(path, JOB_FORMAT)
 
 
 def parse_standing(text: str) -> Standing:

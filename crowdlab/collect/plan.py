@@ -1,18 +1,44 @@
-"""Which part each unit plays in a job, and the tasks of each round."""
+"""A job's settings, the part that each unit plays in it, and the tasks of each round."""
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from random import Random
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from crowdlab.collect.schema import Schema
-from crowdlab.collect.settings import Settings
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from crowdlab.collect.quality import Rules
+from crowdlab.collect.schema import Schema, check_fields
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Judgment, Link, Span, Unit
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`gold_share` is hidden gold's share of the units, and of each annotator's tasks.
+    `empty_share` caps the share of gold units that have no spans."""
+
+    judgments: PositiveInt = 5  # for each task
+    gold_share: Annotated[float, Field(ge=0, le=0.5)] = 0.2
+    empty_share: Annotated[float, Field(ge=0, lt=1)] | None = None
+    min_tokens: PositiveInt = 50
+    training_units: NonNegativeInt = 10  # of which `rules.training` must be right
+    lease_minutes: PositiveFloat = 30  # after which an unanswered task returns to the queue
+    seed: int | None = None  # None draws a secret one: the seed tells where the gold falls
+    rules: Rules = field(default_factory=Rules)
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+        if self.training_units < self.rules.training:
+            raise InputError(
+                f"training_units is {self.training_units}. Give at least the "
+                f"{self.rules.training} that must be right."
+            )
 
 
 class Mode(StrEnum):

@@ -9,15 +9,15 @@ from random import Random
 from crowdlab.collect import plan
 from crowdlab.collect.job import Job, Round
 from crowdlab.collect.outcome import DEFAULT_METHOD, agreed_spans
-from crowdlab.collect.plan import Mode, Role
+from crowdlab.collect.plan import Mode, Role, Settings
 from crowdlab.collect.schema import Schema
-from crowdlab.collect.settings import Settings
-from crowdlab.collect.store import Store, answer_text, to_text
+from crowdlab.collect.store import JOB_FORMAT, answer_text, to_text
 from crowdlab.collect.units import split_documents
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, counted, located
 from crowdlab.core.records import Judgment, Span, Unit
 from crowdlab.io import unit_line
+from crowdlab.storage.database import Database
 from crowdlab.storage.files import PathLike
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ def create_job(
     with located(corpus.name):
         units = split_documents(Corpus(documents, name=corpus.name), settings.min_tokens)
     roles = plan.assign_roles(units, settings, Random(settings.seed))
-    with Store.creating(path) as store:
+    with Database.creating(path, JOB_FORMAT) as store:
         with store.writing():
             about = corpus.name, to_text(schema.table), to_text(settings)
             store.run("INSERT INTO job VALUES (?, ?, ?)", *about)

@@ -7,9 +7,12 @@ refused    quiz ──> training ──> trusted <──> warned ──> blocked
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from crowdlab.aggregate.votes import reaches
-from crowdlab.core.errors import InputError
+from crowdlab.collect.schema import check_fields
 from crowdlab.core.records import Span
 
 
@@ -50,20 +53,16 @@ class Rules:
     """The thresholds, and the transitions that they govern. The defaults are the paper's."""
 
     countries: tuple[str, ...] = ()  # the allow-list; empty admits everyone
-    quiz_tries: int = 2
-    training: int = 4  # training units to get right
-    min_trust: float = 0.5
-    chances: int = 2  # hidden gold units in which a warned worker may recover
-    min_checks: int = 1  # hidden gold units before a warning is possible
+    quiz_tries: PositiveInt = 2
+    training: NonNegativeInt = 4  # training units to get right
+    min_trust: Annotated[float, Field(ge=0, le=1)] = 0.5
+    chances: PositiveInt = 2  # hidden gold units in which a warned worker may recover
+    min_checks: PositiveInt = 1  # hidden gold units before a warning is possible
 
     def __post_init__(self) -> None:
         given = self.countries.split(",") if isinstance(self.countries, str) else self.countries
         object.__setattr__(self, "countries", tuple(c.strip().upper() for c in given if c.strip()))
-        if not 0 <= self.min_trust <= 1:
-            raise InputError(f"min_trust is {self.min_trust}. Give a share from 0 to 1.")
-        for name, least in {"quiz_tries": 1, "training": 0, "chances": 1, "min_checks": 1}.items():
-            if getattr(self, name) < least:
-                raise InputError(f"{name} is {getattr(self, name)}. Give {least} or more.")
+        check_fields(self)
 
     def admits(self, country: str | None) -> bool:
         return not self.countries or (country or "").strip().upper() in self.countries
@@ -109,12 +108,11 @@ class Rules:
         return Stage.TRAINING if self.training else Stage.TRUSTED
 
 
-def ink(text: str, span: Span) -> tuple[str, tuple[int, ...]]:
-    """What an exact match compares: the label and the visible characters, which is all that an
-    annotator can control."""
-    places = (place for start, end in span.ranges for place in range(start, end))
-    return span.label, tuple(place for place in places if not text[place].isspace())
-
-
 def same_spans(text: str, ours: Iterable[Span], theirs: Iterable[Span]) -> bool:
-    return {ink(text, span) for span in ours} == {ink(text, span) for span in theirs}
+    """Compares labels and visible characters, since an annotator cannot control white space."""
+
+    def visible(span: Span) -> tuple[str, tuple[int, ...]]:
+        places = (place for start, end in span.ranges for place in range(start, end))
+        return span.label, tuple(place for place in places if not text[place].isspace())
+
+    return set(map(visible, ours)) == set(map(visible, theirs))

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crowdlab.collect.quality import Stage
-from crowdlab.collect.store import Store, to_text
+from crowdlab.collect.store import to_text
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import GOLD
 from crowdlab.io.intake import decoding, tables
+from crowdlab.storage.database import Database
 from crowdlab.storage.files import PathLike
 
 REPEAT_MARK = "#"
@@ -28,7 +29,7 @@ class Annotator(NamedTuple):
 
 
 class Roster:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Database) -> None:
         self._store = store
 
     def all(self) -> list[Annotator]:
@@ -99,7 +100,7 @@ class Roster:
         return bool(moved)
 
 
-def exclude(store: Store, name: str) -> None:
+def exclude(store: Database, name: str) -> None:
     """Within a transaction, bar a worker, discount their work in the open round, and queue its
     tasks again. Closed rounds stand: they had their own checks, and later ones build on them."""
     now = store.value("SELECT max(number) FROM rounds")

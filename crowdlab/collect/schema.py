@@ -2,10 +2,14 @@
 
 import tomllib
 from collections.abc import Iterable
+from dataclasses import fields
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Required
 
 import regex
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, located
@@ -16,6 +20,32 @@ from crowdlab.storage.files import PathLike, check_version
 VERSION = 1
 MEDICATION = Path(__file__).with_name("medication.toml")
 """The paper's schema, and a pattern for others."""
+
+_adapter: Any = cache(TypeAdapter)
+_LinkTable = TypedDict("_LinkTable", {"label": str, "from": list, "to": list}, closed=True)
+
+
+class _SchemaTable(TypedDict, total=False, closed=True):
+    version: int
+    title: str
+    instructions: str
+    labels: Required[dict[str, str]]
+    links: list
+    examples: list
+    quiz: list
+
+
+class _ExampleTable(TypedDict, total=False, closed=True):
+    text: Required[str]
+    spans: dict[str, str]
+    links: list
+    note: str
+
+
+class _QuestionTable(TypedDict, closed=True):
+    question: str
+    choices: list
+    answer: str
 
 
 class LinkKind(NamedTuple):
@@ -41,17 +71,16 @@ class Schema:
 
     def __init__(self, table: dict[str, Any]) -> None:
         check_version(table.get("version", VERSION), VERSION, "the schema")
-        kinds = {"version": int, "title": str, "instructions": str, "labels": dict}
-        _check(table, kinds | {"links": list, "examples": list, "quiz": list}, ["labels"])
+        _validated(_SchemaTable, table, "the schema")
         self.table = table
         self.title: str = table.get("title", "Annotation job")
         self.instructions: str = table.get("instructions", "")
         self.labels: dict[str, str] = table["labels"]
-        if not self.labels or not all(k and isinstance(v, str) for k, v in self.labels.items()):
+        if not self.labels or not all(self.labels):
             raise InputError('under [labels], write one or more lines of NAME = "description".')
-        self.links: list[LinkKind] = self._each("links", self._link_kind)
-        self.examples: list[Example] = self._each("examples", self._example)
-        self.quiz: list[Question] = self._each("quiz", _question)
+        self.links: list[LinkKind] = self._each("links", _LinkTable, self._link_kind)
+        self.examples: list[Example] = self._each("examples", _ExampleTable, self._example)
+        self.quiz: list[Question] = self._each("quiz", _QuestionTable, _question)
 
     @classmethod
     def load(cls, source: PathLike) -> "Schema":
@@ -112,20 +141,18 @@ class Schema:
                     f"{', '.join(self.labels)}. Add it under [labels], or change it."
                 )
 
-    def _each(self, key: str, parse: Any) -> list[Any]:
+    def _each(self, key: str, kind: Any, parse: Any) -> list[Any]:
         parsed = []
         for number, entry in enumerate(self.table.get(key, []), 1):
             with located(f"[[{key}]] number {number}"):
-                parsed.append(parse(entry))
+                parsed.append(parse(_validated(kind, entry, "it")))
         return parsed
 
     def _link_kind(self, entry: Any) -> LinkKind:
-        _check(entry, {"label": str, "from": list, "to": list}, ["label", "from", "to"])
         self._check_labels([*entry["from"], *entry["to"]])
         return LinkKind(entry["label"], tuple(entry["from"]), tuple(entry["to"]))
 
     def _example(self, entry: Any) -> Example:
-        _check(entry, {"text": str, "spans": dict, "links": list, "note": str}, ["text"])
         marked = entry.get("spans", {})
         self._check_labels(marked.values())
         spans = tuple(_find(entry["text"], words, label) for words, label in marked.items())
@@ -144,9 +171,6 @@ class Schema:
 
 
 def _question(entry: Any) -> Question:
-    _check(
-        entry, {"question": str, "choices": list, "answer": str}, ["question", "choices", "answer"]
-    )
     choices = tuple(map(str, entry["choices"]))
     if len(set(choices)) < 2 or entry["answer"] not in choices:
         raise InputError("give two or more `choices`, and an `answer` that repeats one of them.")
@@ -167,14 +191,22 @@ def _find(text: str, words: str, label: str) -> Span:
     return Span(ranges[0][0], after, label, tuple(ranges) if ranges[1:] else ())
 
 
-def _check(entry: Any, kinds: dict[str, type], required: list[str]) -> None:
-    names = {int: "a number", str: "text in quotes", list: "a list", dict: "a table"}
-    if not isinstance(entry, dict):
-        raise InputError(f"{entry!r} is not a table. Give the keys {', '.join(required)}.")
-    for key, value in entry.items():
-        if key not in kinds:
-            raise InputError(f"there is no key {key!r} here. Choose from: {', '.join(kinds)}.")
-        if not isinstance(value, kinds[key]):
-            raise InputError(f"`{key}` is {value!r:.40}. Give {names[kinds[key]]}.")
-    if missing := [key for key in required if key not in entry]:
-        raise InputError(f"`{missing[0]}` is missing. Add it.")
+def check_fields(settings: Any) -> None:
+    """Hold each field of a dataclass to the type and range that it is annotated with."""
+    for each in fields(settings):
+        value = _validated(each.type, getattr(settings, each.name), each.name)
+        object.__setattr__(settings, each.name, value)
+
+
+def _validated(kind: Any, value: Any, name: str) -> Any:
+    try:
+        return _adapter(kind).validate_python(value)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    key = f"`{'.'.join(map(str, error['loc']))}`" if error["loc"] else name
+    if error["type"] == "missing":
+        raise InputError(f"{key} is missing. Add it.")
+    if error["type"] == "extra_forbidden":
+        raise InputError(f"there is no key {key}. Choose from: {', '.join(kind.__annotations__)}.")
+    cure = error["msg"].replace("Input", "It").replace("a valid dictionary", "a table")
+    raise InputError(f"{key} is {error['input']!r:.40}. {cure}.")

@@ -1,22 +1,15 @@
-"""A job's one SQLite file: its tables, and transactions that many processes can share."""
+"""A job's one SQLite file: its tables, and the queue of tasks that they hold."""
 
-import sqlite3
-import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
-from typing import Any
+import secrets
+from dataclasses import dataclass
+from sqlite3 import Row
 
 import orjson
 
-from crowdlab.core.errors import CrowdlabError, InputError
+from crowdlab.collect.plan import Role
 from crowdlab.core.records import Judgment
 from crowdlab.io import lines
-from crowdlab.storage.files import PathLike, check_version, staged
-
-VERSION = 1
-APPLICATION_ID = int.from_bytes(b"CLjb")
-PATIENCE = 60  # seconds to wait for another process's write
+from crowdlab.storage.database import Database, FileFormat
 
 TABLES = """
 CREATE TABLE job (name TEXT NOT NULL, schema TEXT NOT NULL, settings TEXT NOT NULL);
@@ -72,90 +65,71 @@ CREATE TABLE standings (
     PRIMARY KEY (round, worker)
 );
 """
+JOB_FORMAT = FileFormat("a crowdlab job", b"CLjb", (TABLES,))
+
+_HAS_ROOM = """(wanted IS NULL OR wanted > (
+    SELECT count(*) FROM leases AS other
+    WHERE other.task = tasks.number AND other.worker != :worker AND other.expires > :now))"""
 
 
-class Store:
-    """An open job file. Any thread may use it, one at a time."""
+@dataclass(frozen=True)
+class Queue:
+    """Hands out a round's tasks to one annotator under leases, so that none exceeds its quota.
 
-    def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).expanduser().resolve()
-        if not self.path.is_file():
-            raise InputError(f"{path}: there is no such job. `crowdlab collect create` makes one.")
-        if not is_job(self.path):
-            raise InputError(f"{path} is not a crowdlab job. Check the name.")
-        self._lock = threading.RLock()
-        self._db = sqlite3.connect(
-            self.path, PATIENCE, isolation_level=None, check_same_thread=False
+    Every method runs inside the caller's transaction.
+    """
+
+    store: Database
+    round: int
+    worker: str
+    blocked: bool
+    now: float
+
+    def held(self) -> Row | None:
+        """The task under the annotator's lease. A lapsed one is theirs until it is taken."""
+        return self.store.row(
+            f"""SELECT * FROM leases JOIN tasks ON tasks.number = leases.task
+            WHERE worker = :worker AND round = :round AND (:blocked OR {_HAS_ROOM})""",
+            **vars(self),
         )
-        self._db.row_factory = sqlite3.Row
-        self.run("PRAGMA foreign_keys = ON")
-        check_version(self.value("PRAGMA user_version"), VERSION, path)
 
-    @classmethod
-    @contextmanager
-    def creating(cls, path: PathLike) -> Iterator["Store"]:
-        """A new store, which appears at `path` once the block has filled it."""
-        if Path(path).expanduser().exists():
-            raise InputError(f"{path} exists, and may hold people's work. Choose another name.")
-        with staged(path) as place:
-            place.touch(0o600)  # it holds the gold and everybody's link
-            with _explained(Path(path)), closing(sqlite3.connect(place)) as db:
-                db.executescript(
-                    f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
-                    f"PRAGMA journal_mode = WAL; BEGIN; {TABLES} COMMIT;"
-                )
-            with closing(cls(place)) as store:
-                yield store
+    def first(self, role: Role) -> int | None:
+        """The first task in this role that has room, and that the annotator has not judged."""
+        return self.store.value(
+            f"""SELECT number FROM tasks
+            WHERE round = :round AND role = :role AND wanted IS NOT 0
+            AND NOT EXISTS (SELECT 1 FROM judgments WHERE worker = :worker AND task = tasks.number)
+            AND {_HAS_ROOM} ORDER BY number LIMIT 1""",
+            role=role,
+            **vars(self),
+        )
 
-    @contextmanager
-    def writing(self, *, durable: bool = True) -> Iterator[None]:
-        """One transaction. Any outlives a crashed process, and a `durable` one a power cut."""
-        with self._lock, _explained(self.path):
-            self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            self._db.execute("BEGIN IMMEDIATE")
-            with self._db:
-                yield
+    def lease(self, task: int, seconds: float) -> Row:
+        """Take or renew the lease on `task`. A blocked annotator's keeps nobody else from it."""
+        self.store.run("DELETE FROM leases WHERE worker = ? AND task != ?", self.worker, task)
+        self.store.run(
+            """INSERT INTO leases VALUES (:worker, :task, :ticket, :now, :expires)
+            ON CONFLICT (worker) DO UPDATE
+            SET started = iif(expires > :now, started, :now), expires = :expires""",
+            task=task,
+            ticket=secrets.token_hex(16),
+            expires=0 if self.blocked else self.now + seconds,
+            **vars(self),
+        )
+        held = self.held()
+        assert held is not None
+        return held
 
-    def run(self, sql: str, /, *values: object, **named: object) -> list[sqlite3.Row]:
-        with self._lock, _explained(self.path):
-            return self._db.execute(sql, named or values).fetchall()
-
-    def row(self, sql: str, /, *values: object, **named: object) -> Any:
-        """The first row, or None."""
-        return next(iter(self.run(sql, *values, **named)), None)
-
-    def value(self, sql: str, /, *values: object, **named: object) -> Any:
-        row = self.row(sql, *values, **named)
-        return None if row is None else row[0]
-
-    def close(self) -> None:
-        self._db.close()
-
-
-def is_job(path: PathLike) -> bool:
-    """Asks SQLite: closing the file by other means would drop this process's locks on it."""
-    file = Path(path).expanduser()
-    if not file.is_file():
-        return False
-    with _explained(file), closing(sqlite3.connect(file, PATIENCE)) as db:
-        try:
-            return db.execute("PRAGMA application_id").fetchone() == (APPLICATION_ID,)
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
-                return False
-            raise
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.DatabaseError as error:
-        if type(error) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
-            raise
-        raise CrowdlabError(
-            f"{path}: {error}. Check that it is whole and writable, on a local disk with room."
-        ) from None
+    def record(self, lease: Row, answer: str) -> None:
+        self.store.run(
+            "INSERT INTO judgments VALUES (:task, :worker, :ticket, :answer, :started, :now)",
+            **dict(lease),
+            answer=answer,
+            now=self.now,
+        )
+        self.store.run("DELETE FROM leases WHERE worker = ?", self.worker)
+        if not self.blocked:
+            self.store.run("UPDATE tasks SET wanted = wanted - 1 WHERE number = ?", lease["task"])
 
 
 def to_text(value: object) -> str:

@@ -49,7 +49,7 @@ def join_documents(consensus: Consensus) -> Consensus:
 
 
 def _cuts(document: Unit, tokens: np.ndarray, min_tokens: int) -> list[int]:
-    whole = np.vstack([tokens, np.array(_stretches(document), int).reshape(-1, 2)])
+    whole = np.vstack([tokens, np.array(_uncuttable(document), int).reshape(-1, 2)])
     cuts, used = [0], 0
     for start, _ in split_sentences(document.text)[1:]:
         before = int(tokens[:, 0].searchsorted(start))
@@ -60,7 +60,7 @@ def _cuts(document: Unit, tokens: np.ndarray, min_tokens: int) -> list[int]:
     return [*cuts, len(document.text)]
 
 
-def _stretches(document: Unit) -> list[Range]:
+def _uncuttable(document: Unit) -> list[Range]:
     """The ranges of every span and linked pair in any layer."""
     answers = [*document.judgments, *filter(None, [document.gold])]
     pairs = [(span, span) for answer in answers for span in answer.spans]

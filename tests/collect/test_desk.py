@@ -47,7 +47,7 @@ def test_failing_the_quiz_or_the_training_ends_the_round_unless_admitted(tmp_pat
         job.roster.admit("careless")
 
 
-def test_each_stretch_of_five_has_one_gold_task_at_a_varying_place(tmp_path):
+def test_each_batch_of_five_has_one_gold_task_at_a_varying_place(tmp_path):
     job = make_job(tmp_path, count=50, gold=10, judgments=2)
     places = {}
     for name in ("ana", "ben"):
@@ -95,7 +95,7 @@ def test_a_later_block_leaves_closed_rounds_standing(tmp_path):
     assert (job.wanted(2), job.corpus(2).workers) == (5, ())
 
 
-def test_until_a_stretch_ends_nothing_depends_on_how_the_gold_went(tmp_path):
+def test_until_a_batch_ends_nothing_depends_on_how_the_gold_went(tmp_path):
     def transcript(folder, on_gold):
         folder.mkdir()
         desk, seen = desk_of(make_job(folder, count=25, gold=5), "ana"), []

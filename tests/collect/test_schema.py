@@ -27,9 +27,9 @@ def test_a_file_from_windows_and_an_example_in_whole_words(tmp_path):
     ("content", "message"),
     [
         ("labels = [", "not TOML"),
-        ('labels = ["A"]', "`labels` is .* Give a table"),
+        ('labels = ["A"]', "`labels` is .* should be a table"),
         ('title = "x"', "`labels` is missing"),
-        ("instruction = 'x'\n" + LABELS, "no key 'instruction'"),
+        ("instruction = 'x'\n" + LABELS, "no key `instruction`"),
         ("version = 2\n" + LABELS, "Upgrade"),
         (LABELS + '[[links]]\nlabel = "x"\nfrom = ["A"]\nto = ["B"]', "number 1: the label 'B'"),
         (LABELS + '[[examples]]\ntext = "cart"\nspans = { art = "A" }', "'art' is not in"),

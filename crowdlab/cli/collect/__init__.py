@@ -10,17 +10,17 @@ from crowdlab.core import registry
 
 _PORT = 8866
 _SETTINGS = {
-    "judgments": (int, "for each task (default: 5)"),
+    "judgments": (int, "how many annotators answer each task (default: 5)"),
     "gold_share": (float, "the share of units that are hidden gold (default: 0.2)"),
     "empty_share": (float, "leave out empty gold units beyond this share (default: keep all)"),
     "min_tokens": (int, "the least size of a unit that is cut from a document (default: 50)"),
     "training_units": (int, "gold units set aside for training (default: 10)"),
-    "lease_minutes": (float, "until an unanswered task is queued again (default: 30)"),
-    "seed": (int, "for a repeatable job; whoever knows it can tell where the gold falls"),
+    "lease_minutes": (float, "how long until an unanswered task is queued again (default: 30)"),
+    "seed": (int, "makes the job repeatable; whoever knows it can tell where the gold falls"),
 }
 _RULES = {
     "countries": (str, "admit only annotators listed with one of these, as in AU,CA,GB,US"),
-    "quiz_tries": (int, "(default: 2)"),
+    "quiz_tries": (int, "how many tries the entry quiz allows (default: 2)"),
     "training": (int, "training units to get right (default: 4)"),
     "min_trust": (float, "warn below this share of hidden gold matched (default: 0.5)"),
     "chances": (int, "hidden gold units in which to recover from a warning (default: 2)"),
@@ -52,13 +52,17 @@ def configure(parser: ArgumentParser) -> None:
 
     invite = step("invite", steps.invite)
     invite.add_argument("names", nargs="*", metavar="NAME")
-    invite.add_argument("--country", help="of the people named")
+    invite.add_argument("--country", help="the country of the people named")
     invite.add_argument("--roster", metavar="CSV", help="a file with the columns name and country")
     invite.add_argument("--renew", action="store_true", help="replace their links with new ones")
-    invite.add_argument("--url", default=f"http://127.0.0.1:{_PORT}", help="as for serve")
+    invite.add_argument(
+        "--url", default=f"http://127.0.0.1:{_PORT}", help="the same address as for serve"
+    )
 
     serve = step("serve", steps.serve)
-    serve.add_argument("--host", default="127.0.0.1", help="to listen on (default: loopback)")
+    serve.add_argument(
+        "--host", default="127.0.0.1", help="the address to listen on (default: this machine only)"
+    )
     serve.add_argument("--port", type=int, default=_PORT, help=f"(default: {_PORT})")
     serve.add_argument("--url", help="how annotators reach the server, if by a name or a proxy")
 
@@ -69,7 +73,9 @@ def configure(parser: ArgumentParser) -> None:
 
     start = step("round", steps.next_round)
     start.add_argument("mode", choices=("correct", "link"))
-    start.add_argument("--judgments", type=int, metavar="N", help="for each task")
+    start.add_argument(
+        "--judgments", type=int, metavar="N", help="how many annotators answer each task"
+    )
     start.add_argument("--units", type=int, metavar="N", help="correct only so many, at random")
     start.add_argument("--force", action="store_true", help="close an unfinished round")
     _add_method(start)
@@ -116,7 +122,7 @@ def _add_method(parser: ArgumentParser) -> None:
         choices=registry.METHODS,
         default="simple-vote",
         metavar="NAME",
-        help="as for aggregate (default: simple-vote)",
+        help="the aggregation method (default: simple-vote)",
     )
     parser.add_argument("--threshold", type=float, metavar="X", help="(default: the method's)")
 

@@ -30,9 +30,9 @@ def _open(args: Namespace) -> "Job":
 
 def _spare_jobs(args: Namespace) -> None:
     """No output may take the place of a job, with people's work in it."""
-    from crowdlab.collect.store import is_job
+    from crowdlab.collect.store import JOB_FORMAT
 
-    if "output" in args and is_job(args.output):
+    if "output" in args and JOB_FORMAT.matches(args.output):
         raise InputError(f"{args.output} is a job, and would be lost. Choose another output.")
 
 

@@ -1,1 +1,1 @@
-"""The annotator's page, the server that offers it, and the organiser's view of a job."""
+"""The annotator's page, and the organiser's view of a job."""

@@ -1,19 +1,23 @@
 """The organiser's view of a job, in sections that a notebook can set prose between."""
 
+import math
+
+import altair as alt
 import ipywidgets as widgets
 import pandas as pd
 
-from crowdlab.collect.figures import Figures
+from crowdlab.collect.figures import OUTCOMES, Figures
 from crowdlab.collect.job import Job
 from crowdlab.collect.plan import Mode
-from crowdlab.ui.collect import charts
-from crowdlab.ui.collect.cost import CostSection
 from crowdlab.ui.collect.votes import SCORED, VoteSection
+from crowdlab.ui.kit.controls import row, sized
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, muted, note, tag, tiles
+from crowdlab.ui.kit.markup import button, flow, muted, note, tag, tiles
 from crowdlab.ui.kit.status import Status
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.kit.table import Table, cell, percent, table
+
+_OUTCOME_COLOURS = ["#2ca572", "#9aa5b1", "#d9534f"]
 
 
 class JobBoard:
@@ -44,7 +48,7 @@ class JobBoard:
             for each in self.job.rounds()
         )
         again = button("Refresh", action=f"refresh:{figures.round.number}")
-        self._rounds.show(tag("div", "Round", tabs, again, class_="cl-flow"))
+        self._rounds.show(flow("Round", tabs, again))
         advice = self.job.shortage() if figures.round == self.job.round() else None
         self._counts.show(
             tiles(figures.progress()),
@@ -66,7 +70,7 @@ class JobBoard:
             shown.sort_values("judgments", ascending=False, kind="stable"), columns
         )
         busy = workers.judgments.any()
-        self._spread.show(chart_markup(charts.worker_histograms(workers)) if busy else None)
+        self._spread.show(chart_markup(worker_histograms(workers)) if busy else None)
         self.votes.show(figures)
         self.cost.show(figures)
         self._show_correction()
@@ -89,8 +93,63 @@ class JobBoard:
             muted(f"Round {figures.round.number}. ", SCORED[figures.scored_role]),
             tag(
                 "div",
-                chart_markup(charts.correction_chart(outcomes)),
+                chart_markup(correction_chart(outcomes)),
                 table(outcomes),
                 class_="cl-columns",
             ),
         )
+
+
+class CostSection(widgets.VBox):
+    """Cost and time, at a pay and a platform fee that the reader can change."""
+
+    def __init__(self) -> None:
+        self.pay = widgets.BoundedFloatText(
+            0.03, max=1e9, step=0.01, **sized("Pay a judgment", "200px")
+        )
+        self.fee = widgets.BoundedFloatText(
+            28, max=1e3, step=1, **sized("Platform fee, %", "200px")
+        )
+        self._table = Html()
+        super().__init__([row(self.pay, self.fee), self._table])
+        for control in (self.pay, self.fee):
+            control.observe(lambda change: self.show(self._figures), "value")
+
+    def show(self, figures: Figures) -> None:
+        self._figures = figures
+        cost = figures.cost(self.pay.value, self.fee.value / 100)
+        total = cost.loc["total"]
+        headline = {
+            f"cost of round {figures.round.number}": f"{total.cost:,.2f}",
+            "hours from first to last": f"{figures.elapsed_hours():,.1f}",
+            "seconds a judgment": cell(3600 * total.hours / (total.judgments or math.nan)),
+            "pay an hour": cell(total.pay / (total.hours or math.nan)),
+        }
+        self._table.show(tiles(headline), table(cost))
+
+
+def correction_chart(outcomes: pd.DataFrame) -> alt.Chart:
+    """The paper's Figure 6: the share of judgments that correction improved, kept or spoiled."""
+    long = outcomes.reset_index().melt("label", OUTCOMES, "outcome", "judgments")
+    return (
+        alt.Chart(long.assign(order=long.outcome.map(OUTCOMES.index)), width=420)
+        .mark_bar()
+        .encode(
+            x=alt.X("judgments:Q").stack("normalize").axis(tickCount=5).title("share of judgments"),
+            y=alt.Y("label:N").title(None),
+            color=alt.Color("outcome:N").scale(domain=OUTCOMES, range=_OUTCOME_COLOURS).title(None),
+            order="order:Q",
+        )
+    )
+
+
+def worker_histograms(workers: pd.DataFrame) -> alt.HConcatChart:
+    """The paper's Figures 5 and 7: how much each annotator did, and how well."""
+    active = workers[workers.judgments > 0][["judgments", "f1"]]
+    bars = alt.Chart(active, width=280, height=130).mark_bar()
+    people = alt.Y("count():Q").axis(tickMinStep=1, format="d").title("annotators")
+    experience = (
+        alt.X("judgments:Q").bin(maxbins=10, minstep=1).axis(format="d").title("judgments each")
+    )
+    f1 = alt.X("f1:Q").bin(extent=(0, 1), step=0.1).axis(format="%").title("F1 against gold")
+    return bars.encode(x=experience, y=people) | bars.encode(x=f1, y=people)

@@ -12,7 +12,7 @@ from crowdlab.collect.plan import Mode
 from crowdlab.collect.quality import Stage
 from crowdlab.collect.schema import Schema
 from crowdlab.core.records import Judgment, Span
-from crowdlab.ui.kit.markup import button, join, muted, note, tag
+from crowdlab.ui.kit.markup import button, flow, join, muted, note, tag
 from crowdlab.ui.kit.palette import label_colours
 from crowdlab.ui.spans import Passage, Row
 
@@ -88,7 +88,7 @@ def quiz(schema: Schema, chosen: Mapping[int, str]) -> Markup:
     questions = (
         join(
             tag("h4", f"{number + 1}. ", tag("bdi", question.text)),
-            _flow(
+            flow(
                 button(
                     choice,
                     action=f"choose:{number}:{name}",
@@ -143,7 +143,7 @@ def feedback(text: str, answer: Judgment, solution: Judgment) -> Passage:
 
 
 def carry_on() -> Markup:
-    return _flow(button(tag("kbd", "Enter"), "Continue", action="next", class_="cl-primary"))
+    return flow(button(tag("kbd", "Enter"), "Continue", action="next", class_="cl-primary"))
 
 
 def mismatch(mode: Mode, empty: bool) -> str:
@@ -173,7 +173,7 @@ def controls(page: Page, draft: Draft, link_label: str | None, hint: str) -> Mar
         remove = button("Remove", action=f"{verb}:{name}:{ticket}", style="color: var(--cl-accent)")
         return tag("tr", (tag("td", cell) for cell in (remove, *cells)))
 
-    buttons = _flow(
+    buttons = flow(
         act("Enter", "Submit", "submit", filled, class_="cl-primary"),
         act("n", "Nothing to link" if linking else "Nothing to mark", "nothing", not filled),
         act("u", "Undo", "undo", draft.touched),
@@ -216,12 +216,8 @@ def _link_kinds(schema: Schema, chosen: str | None, ticket: str) -> Markup | Non
         )
         for name, label in named(labels).items()
     )
-    return _flow("Where several kinds of link fit, draw:", choices) if labels[1:] else None
+    return flow("Where several kinds of link fit, draw:", choices) if labels[1:] else None
 
 
 def _lead(words: str) -> Markup:
     return tag("p", words, style="margin: 8px 0")
-
-
-def _flow(*children: object) -> Markup:
-    return tag("div", *children, class_="cl-flow")

@@ -1,12 +1,12 @@
 """How the three votes score against gold in one round of a job."""
 
+import altair as alt
 import ipywidgets as widgets
 import pandas as pd
 
 from crowdlab.collect.figures import Figures
 from crowdlab.collect.plan import Mode, Role
 from crowdlab.collect.sweep import ALL, Sweep
-from crowdlab.ui.collect import charts
 from crowdlab.ui.kit.controls import choice, reveal, row
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import muted, tag
@@ -68,7 +68,7 @@ class VoteSection(widgets.VBox):
         )
         tests = tests.rename(columns={"chi_square": "χ²", "p_value": "p"})
         self._at.show(
-            chart_markup(charts.sweep_chart(self._curves[self._curves.label == label], threshold)),
+            chart_markup(sweep_chart(self._curves[self._curves.label == label], threshold)),
             tag("h4", f"By label, at {threshold:.2f}"),
             _by_vote(self._sweep.table([threshold]), "label"),
             tag("h4", f"Pooling chi-square, at {threshold:.2f}"),
@@ -93,3 +93,18 @@ def _by_vote(scores: pd.DataFrame, index: str) -> object:
         for vote, rows in named.groupby("vote", sort=False)
     )
     return tag("div", parts, class_="cl-columns")
+
+
+def sweep_chart(table: pd.DataFrame, threshold: float) -> alt.FacetChart:
+    """Precision, recall and F1 against the threshold, for each vote in one label's `table`."""
+    measures = ["precision", "recall", "f1"]
+    long = table.melt(["vote", "threshold"], measures, "measure", "score").assign(at=threshold)
+    base = alt.Chart(width=220, height=170)
+    lines = base.mark_line().encode(
+        x=alt.X("threshold:Q").scale(domain=(0, 1)).axis(tickCount=5),
+        y=alt.Y("score:Q").scale(domain=(0, 1)).axis(format="%", tickCount=5).title(None),
+        color=alt.Color("measure:N").sort(measures).title(None),
+    )
+    rule = base.mark_rule(strokeDash=[3, 3]).encode(x=alt.X("max(at):Q").title("threshold"))
+    votes = alt.Column("vote:N").sort(list(table.vote.unique())).title(None)
+    return alt.layer(lines, rule, data=long).facet(column=votes)
