@@ -14,7 +14,7 @@ import crowdlab
 from crowdlab import Corpus, Judgment, Span, Unit
 from crowdlab.metrics import evaluate
 from crowdlab.review import Review, next_judgments
-from crowdlab.review.plan import thin
+from crowdlab.review.planning import thin
 from crowdlab.workers import WorkerAnalysis
 
 REVIEWED = 0.1

@@ -57,7 +57,7 @@ def actions(workers, compare, review):
         "filter by confidence": [(field("Confidence"), n) for n in (2, 0)],
         "filter by worker": [(field("Worker"), n) for n in (1, 2, 0)],
         "filter by text": [(compare.get_by_placeholder("Search"), t) for t in ("dose", "e", "")],
-        "show token posteriors": [(field("Token posteriors"), None)],
+        "show token posteriors": [(field("Token probabilities"), None)],
         "confirm a dispute": [(review.locator("[data-action=Enter]"), None)],
     }
 

@@ -11,8 +11,8 @@ import papermill
 import pytest
 
 import crowdlab
+from crowdlab.lab.launch import own_kernel
 from crowdlab.storage.files import bundled
-from crowdlab.ui.kernel import own_kernel
 
 ROOT = bundled("notebooks")
 NOTEBOOKS = sorted(path for path in ROOT.rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)

@@ -1,9 +1,9 @@
 """Reading answers side by side, deciding disputes, and planning more judgments. No widgets."""
 
-from crowdlab.review.compare import Comparison, Selection
-from crowdlab.review.dispute import Candidate, Dispute
+from crowdlab.review.comparison import Comparison, Selection
+from crowdlab.review.disputes import Candidate, Dispute
 from crowdlab.review.passage import Passage, Row
-from crowdlab.review.plan import next_judgments, quality_curve
+from crowdlab.review.planning import next_judgments, quality_curve
 from crowdlab.review.session import Review, known_answers
 
 __all__ = [

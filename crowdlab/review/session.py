@@ -14,11 +14,17 @@ from crowdlab.core.errors import InputError, counted
 from crowdlab.core.records import Range, Span
 from crowdlab.core.text import trim
 from crowdlab.metrics import changes
-from crowdlab.review.decision import PROVENANCE, Decision, fingerprint, provenance_of, swap, vouched
-from crowdlab.review.dispute import Dispute, list_candidates
-from crowdlab.review.ledger import Ledger
+from crowdlab.review.decision_log import DecisionLog
+from crowdlab.review.decisions import (
+    PROVENANCE,
+    Decision,
+    fingerprint,
+    provenance_of,
+    swap,
+    vouched,
+)
+from crowdlab.review.disputes import Dispute, list_candidates, rank_passages
 from crowdlab.review.passage import Passage, Row, reaching
-from crowdlab.review.queue import rank_passages
 from crowdlab.storage.files import PathLike
 
 
@@ -31,17 +37,17 @@ class Review:
 
     def __init__(self, corpus: Corpus, model: Aggregator, path: PathLike | None = None) -> None:
         self.corpus = corpus
-        self._ledger = Ledger(corpus, path)
+        self._log = DecisionLog(corpus, path)
         self._adopt(model)
 
     def __repr__(self) -> str:
-        done, decisions = self.queue["done"].sum(), len(self._ledger.decisions)
+        done, decisions = self.queue["done"].sum(), len(self._log.decisions)
         return f"<Review: {done:,} of {len(self.queue):,} disputes done, {decisions:,} decisions>"
 
     @property
     def stale(self) -> int:
         """How many stored decisions are set aside, because their text has changed or is gone."""
-        return self._ledger.stale
+        return self._log.stale
 
     def next_open(self, after: int = -1) -> int | None:
         """The rank of the next dispute that is not done, going round to the top if need be."""
@@ -57,7 +63,7 @@ class Review:
         modelled = self._consensus.spans[position], self._consensus.links[position]
         answer = Row("answer", "answer", *modelled).keeping(self._answer(position))
         passage = Passage.cut(position, replace(unit, gold=None), (start, end), [answer])
-        decisions = self._ledger.by_unit.get(unit.id, [])
+        decisions = self._log.by_unit.get(unit.id, [])
         candidates = list_candidates(passage, modelled[0], decisions)
         return Dispute(int(rank), passage, candidates, bool(self.queue.at[rank, "done"]))
 
@@ -106,7 +112,7 @@ class Review:
 
     def undo(self) -> int | None:
         """Withdraw the latest decision, even one from an earlier day. Gives its dispute's rank."""
-        if (decision := self._ledger.undo()) is None:
+        if (decision := self._log.undo()) is None:
             return None
         self._mark_done([decision.unit])
         own = self.queue[self.queue["id"] == decision.unit]
@@ -115,7 +121,7 @@ class Review:
 
     def known(self) -> dict[str, tuple[Span, ...]]:
         """What a refit is held to: the answer of each unit with a decision, as it stands."""
-        return self._ledger.answers(self._consensus)
+        return self._log.answers(self._consensus)
 
     def refit(self, progress: Progress | None = None) -> pd.DataFrame:
         """Let the decisions correct the model. Gives the changes to the final labels."""
@@ -136,17 +142,17 @@ class Review:
 
     def history(self) -> pd.DataFrame:
         """The decisions in force, oldest first."""
-        rows = [(d.time, d.unit, d.action, d.subject) for d in self._ledger.decisions.values()]
+        rows = [(d.time, d.unit, d.action, d.subject) for d in self._log.decisions.values()]
         return pd.DataFrame(rows, columns=["time", "id", "action", "span"])
 
     def _adopt(self, model: Aggregator) -> None:
         consensus = model.predict(self.corpus)
-        self.queue = rank_passages(consensus, self._ledger.decisions.values()).assign(done=False)
+        self.queue = rank_passages(consensus, self._log.decisions.values()).assign(done=False)
         self.model, self._consensus = model, consensus
-        self._mark_done(self._ledger.by_unit)
+        self._mark_done(self._log.by_unit)
 
     def _answer(self, position: int) -> tuple[Span, ...]:
-        return self._ledger.answer(self._consensus, position)
+        return self._log.answer(self._consensus, position)
 
     def _edit(self, dispute: Dispute, action: str, old: Span | None, new: Span | None) -> None:
         unit = dispute.passage.unit
@@ -179,7 +185,7 @@ class Review:
         spans = swap(unit, reaching(self._answer(dispute.passage.position), place), old, new)
         now = datetime.now(UTC).isoformat(timespec="seconds")
         decision = Decision(unit.id, fingerprint(unit.text), action, subject, place, spans, now)
-        self._ledger.add(decision)
+        self._log.add(decision)
 
     def _mark_done(self, units: Iterable[str]) -> None:
         rows = self.queue.loc[self.queue["id"].isin(list(units)), ["id", "start", "end"]]
@@ -187,7 +193,7 @@ class Review:
             [
                 any(
                     each.closes and each.place[0] <= start and end <= each.place[1]
-                    for each in self._ledger.by_unit.get(unit, [])
+                    for each in self._log.by_unit.get(unit, [])
                 )
                 for unit, start, end in rows.itertuples(index=False)
             ],
@@ -207,4 +213,4 @@ class Review:
 
 def known_answers(consensus: Consensus, path: PathLike) -> dict[str, tuple[Span, ...]]:
     """The answer of each unit that has a decision in the file `path`, to pass as `known`."""
-    return Ledger(consensus.corpus, path).answers(consensus)
+    return DecisionLog(consensus.corpus, path).answers(consensus)

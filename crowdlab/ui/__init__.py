@@ -3,22 +3,22 @@
 from crowdlab.core.registry import lazily
 
 _HOMES = {
-    "AgreementPanel": "panels.agreement",
-    "ComparePanel": "panels.compare",
-    "ConfusionPanel": "panels.consensus",
-    "DataPanel": "panels.data",
-    "ExportPanel": "panels.export",
-    "MethodPanel": "panels.consensus",
-    "NextJudgmentsPanel": "panels.plan",
-    "QualityPanel": "panels.plan",
-    "ReadingPanel": "panels.compare",
-    "ReviewPanel": "panels.review",
+    "AgreementPanel": "panels.agreement_panel",
+    "ComparePanel": "panels.compare_panel",
+    "ConfusionPanel": "panels.method_panel",
+    "DataPanel": "panels.data_panel",
+    "ExportPanel": "panels.export_panel",
+    "MethodPanel": "panels.method_panel",
+    "NextJudgmentsPanel": "panels.plan_panel",
+    "QualityPanel": "panels.plan_panel",
+    "ReadingPanel": "panels.compare_panel",
+    "ReviewPanel": "panels.review_panel",
     "SpanView": "spans",
-    "WorkersPanel": "panels.workers",
-    "TrainingBench": "training",
-    "Workspace": "panels.summary",
-    "open_workspace": "panels.summary",
-    "write_report": "report",
+    "WorkersPanel": "panels.workers_panel",
+    "TrainingBench": "panels.training_panel",
+    "Workspace": "panels.panel",
+    "open_workspace": "panels.panel",
+    "write_report": "html_report",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazily(__name__, _HOMES, extra="lab")

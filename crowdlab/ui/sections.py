@@ -16,7 +16,7 @@ from crowdlab.metrics import evaluate, intervals, usual_match
 from crowdlab.ui import charts
 from crowdlab.ui.kit.markup import chip, join, muted, note, tag, tiles
 from crowdlab.ui.kit.svg import chart_markup
-from crowdlab.ui.kit.table import UNDEFINED, Cells, cell, interval, percent, table
+from crowdlab.ui.kit.table import UNDEFINED, Cells, cell, columns, interval, percent, table
 from crowdlab.workers import WorkerAnalysis
 from crowdlab.workspace import Workspace
 
@@ -68,7 +68,9 @@ def scores(consensus: Consensus, reviewed: int = 0) -> Markup:
     figures: dict[str, object] = {"spans": len(spans)}
     if links := sum(map(len, consensus.links)):
         figures["links"] = links
-    figures["under 80% sure"] = sum(s.confidence is not None and s.confidence < 0.8 for s in spans)
+    figures["spans under 80% confidence"] = sum(
+        s.confidence is not None and s.confidence < 0.8 for s in spans
+    )
     notes = [note(each) for each in consensus.notes]
     if not corpus.gold:
         counts = pd.Series([span.label for span in spans], name="label").value_counts()
@@ -80,10 +82,7 @@ def scores(consensus: Consensus, reviewed: int = 0) -> Markup:
     scored = evaluate(consensus, match=match)
     for name, row in intervals(scored).rename(index={"f1": "F1"}).iterrows():
         figures[str(name)] = interval(row["value"], row["low"], row["high"])
-    cells: Cells = {name: _percent(name) for name in ("precision", "recall", "F1")} | {
-        "spans": lambda row: cell(row["spans"]),
-        "gold spans": lambda row: cell(row["gold spans"]),
-    }
+    cells = columns("precision", "recall", "F1", shown_as=percent) | columns("spans", "gold spans")
     names = {"f1": "F1", "predicted": "spans", "gold": "gold spans"}
     how = (
         f"Percentages on {counted(len(scored.units), 'units')} with gold, which the method never "
@@ -99,13 +98,12 @@ def worker_columns(workers: pd.DataFrame) -> tuple[pd.DataFrame, Cells]:
     def with_interval(title: str, name: str) -> Any:
         return lambda row: interval(row[title], row[f"{name}_low"], row[f"{name}_high"])
 
-    frame = workers.rename(columns={"f1": "F1", "accuracy": "model's accuracy"})
-    frame["unjudged"] = frame["flags"] == charts.SCARCE
-    return frame.sort_values(["unjudged", "F1"]), {
-        "units": lambda row: cell(row["units"]),
-        "spans": lambda row: cell(row["spans"]),
+    frame = workers.rename(columns={"f1": "F1", "accuracy": "estimated accuracy"})
+    frame["scarce"] = frame["flags"] == charts.SCARCE
+    return frame.sort_values(["scarce", "F1"]), {
+        **columns("units", "spans"),
         **{title: with_interval(title, title.lower()) for title in ("precision", "recall", "F1")},
-        "model's accuracy": _percent("model's accuracy"),
+        **columns("estimated accuracy", shown_as=percent),
         "flags": lambda row: tag("span", flag_chips(row["flags"]), title=row["reasons"]),
     }
 
@@ -157,9 +155,7 @@ def agreement_tiles(overall: pd.Series) -> Markup:
 def agreement_columns(figures: pd.DataFrame) -> tuple[pd.DataFrame, Cells]:
     """One of `Agreement`'s tables, lowest first, with the cells that show it."""
     frame = figures.infer_objects().rename(columns=MEASURES | {"units": "shared units"})
-    cells: dict[str, Any] = {
-        title: lambda row, title=title: _agreement(row[title]) for title in MEASURES.values()
-    }
+    cells = columns(*MEASURES.values(), shown_as=_agreement)
     cells["shared units"] = lambda row: cell(int(row["shared units"]))
     if frame["reason"].any():
         cells["why undefined"] = lambda row: row["reason"]
@@ -189,9 +185,8 @@ def scoreboard(board: pd.DataFrame, reviewed: int = 0) -> Markup:
         return f"{100 * row['gap']:+.1f}", None if pd.isna(row["gap_low"]) else tag("small", bounds)
 
     cells: dict[str, Any] = {
-        "spans": lambda row: cell(row["spans"]),
-        "precision": _percent("precision"),
-        "recall": _percent("recall"),
+        **columns("spans"),
+        **columns("precision", "recall", shown_as=percent),
         "F1": lambda row: interval(row["F1"], row["low"], row["high"]),
     }
     if board.attrs["against"] == "gold":
@@ -229,10 +224,6 @@ def _with_options(words: str) -> Markup:
     """Set a reading option, as in "(--keep draft)", apart from the sentence."""
     parts = re.split(r"\((--[^()]+)\)", words)
     return join(tag("code", part) if number % 2 else part for number, part in enumerate(parts))
-
-
-def _percent(name: str) -> Any:
-    return lambda row: percent(row[name])
 
 
 def _agreement(value: float) -> str:

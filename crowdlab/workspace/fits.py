@@ -1,4 +1,8 @@
-"""Fitted models. A slow fit is kept on disk, so that the next notebook opens at once."""
+"""Fitted models. A slow fit is kept on disk, so that the next notebook opens at once.
+
+People share workspaces, and both diskcache and joblib unpickle what they find in their folder. So
+a fit is kept as an ordinary saved model, named after everything that it depends on.
+"""
 
 import hashlib
 import time

@@ -21,7 +21,7 @@ from crowdlab.review import Review, known_answers
 from crowdlab.sources import read
 from crowdlab.storage.files import PathLike
 from crowdlab.workers import WorkerAnalysis
-from crowdlab.workspace import sources
+from crowdlab.workspace import locations
 from crowdlab.workspace.choices import read_choices, update_choices
 from crowdlab.workspace.fits import fit_or_load
 
@@ -57,16 +57,16 @@ class Workspace:
 
     @property
     def sources(self) -> list[str]:
-        return [sources.from_stored(each, self.folder) for each in self._choices.sources]
+        return [locations.from_stored(each, self.folder) for each in self._choices.sources]
 
     @property
     def options(self) -> dict[str, Any]:
-        return sources.map_paths(self._choices.options, sources.from_stored, self.folder)
+        return locations.map_paths(self._choices.options, locations.from_stored, self.folder)
 
     @property
     def inputs(self) -> list[str]:
         """The sources, and the files that the options name."""
-        return [*self.sources, *sources.named_in(self.options)]
+        return [*self.sources, *locations.named_in(self.options)]
 
     @property
     def method(self) -> str:
@@ -188,7 +188,7 @@ class Workspace:
 
     def keep_uploads(self, files: Mapping[str, bytes]) -> Path:
         """Save uploaded files, by name, and give the path to load them from."""
-        return sources.keep_files(files, self.folder)
+        return locations.keep_files(files, self.folder)
 
     def copy_to(self, folder: Path) -> None:
         """Copy the choices, decisions and fits, for a run that must not change these."""
@@ -208,14 +208,14 @@ class Workspace:
         return Fit(model, model.predict(self.corpus, known=known), known)
 
     def _data_choices(self, source: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-        given = sources.listed(source)
+        given = locations.listed(source)
         if not given:
             raise InputError("There is nothing to load. Give a path or the name of a dataset.")
-        if not sources.on_disk(given, options):
-            given, options = [sources.keep_copy(given, options, self.folder)], {}
+        if not locations.on_disk(given, options):
+            given, options = [locations.keep_copy(given, options, self.folder)], {}
         return {
-            "sources": [sources.to_stored(each, self.folder) for each in given],
-            "options": sources.map_paths(options, sources.to_stored, self.folder),
+            "sources": [locations.to_stored(each, self.folder) for each in given],
+            "options": locations.map_paths(options, locations.to_stored, self.folder),
         }
 
     def _change(self, chosen: dict[str, Any], progress: Progress | None) -> None:

@@ -9,7 +9,7 @@ from crowdlab.aggregate.encoder import Encoder
 from crowdlab.aggregate.encoder_blend import Blend
 from crowdlab.cli import main
 from crowdlab.neural.reader import Reader
-from crowdlab.review.queue import rank_passages
+from crowdlab.review.disputes import rank_passages
 
 pytestmark = pytest.mark.usefixtures("short_passes")
 

@@ -4,7 +4,7 @@ from tiny import unit
 from crowdlab import Corpus, InputError, aggregator, datasets
 from crowdlab.metrics import evaluate
 from crowdlab.review import next_judgments, quality_curve
-from crowdlab.review.plan import thin
+from crowdlab.review.planning import thin
 from crowdlab.workers import WorkerAnalysis
 
 TEXT, PERSON, PLACE = "Mirel in Tarnby", (0, 5, "PER"), (9, 15, "LOC")

@@ -17,7 +17,7 @@ from tiny import any_span, spans, unit
 from crowdlab import Consensus, Corpus, InputError, Span, aggregator, datasets, io
 from crowdlab.metrics import evaluate
 from crowdlab.review import Review, known_answers
-from crowdlab.review.queue import rank_passages
+from crowdlab.review.disputes import rank_passages
 
 TEXT = "Mirel met Ossin in Tarnby"
 MIREL, OSSIN, TARNBY = spans((0, 5, "PER"), (10, 15, "PER"), (19, 25, "LOC"))
@@ -280,7 +280,7 @@ def test_a_file_that_is_not_ours_to_read_is_refused_and_left_alone(path, stateme
 def test_a_decision_that_cannot_be_saved_is_not_shown_as_made(path):
     review = start(path=path)
     path.mkdir(parents=True)
-    with pytest.raises(InputError, match="cannot be written"):
+    with pytest.raises(InputError, match="writable"):
         review.reject(review.dispute(0), OSSIN)
     assert OSSIN in review.final().spans[0]
 

@@ -48,7 +48,7 @@ def test_an_upload_goes_through_every_panel_and_stays_text(lab, page, tmp_path):
     workers.locator("tr[data-action='row:ana']").click()
     expect(workers.locator("h3")).to_have_text("ana")
     expect(workers.locator("tr[aria-current] th")).to_have_text("ana")
-    cell = workers.locator(".cl-chart", has_text="Confusion vectors").last
+    cell = workers.locator(".cl-chart", has_text="Accuracy on each tag").last
     cell.locator("[data-action^='worker:w']").first.click()  # its figure lies over its middle
     expect(workers.locator("h3")).to_have_text(WORKER)
 

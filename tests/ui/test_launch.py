@@ -8,8 +8,8 @@ import pytest
 from jupyter_client.kernelspec import KernelSpecManager
 
 from crowdlab.cli import main
-from crowdlab.ui import launch
-from crowdlab.ui.kernel import own_kernel
+from crowdlab.lab import launch
+from crowdlab.lab.launch import own_kernel
 
 
 def write(path, source, **metadata):

@@ -12,12 +12,12 @@ import crowdlab
 from crowdlab import Corpus, Span, review, ui
 from crowdlab.core.registry import METHODS
 from crowdlab.io import ReadOptions
-from crowdlab.ui import passages, sections
-from crowdlab.ui.panels import options
-from crowdlab.ui.panels.consensus import ABOUT
-from crowdlab.ui.panels.paths import typed_paths
-from crowdlab.ui.report import parts
+from crowdlab.ui import html_report as parts
+from crowdlab.ui import passage_view, sections
+from crowdlab.ui.panels.data_panel import HELP
+from crowdlab.ui.panels.method_panel import ABOUT
 from crowdlab.workers import WorkerAnalysis
+from crowdlab.workspace.locations import typed_paths
 
 MIREL, TARNBY = Span(2, 7, "PER"), Span(16, 22, "LOC")
 PER = [(0, 5, "PER")]
@@ -79,7 +79,7 @@ def test_undefined_agreement_says_why(tmp_path):
 
 def test_every_method_and_reading_option_is_explained():
     assert ABOUT.keys() == METHODS.keys()
-    assert options.HELP.keys() == vars(ReadOptions()).keys()
+    assert HELP.keys() == vars(ReadOptions()).keys()
 
 
 def test_a_bad_path_keeps_the_data_and_an_option_reaches_the_reader(work):
@@ -193,7 +193,7 @@ def test_a_span_that_no_worker_marked_says_so():
     judged = unit("1", "Mirel met Ossin", a=PER)
     found = (Span(0, 5, "PER"), Span(10, 15, "PER"))
     passage = review.Passage.cut(0, judged, (0, 15), [review.Row("encoder", "method", found)])
-    notes = passages.to_view(passage).rows[0].notes
+    notes = passage_view.to_view(passage).rows[0].notes
     assert [notes[span] for span in found] == ["", "no worker marked this"]
 
 
@@ -220,7 +220,7 @@ def test_the_plan_asks_only_available_workers(tmp_path, monkeypatch):
 def test_the_context_stays_within_the_document():
     texts = {"a": ["Elsewhere."], "b": ["Before.", "Here.", "After."]}
     corpus = Corpus(unit(text, text, doc=doc) for doc in texts for text in texts[doc])
-    shown = passages.in_context(review.Passage.cut(2, corpus[2], (0, 5), []), corpus)
+    shown = passage_view.in_context(review.Passage.cut(2, corpus[2], (0, 5), []), corpus)
     assert shown.striptags() == "Before. Here. After."
 
 
@@ -249,4 +249,4 @@ def test_the_heat_map_of_a_large_crowd_shows_the_busiest_and_says_so(method):
 def test_the_evidence_warns_of_a_vote_only_if_there_is_one(vote_share, said):
     corpus = Corpus([unit("1", "Mirel ran", a=PER, b=PER)])
     model = crowdlab.Auto(vote_share=vote_share).fit(corpus)
-    assert ("overrule" in passages.why(model, corpus, 0, Span(*PER[0]))) == said
+    assert ("overrule" in passage_view.why(model, corpus, 0, Span(*PER[0]))) == said

@@ -1,6 +1,7 @@
 """DataFrames as tables: plain markup for a report, and a widget that sorts, pages and selects."""
 
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,8 +10,7 @@ import traitlets
 from markupsafe import Markup
 
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, tag
-from crowdlab.ui.kit.pager import Pages
+from crowdlab.ui.kit.markup import button, flow, tag
 
 Cells = Mapping[str, Callable[[Any], object]]
 """The columns to show, each with a function from the frame's row to text or markup."""
@@ -39,6 +39,11 @@ def interval(share: float, low: float, high: float) -> Markup:
     return tag("span", percent(share), bounds)
 
 
+def columns(*names: str, shown_as: Callable[[Any], object] = cell) -> dict[str, Any]:
+    """The cells of columns that each show their own value."""
+    return {name: lambda row, name=name: shown_as(row[name]) for name in names}
+
+
 def table(
     frame: pd.DataFrame,
     cells: Cells | None = None,
@@ -47,7 +52,7 @@ def table(
     row_attributes: Callable[[Any], Mapping[str, object]] = lambda key: {},
 ) -> Markup:
     """The frame's `cells`, or else all its columns. A named index leads each row."""
-    cells = cells or {name: _column(name) for name in frame.columns}
+    cells = cells or columns(*frame.columns)
     kinds = {name: "cl-number" if _is_numeric(frame, name) else None for name in cells}
     keyed = frame.index.name is not None
     head = [tag("th", heading(name), class_=kinds[name]) for name in cells]
@@ -62,10 +67,6 @@ def table(
     )
     header = tag("tr", tag("th", heading(frame.index.name)) if keyed else None, head)
     return tag("div", tag("table", tag("thead", header), tag("tbody", body)), class_="cl-scroll")
-
-
-def _column(name: str) -> Callable[[Any], object]:
-    return lambda row: cell(row[name])
 
 
 def _is_numeric(frame: pd.DataFrame, name: str) -> bool:
@@ -143,3 +144,43 @@ class Table(Html):
         page = self.frame.iloc[self._pages.visible]
         rows = table(page, self._cells, heading=self._heading, row_attributes=self._row_attributes)
         self.show(rows, self._pages.buttons() if len(page) < len(self.frame) else None)
+
+
+@dataclass
+class Pages:
+    size: int
+    count: int = 0
+    _wanted: int = 0
+
+    @property
+    def last(self) -> int:
+        return max(self.count - 1, 0) // self.size
+
+    @property
+    def number(self) -> int:
+        return max(0, min(self._wanted, self.last))
+
+    @property
+    def visible(self) -> slice:
+        return slice(self.number * self.size, min((self.number + 1) * self.size, self.count))
+
+    def reveal(self, position: int) -> None:
+        self._wanted = position // self.size
+
+    def turn(self, action: str) -> None:
+        moves = {"first": 0, "previous": self.number - 1, "next": self.number + 1}
+        self._wanted = moves.get(action, self.last)
+
+    def buttons(self, what: str = "") -> Markup:
+        def move(text: str, action: str, possible: bool) -> Markup:
+            disabled = None if possible else ""
+            return button(text, action=action, aria_label=f"{action} page", disabled=disabled)
+
+        back, forward = self.number > 0, self.number < self.last
+        first, stop = self.visible.start + 1, self.visible.stop
+        shown = f"{first:,}" if first == stop else f"{first:,}–{stop:,}"
+        return flow(
+            [move("«", "first", back), move("‹ Previous", "previous", back)],
+            [move("Next ›", "next", forward), move("»", "last", forward)],
+            tag("span", f"{shown} of {self.count:,} {what}".strip(), class_="cl-muted cl-count"),
+        )

@@ -14,7 +14,7 @@ from crowdlab.core.records import Span
 from crowdlab.core.text import Utf16, tokenize
 from crowdlab.ui.kit.markup import STYLE, tag
 from crowdlab.ui.spans import selection as gestures
-from crowdlab.ui.spans.passage import Passage, for_browser, to_units
+from crowdlab.ui.spans.content import Passage, for_browser, to_units
 
 _HERE = Path(__file__).parent
 DRAW_SCRIPT = (_HERE / "draw.js").read_text("utf-8")

@@ -1,0 +1,1 @@
+"""Running the notebooks: in JupyterLab, or without a browser."""

@@ -1,0 +1,65 @@
+"""Runs a notebook with papermill, and puts its failure in one message."""
+
+import logging
+import sys
+import tempfile
+from pathlib import Path
+from subprocess import DEVNULL
+from typing import Any
+
+import nbformat
+import papermill
+import zmq
+from jupyter_client.manager import AsyncKernelManager
+from traitlets.config import Config
+
+from crowdlab.core.errors import CrowdlabError, InputError
+from crowdlab.lab.launch import KERNEL, own_kernel
+
+
+def read_notebook(path: Path) -> nbformat.NotebookNode:
+    try:
+        return nbformat.read(path, as_version=4)
+    except (ValueError, nbformat.ValidationError):
+        raise InputError(f"{path} is not a notebook. Start from a copy of report.ipynb.") from None
+
+
+def run_notebook(
+    notebook: nbformat.NotebookNode, parameters: dict[str, Any], scratch: str
+) -> nbformat.NotebookNode:
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)  # its errors are raised as well
+    # Sockets in a private folder, so that the texts never cross a port.
+    short = len(scratch) < zmq.IPC_PATH_MAX_LEN - 10
+    private = (
+        {"transport": "ipc", "ip": str(Path(scratch, "k"))} if short and zmq.has("ipc") else {}
+    )
+    try:
+        with own_kernel():
+            return papermill.execute_notebook(
+                notebook,
+                None,
+                parameters,
+                kernel_name=KERNEL,
+                config=Config(KernelManager=private),
+                kernel_manager_class=_QuietKernel,
+                progress_bar=sys.stderr.isatty() and {"desc": "Report", "leave": False},
+            )
+    except papermill.PapermillExecutionError as error:
+        if error.ename in ("CrowdlabError", "InputError", "MissingExtraError"):
+            raise InputError(error.evalue) from None
+        raise CrowdlabError(
+            f"The report's notebook failed in cell {error.exec_count} ({error.ename}: "
+            f"{error.evalue}). Run it in `crowdlab lab` to see where."
+        ) from None
+    except RuntimeError as error:  # as which Jupyter reports a kernel that died or never started
+        raise CrowdlabError(
+            f"The report's kernel stopped ({error}). Check that memory is free, and that your "
+            f"home folder and {tempfile.gettempdir()} have room."
+        ) from None
+
+
+class _QuietKernel(AsyncKernelManager):
+    """What the kernel prints outside the cells, such as its own crash, is not for the user."""
+
+    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+        await super().start_kernel(**options | {"stdout": DEVNULL, "stderr": DEVNULL})

@@ -1,0 +1,88 @@
+"""The passages that are worth a reviewer's time, each with every span proposed in it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.records import Span
+from crowdlab.metrics.passages import Passages
+from crowdlab.review.decisions import Decision, provenance_of
+from crowdlab.review.doubt import find_doubts
+from crowdlab.review.passage import Passage, reaching
+
+
+class Candidate(NamedTuple):
+    span: Span
+    workers: tuple[str, ...]  # who marked exactly this; nobody, if the text alone suggested it
+    judgments: int
+    confidence: float | None  # the model's, if it chose the span
+    chosen: bool  # whether it is in the answer now
+    decided: bool  # whether the reviewer put it there, or kept it out
+
+
+@dataclass(frozen=True)
+class Dispute:
+    """`rank` is its row in the queue. It is `done` once confirmed, or answered from a worker."""
+
+    rank: int
+    passage: Passage
+    candidates: tuple[Candidate, ...]
+    done: bool
+
+
+def list_candidates(
+    passage: Passage, modelled: Sequence[Span], decisions: Sequence[Decision]
+) -> tuple[Candidate, ...]:
+    """The passage's first row is the answer now; `modelled` is the model's own for the unit."""
+    answer, *workers = passage.rows
+    chosen = {span: span for span in answer.spans}
+    confidence = {s: s.confidence for s in reaching(modelled, (passage.start, passage.end))}
+    proposed = {*confidence, *(span for row in passage.rows for span in row.spans)}
+    return tuple(
+        Candidate(
+            Span(span.start, span.end, span.label, span.fragments),
+            tuple(row.name for row in workers if span in row.spans),
+            len(workers),
+            confidence.get(span),
+            span in chosen,
+            provenance_of(chosen[span]) is not None
+            if span in chosen
+            else any(reaching([span], each.place) for each in decisions),
+        )
+        for span in sorted(proposed)
+    )
+
+
+_WORTH_A_LOOK = 0.3  # the doubt at which a passage is queued although its workers all agree
+
+
+def rank_passages(consensus: Consensus, decisions: Iterable[Decision] = ()) -> pd.DataFrame:
+    """`position`, `id`, `start`, `end` and `value`, the doubt that no decision has settled.
+
+    A passage is queued if its workers differ from each other or from the answer, if the model is
+    unsure of it, or if it has a decision.
+    """
+    corpus, doubts = consensus.corpus, find_doubts(consensus)
+    passages = Passages(corpus)
+    places = pd.DataFrame(
+        [(corpus.positions[each.unit], *each.place) for each in decisions],
+        columns=["position", "low", "high"],
+        dtype=np.int64,
+    )
+    near = doubts.reset_index().merge(places, on="position")
+    settled = near.loc[(near["start"] < near["high"]) & (near["low"] < near["end"]), "index"]
+
+    passage = passages.holding(doubts["position"], doubts["start"])
+    value = np.bincount(passage, doubts["doubt"] * ~doubts.index.isin(settled), len(passages))
+    queued = value >= _WORTH_A_LOOK
+    queued[passage[doubts["split"]]] = True
+    queued[passages.touched(places["position"], places["low"], places["high"])[1]] = True
+
+    ids = np.array([unit.id for unit in corpus], object)[passages.position]
+    columns = {"position": passages.position, "id": ids, "start": passages.start}
+    queue = pd.DataFrame(columns | {"end": passages.end, "value": value})[queued]
+    return queue.sort_values("value", ascending=False, kind="stable", ignore_index=True)

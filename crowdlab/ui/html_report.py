@@ -1,0 +1,155 @@
+"""The report: its sections, and the page that holds them and opens offline."""
+
+import base64
+import hashlib
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from IPython.display import HTML
+from markupsafe import Markup
+from nbconvert import HTMLExporter
+
+from crowdlab import __version__
+from crowdlab.core.errors import counted
+from crowdlab.lab.headless import read_notebook, run_notebook
+from crowdlab.metrics import Agreement
+from crowdlab.review import Comparison
+from crowdlab.storage.files import PathLike, bundled, staged
+from crowdlab.ui import charts, passage_view, sections
+from crowdlab.ui.kit.markup import ROOT_CLASS, muted, note, tag
+from crowdlab.ui.kit.table import table
+from crowdlab.ui.spans import SpanView
+from crowdlab.ui.spans.view import DRAW_SCRIPT, SPAN_STYLE
+from crowdlab.workspace import Workspace
+
+_STYLE = SPAN_STYLE + (Path(__file__).parent / "html_report.css").read_text("utf-8")
+_SCRIPT = (
+    DRAW_SCRIPT
+    + """
+for (const root of document.querySelectorAll(".cl-spans[data-page]")) {
+  const page = JSON.parse(root.dataset.page);
+  const { draw } = mount(root, () => page);
+  draw();
+}
+"""
+)
+
+
+def write_report(
+    output: PathLike,
+    source: Sequence[str],
+    method: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    *,
+    workspace: PathLike | None = None,
+    notebook: PathLike | None = None,
+) -> None:
+    """Report on `source`, with the exclusions and decisions of a `workspace`, which is not changed.
+
+    `notebook` takes the place of the bundled report.ipynb, and gets the same parameters.
+    """
+    template = read_notebook(Path(notebook or bundled("notebooks") / "report.ipynb"))
+    with staged(output) as place, tempfile.TemporaryDirectory(prefix="crowdlab-") as scratch:
+        folder = Path(scratch, "work")
+        if workspace is not None:
+            Workspace(workspace).copy_to(folder)
+        parameters = {"source": [*map(str, source)], "method": method, "folder": str(folder)}
+        executed = run_notebook(template, parameters | {"options": dict(options or {})}, scratch)
+        place.write_text(_page(executed, Path(source[0]).name), "utf-8")
+
+
+def _page(notebook: nbformat.NotebookNode, name: str) -> str:
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [each for each in cell.outputs if _belongs_on_paper(each)]
+    exporter = HTMLExporter(
+        template_name="basic",
+        exclude_input=True,
+        exclude_output_prompt=True,
+        exclude_anchor_links=True,
+    )
+    notebook.metadata.pop("widgets", None)  # their state holds more than the report shows
+    body, _ = exporter.from_notebook_node(notebook)
+    # Whatever the data holds, only the span view's script runs, and nothing is fetched.
+    digest = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
+    policy += f"script-src 'sha256-{digest}'"
+    head = [
+        Markup('<meta charset="utf-8">'),
+        Markup('<meta name="viewport" content="width=device-width, initial-scale=1">'),
+        Markup('<meta http-equiv="Content-Security-Policy" content="{}">').format(policy),
+        tag("title", f"Annotation report: {name}"),
+        tag("style", Markup(_STYLE)),
+    ]
+    content = tag("main", Markup(body), class_="cl"), tag("script", Markup(_SCRIPT))
+    return f"<!doctype html>\n{tag('html', tag('head', head), tag('body', content), lang='en')}\n"
+
+
+def _belongs_on_paper(output: nbformat.NotebookNode) -> bool:
+    """Most widgets need a kernel, and what went to stderr is for whoever ran the command."""
+    data = output.get("data", {})
+    was_widget = data.pop("application/vnd.jupyter.widget-view+json", None)
+    return "text/html" in data if was_widget else output.get("name") != "stderr"
+
+
+def summary(work: Workspace) -> HTML:
+    facts = [f"Made by crowdlab {__version__} on {date.today()} with the method {work.method}."]
+    if work.excluded:
+        facts.append(f"Excluded workers: {', '.join(work.excluded)}.")
+    if work.known:
+        facts.append(f"A reviewer's decisions hold in {counted(len(work.known), 'units')}.")
+    sample = note(sections.SAMPLE_NOTICE) if work.sources == ["sample"] else None
+    return _section(muted(" ".join(facts)), sample, sections.load_report(work))
+
+
+def agreement(work: Workspace) -> HTML:
+    measured = Agreement(work.corpus)
+    return _section(
+        sections.agreement_tiles(measured.overall()),
+        table(*sections.agreement_columns(measured.by_label())),
+        sections.pair_chart(measured.by_pair()),
+    )
+
+
+def workers(work: Workspace) -> HTML:
+    model, consensus, _ = work.fit()
+    analysis = work.workers()
+    serious = analysis.flags[analysis.flags["flag"] != charts.SCARCE]
+    flags = tag("h4", "Why they are flagged"), table(serious.set_index("worker"))
+    return _section(
+        muted(analysis.against, " ", sections.MATCHES[analysis.match]),
+        sections.worker_charts(analysis, model, consensus.tags),
+        table(*sections.worker_columns(analysis.table)),
+        flags if len(serious) else None,
+    )
+
+
+def disputes(work: Workspace, count: int = 10) -> HTML | SpanView:
+    """The first open disputes of the review queue."""
+    review = work.review()
+    ranks = review.queue.index[~review.queue["done"]]
+    if ranks.empty:
+        return _section(muted("No dispute is open."))
+    shown = [passage_view.to_view(review.dispute(rank).passage) for rank in ranks[:count]]
+    numbered = [
+        replace(each, title=f"{number}. Unit {each.title}") for number, each in enumerate(shown, 1)
+    ]
+    return SpanView(*numbered, labels=work.loaded.labels)
+
+
+def scores(work: Workspace) -> HTML:
+    methods = dict.fromkeys([work.method, "majority"])
+    board = Comparison({name: work.fit(name).consensus for name in methods}).scoreboard()
+    versus = tag("h4", "Beside the majority vote"), sections.scoreboard(board, len(work.known))
+    return _section(
+        sections.scores(work.consensus, len(work.known)), versus if len(board) > 1 else None
+    )
+
+
+def _section(*parts: object) -> HTML:
+    return HTML(str(tag("div", *parts, class_=ROOT_CLASS)))

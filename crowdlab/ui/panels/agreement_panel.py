@@ -1,0 +1,78 @@
+"""How far the workers agree: overall, and by label, worker, pair and document."""
+
+import pandas as pd
+
+from crowdlab.metrics import Agreement
+from crowdlab.review import Comparison
+from crowdlab.ui import sections
+from crowdlab.ui.kit.controls import choice, reveal
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import button, flow, muted, tag
+from crowdlab.ui.kit.table import Table
+from crowdlab.ui.panels.panel import Panel
+from crowdlab.ui.panels.passage_list import PassageList
+from crowdlab.workspace import Workspace
+
+VIEWS = ("label", "worker", "pair", "document")
+
+
+class AgreementPanel(Panel):
+    """`agreement` gives the tables. A row opens the passages where the workers differ."""
+
+    def __init__(self, work: Workspace) -> None:
+        super().__init__(work)
+        self.overall, self.chart, self.tabs, self.heading = Html(), Html(), Html(), Html()
+        self.measure = choice("Chart")
+        self.measure.options = [(title, name) for name, title in sections.MEASURES.items()]
+        self.measure.index = 0
+        self.table = Table(pd.DataFrame(), rows=12, selectable=True)
+        self.sentences = PassageList(work, self.status, size=4)
+        self.by = VIEWS[0]
+
+        self.on_change(self._draw_chart, self.measure)
+        self.tabs.on_action(self.status.guard(self.break_down))
+        self.table.observe(self.status.guard(lambda change: self._open_row()), "selected")
+        self.assemble(
+            *(self.status, self.overall, self.tabs, self.table, self.heading, self.sentences),
+            *(self.measure, self.chart),
+        )
+
+    def refresh(self) -> None:
+        consensus = self.fit().consensus
+        with self.status.working("Measuring agreement"):
+            self.agreement = Agreement(self.work.corpus)
+            self.comparison = Comparison({self.work.method: consensus})
+            self.pairs = self.agreement.by_pair()
+            self.overall.show(sections.agreement_tiles(self.agreement.overall()))
+            self.break_down(self.by)
+            self._draw_chart()
+
+    def break_down(self, by: str) -> None:
+        self.by = by
+        if by == "pair":
+            names = self.pairs["first"].astype(str) + " and " + self.pairs["second"].astype(str)
+            figures = self.pairs.set_index(names.rename("pair"))
+        else:
+            figures = getattr(self.agreement, f"by_{by}")()
+        self.table.selected = None
+        self.table.update(*sections.agreement_columns(figures))
+        tabs = (button(f"By {v}", action=v, aria_pressed=str(v == by).lower()) for v in VIEWS)
+        hint = muted("Lowest first. Select a row to read where they differ.")
+        self.tabs.show(flow(tabs, hint))
+        self._open_row()
+
+    def _open_row(self) -> None:
+        key = self.table.selected
+        self.heading.show(None if key is None else tag("h4", "Disagreements: ", tag("bdi", key)))
+        if key is None:
+            reveal(self.sentences, False)
+        elif self.by == "pair":
+            pair = tuple(self.table.frame.loc[key, ["first", "second"]])
+            self.sentences.present(self.comparison.select(pair=pair), pair)
+        else:
+            selection = self.comparison.select(disagree=True, **{self.by: key})
+            self.sentences.present(selection, [key] if self.by == "worker" else ())
+
+    def _draw_chart(self) -> None:
+        reveal(self.measure, len(self.pairs) > 1)
+        self.chart.show(sections.pair_chart(self.pairs, self.measure.value))

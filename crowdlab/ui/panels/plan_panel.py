@@ -1,0 +1,102 @@
+"""What more judgments would buy, and which units and workers to spend them on."""
+
+from pathlib import Path
+
+import ipywidgets as widgets
+import pandas as pd
+
+from crowdlab import io
+from crowdlab.core.errors import counted
+from crowdlab.review import next_judgments, quality_curve
+from crowdlab.ui import charts
+from crowdlab.ui.kit.controls import row, sized
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import excerpt, muted, tag
+from crowdlab.ui.kit.svg import chart_markup
+from crowdlab.ui.kit.table import Table, columns, percent, table
+from crowdlab.ui.panels.export_panel import Saver
+from crowdlab.ui.panels.panel import Panel
+from crowdlab.workspace import Workspace
+
+
+class QualityPanel(Panel):
+    """`curve` holds the figures. It costs `repeats` fits for each number of judgments."""
+
+    def __init__(self, work: Workspace, repeats: int = 3) -> None:
+        super().__init__(work)
+        self.repeats, self.result = repeats, Html()
+        self.assemble(self.status, self.result)
+
+    def refresh(self) -> None:
+        model = self.fit().model
+        with self.status.working("Refitting on fewer judgments") as progress:
+            self.curve = quality_curve(
+                self.work.corpus, model, repeats=self.repeats, progress=progress
+            )
+        figures = self.curve.rename(
+            columns={"judgments": "at most", "mean_judgments": "on average", "f1": "F1"}
+        )
+        cells = columns("at most") | columns("on average", shown_as="{:.1f}".format)
+        cells |= columns("precision", "recall", "F1", shown_as=percent)
+        if self.curve.attrs["against"] == "gold":
+            meaning = "Percentages against gold."
+        else:
+            meaning = (
+                "There is no gold, so these are percentages against the full consensus, and they "
+                "end at 100: they show when the answer stops changing, not how right it is."
+            )
+        chart = chart_markup(charts.quality_curve(self.curve))
+        self.result.show(
+            tag("div", chart, table(figures, cells), class_="cl-columns"),
+            muted(meaning, f" The band spans {counted(self.repeats, 'random draws')}."),
+        )
+
+
+class NextJudgmentsPanel(Panel):
+    """`plan` holds the table."""
+
+    def __init__(self, work: Workspace, budget: int = 50) -> None:
+        super().__init__(work)
+        self.budget = widgets.BoundedIntText(
+            budget, min=1, max=10**6, **sized("Judgments", "160px")
+        )
+        self.cap = widgets.BoundedIntText(
+            budget, min=1, max=10**6, **sized("At most, for one worker", "230px")
+        )
+        self.available = widgets.TagsInput(allow_duplicates=False, placeholder="everyone")
+        self.table = Table(pd.DataFrame(), rows=10)
+        self.on_change(self.assign, self.budget, self.cap, self.available)
+        self.assemble(
+            row(self.budget, self.cap, widgets.Label("Available"), self.available),
+            *(self.status, self.table),
+            Saver(work, "Save the plan", "next-judgments.csv", self._write),
+        )
+
+    def refresh(self) -> None:
+        self.fit()
+        with self.status.working("Scoring the workers") as progress:
+            self.analysis = self.work.workers(progress=progress)
+        workers = self.work.corpus.workers
+        self.available.value = [name for name in self.available.value if name in workers]
+        self.available.allowed_tags = workers
+        self.assign()
+
+    def assign(self) -> None:
+        self.plan = next_judgments(
+            self.work.consensus,
+            self.analysis,
+            available=self.available.value or None,
+            limit=self.budget.value,
+            per_worker=self.cap.value,
+            known=self.work.known,
+        )
+        corpus = self.work.corpus
+        names = {"id": "unit", "worker": "ask", "expected_f1": "expected F1"}
+        cells = columns("unit") | {"text": lambda row: excerpt(corpus[row["unit"]].text)}
+        cells |= columns("judgments", "doubt", "ask") | columns("expected F1", shown_as=percent)
+        cells |= columns("reason")
+        self.table.update(self.plan.rename(columns=names), cells)
+
+    def _write(self, path: Path) -> str:
+        io.write_table(self.plan, path)
+        return counted(len(self.plan), "assignments")

@@ -1,0 +1,100 @@
+"""The buttons and tables around a dispute. A button's action is the key that does the same."""
+
+from collections.abc import Callable, Mapping
+
+import pandas as pd
+from markupsafe import Markup
+
+from crowdlab.core.errors import counted
+from crowdlab.review import Dispute, Review
+from crowdlab.ui.kit.markup import button, excerpt, flow, muted, note, tag
+from crowdlab.ui.kit.table import Table, columns
+
+_LONGEST = 40  # characters of a span's text on a button
+
+
+def progress(review: Review, dispute: Dispute | None) -> Markup:
+    total, done = len(review.queue), int(review.queue["done"].sum())
+    saved = counted(len(review.history()), "decisions")
+    return flow(
+        dispute and tag("b", f"Dispute {dispute.rank + 1:,}", " (done)" * dispute.done),
+        tag("progress", value=done, max=max(total, 1)),
+        muted(f"{done:,} of {total:,} done · {saved} saved"),
+        button("Refit", action="refit", title="Let your decisions correct the other units"),
+        button("Queue", action="queue", title="Show or hide the list of disputes"),
+    )
+
+
+def commands(names: Mapping[str, str]) -> Markup:
+    return flow(
+        button(tag("kbd", key), name, action=key, class_="cl-primary" if key == "Enter" else None)
+        for key, name in names.items()
+    )
+
+
+def finished() -> Markup:
+    undo = button("Undo the last decision", action="u")
+    return note("No dispute is left. Export your labels below. ", undo, kind="good")
+
+
+def alternatives(dispute: Dispute, cursor: int) -> Markup | None:
+    """The current span, among the other proposals for the same words."""
+    if not dispute.candidates:
+        return None
+    current = dispute.candidates[cursor].span
+    return flow(
+        button("↑", action="ArrowUp", aria_label="previous span"),
+        button("↓", action="ArrowDown", aria_label="next span"),
+        muted(f"Span {cursor + 1} of {len(dispute.candidates)}"),
+        (
+            _candidate(dispute, number, number == cursor)
+            for number, each in enumerate(dispute.candidates)
+            if each.span.overlaps(current)
+        ),
+    )
+
+
+def worker_buttons(workers: Mapping[str, str]) -> Markup:
+    names = (
+        button(tag("kbd", f"⇧{key}"), tag("bdi", name), action=key) for key, name in workers.items()
+    )
+    return flow(muted("Or take the whole answer of"), names)
+
+
+def _candidate(dispute: Dispute, number: int, current: bool) -> Markup:
+    candidate = dispute.candidates[number]
+    words = candidate.span.covered(dispute.passage.unit.text)
+    if len(words) > _LONGEST:
+        words = f"{words[: _LONGEST // 2]}…{words[-_LONGEST // 2 :]}"
+    votes = f" · {len(candidate.workers)} of {candidate.judgments}"
+    return button(
+        ["✓ " if candidate.chosen else "✗ ", tag("bdi", words)],
+        tag("small", " ", tag("bdi", candidate.span.label), votes),
+        action=number,
+        aria_pressed=str(current).lower(),
+        title="In the answer" if candidate.chosen else "Not in the answer",
+    )
+
+
+class QueueTable(Table):
+    def __init__(self, go_to: Callable[[int], object]) -> None:
+        super().__init__(pd.DataFrame(), rows=6, selectable=True)
+        self._rank = 0
+        self.observe(
+            lambda change: change.new == self._rank + 1 or go_to(change.new - 1), "selected"
+        )
+
+    def present(self, review: Review, rank: int) -> None:
+        """Number the disputes from 1, and select the one of this rank."""
+        queue = review.queue.rename(columns={"id": "unit", "value": "doubt"}).set_axis(
+            review.queue.index + 1
+        )
+        cells = {
+            **columns("unit"),
+            "text": lambda row: excerpt(review.corpus[row["unit"]].text[row["start"] : row["end"]]),
+            **columns("doubt"),
+            "done": lambda row: "✓" * row["done"],
+        }
+        self.update(queue.rename_axis("dispute"), cells)
+        self._rank = rank
+        self.selected = rank + 1

@@ -1,0 +1,210 @@
+"""Decide disputes from the keyboard. `Review` saves each decision before the page changes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from string import ascii_uppercase
+
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Span
+from crowdlab.review import Dispute
+from crowdlab.ui import passage_view
+from crowdlab.ui.kit.controls import reveal
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import join
+from crowdlab.ui.panels import review_controls as bars
+from crowdlab.ui.panels.panel import Changes, Panel
+from crowdlab.ui.panels.review_controls import QueueTable
+from crowdlab.ui.spans import Passage, SpanView
+from crowdlab.workspace import Workspace
+
+
+class ReviewPanel(Panel):
+    """`review` holds the queue and the history; `dispute` is the one on show."""
+
+    def __init__(self, work: Workspace) -> None:
+        super().__init__(work)
+        self._commands: dict[str, tuple[str, Callable[[], None]]] = {
+            "a": ("Accept", self.accept),
+            "r": ("Reject", self.reject),
+            "d": ("Redraw", self.redraw),
+            "Enter": ("Confirm all, next", self.confirm),
+            "u": ("Undo", self.undo),
+            "p": ("Back", lambda: self.go_to(self.rank - 1)),
+            "n": ("Skip", lambda: self.go_to(self.rank + 1)),
+            "w": ("Why", lambda: self._toggle("why")),
+            "c": ("Context", lambda: self._toggle("context")),
+            "ArrowDown": ("", lambda: self._point(self.cursor + 1)),
+            "ArrowUp": ("", lambda: self._point(self.cursor - 1)),
+        }
+        self.head, self.bar, self.takers, self.changes = Html(), Html(), Html(), Changes()
+        self.view = SpanView(selectable=True, keys=[*self._commands, *ascii_uppercase])
+        self.queue = QueueTable(self.status.guard(self.go_to))
+        self.rank, self.cursor = 0, 0
+        self._extras: set[str] = set()
+        self.dispute: Dispute | None = None
+
+        press = self.status.guard(self.press)
+        self.view.on_key(press)
+        self.view.on_label(self.status.guard(self.label))
+        self.view.on_span(self.status.guard(self._point_at_span))
+        for part in (self.head, self.bar, self.takers):
+            part.on_action(press)
+            part.on_action(lambda action: self.view.focus())
+        self.assemble(
+            self.head, self.changes, self.queue, self.bar, self.status, self.view, self.takers
+        )
+
+    def refresh(self) -> None:
+        self.fit()
+        with self.status.working("Ranking the disputes"):
+            self.review = self.work.review()
+        self.view.labels = self.view.menu = self.work.loaded.labels
+        self.go_to(self.review.next_open())
+
+    def press(self, key: str) -> None:
+        """A key, or the action of the button that stands for it."""
+        if key == "refit":
+            self.refit()
+        elif key == "queue":
+            self._toggle("queue")
+        elif key.isdigit():
+            self._point(int(key))
+        elif key in self._commands:
+            self._commands[key][1]()
+        elif worker := self._workers().get(key):
+            self.review.take(self._open(), worker)
+            self.go_to(self.review.next_open(self.rank))
+
+    def go_to(self, rank: int | None) -> None:
+        """Show the dispute of this rank in the queue, at its first span in doubt."""
+        if rank is None or self.review.queue.empty:
+            self.dispute = None
+        else:
+            self.rank = rank % len(self.review.queue)
+            self.dispute = self.review.dispute(self.rank)
+            self.cursor = _next_in_doubt(self.dispute, 0)
+        self._draw()
+
+    def accept(self) -> None:
+        self.review.accept(self._open(), self._span())
+        self._decided()
+
+    def reject(self) -> None:
+        self.review.reject(self._open(), self._span())
+        self._decided()
+
+    def label(self, label: str) -> None:
+        """Draw a new span on the selection, or without one relabel the current span."""
+        if self.view.selection:
+            self._draw_span(None, label)
+        else:
+            span = self._span()
+            self.review.relabel(self._open(), span, label)
+            self._decided(stay_on=replace(span, label=label))
+
+    def redraw(self) -> None:
+        """Move the current span onto the selection; without one, select it to start from."""
+        span = self._span()
+        if self.view.selection:
+            self._draw_span(span, span.label)
+        else:
+            self.view.selection = passage_view.clip(self._open().passage, span).ranges
+            self.status.say(
+                "Drag over the right words, or move the end with Shift and ← →. Then Redraw again.",
+                kind="plain",
+            )
+
+    def confirm(self) -> None:
+        self.review.confirm(self._open())
+        self.go_to(self.review.next_open(self.rank))
+
+    def undo(self) -> None:
+        history = self.review.history()
+        if history.empty:
+            raise InputError("There is no decision to undo.")
+        rank = self.review.undo()
+        self.go_to(self.rank if rank is None else rank)
+        last = history.iloc[-1]
+        self.status.say(f"Undid {last['action']} in {last['id']}: {last['span']}", kind="plain")
+
+    def refit(self) -> None:
+        with self.status.working("Refitting on your decisions") as progress:
+            changed = self.work.refit(self.review, progress)
+        self.changes.tell("After the refit", changed, "The queue is ranked afresh.")
+
+    def _open(self) -> Dispute:
+        if self.dispute is None:
+            raise InputError("No dispute is open.")
+        return self.dispute
+
+    def _span(self) -> Span:
+        if not self._open().candidates:
+            raise InputError("Nobody proposed a span here. Select some text and choose a label.")
+        return self._open().candidates[self.cursor].span
+
+    def _draw_span(self, old: Span | None, label: str) -> None:
+        dispute = self._open()
+        shift = dispute.passage.start
+        ranges = tuple((start + shift, end + shift) for start, end in self.view.selection)
+        new = Span(ranges[0][0], ranges[-1][1], label, ranges if len(ranges) > 1 else ())
+        self.review.redraw(dispute, old, new.start, new.end, label, fragments=new.fragments)
+        self._decided(stay_on=new)
+
+    def _workers(self) -> dict[str, str]:
+        """The workers on show, by the letter that takes their answer."""
+        rows = self.dispute.passage.rows if self.dispute else ()
+        names = (row.name for row in rows if row.role == "worker")
+        return dict(zip(ascii_uppercase, names, strict=False))
+
+    def _decided(self, stay_on: Span | None = None) -> None:
+        """An edited span stays current, for a second edit; otherwise the next in doubt follows."""
+        self.dispute = self.review.dispute(self.rank)
+        numbers = (n for n, each in enumerate(self.dispute.candidates) if each.span == stay_on)
+        self._point(next(numbers, _next_in_doubt(self.dispute, self.cursor)))
+
+    def _point(self, cursor: int) -> None:
+        self.cursor = cursor % max(len(self._open().candidates), 1)
+        self._draw()
+
+    def _point_at_span(self, passage: int, row: int, index: int) -> None:
+        dispute = self._open()
+        spans = [candidate.span for candidate in dispute.candidates]
+        self._point(spans.index(dispute.passage.rows[row].spans[index]))
+
+    def _toggle(self, extra: str) -> None:
+        self._extras ^= {extra}
+        self._draw()
+
+    def _draw(self) -> None:
+        self.head.show(bars.progress(self.review, self.dispute))
+        reveal(self.queue, "queue" in self._extras)
+        if "queue" in self._extras:
+            self.queue.present(self.review, self.rank)
+        reveal(self.view, self.dispute)
+        if self.dispute is None:
+            self.bar.show(bars.finished())
+            self.takers.show()
+            return
+        named = {key: name for key, (name, _) in self._commands.items() if name}
+        self.bar.show(bars.commands(named), bars.alternatives(self.dispute, self.cursor))
+        self.view.show(self._passage(self.dispute))
+        self.takers.show(bars.worker_buttons(self._workers()))
+
+    def _passage(self, dispute: Dispute) -> Passage:
+        passage, corpus = dispute.passage, self.work.corpus
+        current = [each.span for each in dispute.candidates[self.cursor : self.cursor + 1]]
+        footer = [passage_view.in_context(passage, corpus)] if "context" in self._extras else []
+        if "why" in self._extras and current:
+            footer.append(passage_view.why(self.review.model, corpus, passage.position, current[0]))
+        tokens = passage_view.tokens_of(passage, corpus)
+        return replace(passage_view.to_view(passage, current), tokens=tokens, footer=join(footer))
+
+
+def _next_in_doubt(dispute: Dispute, start: int) -> int:
+    """The first undecided candidate from `start` on which not everyone agrees; else `start`."""
+    doubtful = [
+        number
+        for number, each in enumerate(dispute.candidates)
+        if not each.decided and not (each.chosen and len(each.workers) == each.judgments)
+    ]
+    return min(doubtful, key=lambda number: (number < start, number), default=start)

@@ -1,0 +1,135 @@
+"""The form that chooses the data, tagger and settings, and a box to try the taggers in."""
+
+from typing import Any
+
+import ipywidgets as widgets
+
+from crowdlab import datasets
+from crowdlab.core import registry
+from crowdlab.core.errors import MissingExtraError
+from crowdlab.core.records import GOLD
+from crowdlab.core.settings import Setting, settings_of
+from crowdlab.taggers.base import Tagger
+from crowdlab.taggers.job import Plan
+from crowdlab.ui.kit.controls import reveal, row, tick
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import muted, tag
+from crowdlab.ui.kit.status import Status
+from crowdlab.ui.spans import Passage, Row, SpanView
+from crowdlab.workspace import Workspace
+
+_LOOK: dict[str, Any] = {"style": {"description_width": "110px"}, "layout": {"width": "380px"}}
+_ANSWERS = [
+    ("every judgment", ""),
+    *((f"the {method} consensus", method) for method in registry.METHODS),
+    ("the gold layer", GOLD),
+]
+
+
+class PlanForm(widgets.VBox):
+    def __init__(self, work: Workspace, status: Status) -> None:
+        self._work = work
+        self.data = _source("Data", "this workspace's, or a path or dataset")
+        self.validation = _source("Validation gold", "none: stop on held-out judgments")
+        self.tagger = widgets.Dropdown(
+            options=list(registry.TAGGERS), value=_first_tagger(), description="Tagger", **_LOOK
+        )
+        self.consensus = widgets.Dropdown(options=_ANSWERS, description="Learn from", **_LOOK)
+        self.reviewed = tick("Learn the workspace's reviewed answers", True)
+        self.test = tick("Set aside a fifth of the gold documents to score on", True)
+        self.fields: dict[str, tuple[Setting, widgets.Text]] = {}
+        self._settings = widgets.VBox()
+        pairs = (
+            [self.data, self.validation],
+            [self.tagger, self.consensus],
+            [self.reviewed, self.test],
+        )
+        super().__init__(
+            [
+                *(row(*pair) for pair in pairs),
+                widgets.Accordion([self._settings], titles=["Settings"]),
+            ]
+        )
+        self.tagger.observe(status.guard(self._list_settings), "value")
+        self._list_settings()
+
+    def fill(self, tagger: str | None, consensus: str | None, settings: dict[str, Any]) -> None:
+        """Choose as a user would; None keeps the tagger."""
+        kind = registry.find(tagger or self.tagger.value, registry.TAGGERS)
+        values = kind(**settings).get_params()
+        if consensus not in (None, GOLD):
+            registry.find(str(consensus), registry.METHODS)
+        self.tagger.value, self.consensus.value = kind.name, consensus or ""
+        for name, (_, field) in self.fields.items():
+            field.value = str(values[name])
+
+    def plan(self) -> Plan:
+        source = self.data.value.strip()
+        typed = ((setting, field.value.strip()) for setting, field in self.fields.values())
+        return Plan(
+            source or self._work.corpus,
+            self.tagger.value,
+            self.consensus.value or None,
+            {
+                each.name: each.parse(text)
+                for each, text in typed
+                if text not in ("", str(each.default))
+            },
+            self._work.known if self.reviewed.value and not source else {},
+            self.validation.value.strip() or None,
+            self.test.value,
+        )
+
+    def _list_settings(self, change: object = None) -> None:
+        """A setting that the user changed stays changed for the next tagger that has it."""
+        changed = {n: f.value for n, (s, f) in self.fields.items() if f.value != str(s.default)}
+        self.fields, self._settings.children = {}, ()
+        for name, setting in settings_of(
+            registry.find(self.tagger.value, registry.TAGGERS)
+        ).items():
+            value = changed.get(name, str(setting.default))
+            self.fields[name] = setting, widgets.Text(value, description=name, **_LOOK)
+        self._settings.children = [
+            row(field, Html(muted(setting.about.help))) for setting, field in self.fields.values()
+        ]
+
+
+def _source(name: str, placeholder: str) -> widgets.Combobox:
+    return widgets.Combobox(
+        options=datasets.NAMES, description=name, placeholder=placeholder, **_LOOK
+    )
+
+
+def _first_tagger() -> str:
+    try:
+        registry.find(registry.DEFAULT_TAGGER, registry.TAGGERS)
+    except MissingExtraError:
+        return "crf"
+    return registry.DEFAULT_TAGGER
+
+
+class TrialBox(widgets.VBox):
+    def __init__(self) -> None:
+        self._models: dict[str, Tagger] = {}
+        self._main: str | None = None
+        self.text = widgets.Textarea(placeholder="Type a sentence", rows=2, layout={"width": "98%"})
+        self.view, status = SpanView(), Status()
+        self._draw = status.guard(self._tag)
+        self.text.observe(self._draw, "value")
+        parts = [Html(tag("h4", "Try it")), self.text, status, self.view]
+        super().__init__(parts, layout={"display": "none"})
+
+    def offer(self, models: dict[str, Tagger], main: str | None) -> None:
+        """Tag with these models; the one named `main` tints the text."""
+        self._models, self._main = models, main
+        self.view.labels = tuple(sorted({label for m in models.values() for label in m.labels_}))
+        reveal(self, models)
+        self._draw()
+
+    def _tag(self, change: object = None) -> None:
+        text = self.text.value
+        rows = [
+            Row(name, model.tag(text), main=name == self._main, empty="found nothing")
+            for name, model in self._models.items()
+        ]
+        self.view.show(*([Passage(text, rows)] if text.strip() else []))

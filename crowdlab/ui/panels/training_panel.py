@@ -1,0 +1,177 @@
+"""The training notebook's one widget: a form, runs side by side, and a box to try them in."""
+
+import time
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import ipywidgets as widgets
+import pandas as pd
+from markupsafe import Markup
+
+from crowdlab.core.errors import InputError
+from crowdlab.metrics import intervals
+from crowdlab.taggers.base import Tagger
+from crowdlab.taggers.job import TrainingJob
+from crowdlab.training.epochs import best_epoch
+from crowdlab.ui.charts import learning_curves, worker_chart
+from crowdlab.ui.kit.controls import push, reveal, row
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import join, muted, note, tag
+from crowdlab.ui.kit.status import Status, explain
+from crowdlab.ui.kit.svg import chart_markup
+from crowdlab.ui.kit.table import UNDEFINED, Cells, Table, columns, interval, percent
+from crowdlab.ui.panels.training_forms import PlanForm, TrialBox
+from crowdlab.workspace import Workspace
+
+_SECONDS_BETWEEN_NOTES, _SECONDS_BETWEEN_CHARTS = 0.3, 1.5
+_benches: "WeakValueDictionary[Path, TrainingBench]" = WeakValueDictionary()
+
+
+class TrainingBench(widgets.VBox):
+    """`jobs` has every run by name, and `model` is the tagger of the run selected in the table."""
+
+    def __init__(self, work: Workspace) -> None:
+        self.jobs: dict[str, TrainingJob] = {}
+        self._folder = Path(work.folder) / "taggers"
+        self._noted = self._charted = 0.0
+        self._charted_steps = 0
+        # Running the cell again hides the old bench, and its Stop button with it.
+        if earlier := _benches.get(self._folder):
+            earlier.stop()
+        _benches[self._folder] = self
+        self.status, self._curves, self._workers = Status(), Html(), Html()
+        self.form, self.trial = PlanForm(work, self.status), TrialBox()
+        self._start = push("Start", self.status.guard(self.start), primary=True)
+        self._stop = push("Stop", self.stop)
+        self._stop.disabled = True
+        self.runs = Table(runs_frame({}), RUN_CELLS, selectable=True)
+        reveal(self.runs, False)
+        self.runs.observe(self._show_selected, "selected")
+        buttons = row(self._start, self._stop)
+        super().__init__(
+            [self.form, buttons, self.status, self.runs, self._curves, self.trial, self._workers]
+        )
+        self.add_class("cl-panel")
+
+    @property
+    def model(self) -> Tagger | None:
+        job = self.jobs.get(self.runs.selected)
+        return job.model if job else None
+
+    def start(self) -> TrainingJob:
+        """Train what the form says, in the background."""
+        if any(job.running for job in self.jobs.values()):
+            raise InputError("A run is still going. Stop it, or wait for it to finish.")
+        job = TrainingJob(self.form.plan(), self._folder, self._follow)
+        self.jobs = {**self.jobs, f"#{len(self.jobs) + 1} {job.plan.tagger}": job}
+        reveal(self.runs, True)
+        self._noted = self._charted = 0.0
+        self._charted_steps = -1
+        self._follow(job)
+        job.start()
+        return job
+
+    def stop(self) -> None:
+        for job in self.jobs.values():
+            job.stop()
+
+    def train(
+        self, tagger: str | None = None, consensus: str | None = None, **settings: Any
+    ) -> Any:
+        """Fill in the form, start, and wait for the tagger. Errors are raised, as a cell needs."""
+        self.form.fill(tagger, consensus, settings)
+        return self.start().wait()
+
+    def _follow(self, job: TrainingJob) -> None:
+        name, now, ended = next(reversed(self.jobs)), time.monotonic(), not job.running
+        if ended or (
+            now - self._charted > _SECONDS_BETWEEN_CHARTS and len(job.steps) != self._charted_steps
+        ):
+            self._draw_runs()
+            self._charted, self._charted_steps = time.monotonic(), len(job.steps)
+        if ended and job.model:
+            self.runs.selected = name
+        if job.state != "training" or now - self._noted > _SECONDS_BETWEEN_NOTES:
+            self._noted = now
+            self.status.show(progress_note(name, job))
+        self._start.disabled, self._stop.disabled = not ended, ended
+
+    def _draw_runs(self) -> None:
+        self.runs.update(runs_frame(self.jobs), RUN_CELLS)
+        curves = {name: job.steps for name, job in self.jobs.items() if job.steps}
+        self._curves.show(chart_markup(learning_curves(curves)) if curves else None)
+
+    def _show_selected(self, change: object) -> None:
+        name = self.runs.selected
+        self.trial.offer({each: job.model for each, job in self.jobs.items() if job.model}, name)
+        self._workers.show(workers_section(self.jobs[name]) if name else None)
+        if name:
+            self.status.show(progress_note(name, self.jobs[name]))
+
+
+MOST_WORKERS = 50
+
+RUN_CELLS: Cells = {
+    **columns("data", "learned from", "settings", "state", "epoch kept"),
+    **columns("validation F1", shown_as=percent),
+    "test F1": lambda row: interval(row["test F1"], row["low"], row["high"]),
+    "seconds": lambda row: f"{row['seconds']:,.0f}",
+}
+
+
+def runs_frame(jobs: dict[str, TrainingJob]) -> pd.DataFrame:
+    names = [*RUN_CELLS, "low", "high"]
+    return pd.DataFrame(map(_row, jobs.values()), pd.Index(list(jobs), name="run"), names)
+
+
+def progress_note(name: str, job: TrainingJob) -> Markup:
+    """Where a job stands, with its warnings."""
+    step = job.step
+    if job.error:
+        line = note(explain(job.error), kind="error")
+    elif job.state == "training" and step:
+        loss = "" if step.loss is None else f", loss {step.loss:.3f}"
+        bar = tag("progress", value=step.epoch, max=step.epochs)
+        line = note(bar, f" {name}: epoch {step.epoch:.1f} of at most {step.epochs}{loss}")
+    elif job.running:
+        line = note(tag("progress"), f" {name}: {job.state}…")
+    else:
+        saved = f"The model is saved in {job.path}." if job.path else "It has no model."
+        again = " Start again with the same choices to go on." * (job.state == "stopped")
+        line = note(f"{name} {job.state}. {saved}{again}", kind="good")
+    return join(line, (note(warning, kind="warning") for warning in job.warnings))
+
+
+def workers_section(job: TrainingJob) -> Markup | None:
+    if job.workers is None:
+        return None
+    vectors = getattr(job.model, "worker_vectors_")  # noqa: B009  only some taggers have them
+    table = job.workers.table.reindex(vectors.index)
+    shown = table.nlargest(MOST_WORKERS, "units").sort_values("f1", ascending=False)
+    which = f"The {len(shown)} busiest workers" if len(shown) < len(table) else "Workers"
+    meaning = " A high O means a worker who marks too little." * ("O" in vectors)
+    return join(
+        tag("h4", "What the tagger learned about each worker"),
+        muted(f"{which}, best first. {job.workers.against}{meaning}"),
+        chart_markup(worker_chart(vectors, shown)),
+    )
+
+
+def _row(job: TrainingJob) -> list[object]:
+    plan, steps, missing = job.plan, list(job.steps), float("nan")
+    kept = best_epoch(steps, plan.validation is not None)
+    f1 = steps[kept - 1].validation_f1 if kept else None
+    test, low, high = intervals(job.scores).loc["f1"] if job.scores else [missing] * 3
+    return [
+        job.data,
+        (plan.consensus or "judgments") + " and reviews" * bool(plan.known),
+        ", ".join(f"{name}={value}" for name, value in plan.settings.items()) or "defaults",
+        job.state,
+        f"{kept} of {len(steps)}" if kept else UNDEFINED,
+        missing if f1 is None else f1,
+        test,
+        job.seconds,
+        low,
+        high,
+    ]

@@ -1,0 +1,155 @@
+"""The analysis's passages as the span view's, with the evidence for a span beneath."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from crowdlab import review
+from crowdlab.aggregate.base import Aggregator
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError, counted
+from crowdlab.core.records import Span, Unit
+from crowdlab.review.decisions import provenance_of
+from crowdlab.ui.kit.markup import muted, note, tag
+from crowdlab.ui.spans import Passage, Row, Share
+from crowdlab.ui.spans.content import MARKED_NOTHING
+from crowdlab.ui.spans.selection import merge
+
+UNMARKED = "no worker marked this"
+_CONTEXT = 400  # characters on each side
+
+
+def to_view(
+    passage: review.Passage,
+    active: Collection[Span] = (),
+    stress: Collection[str] = (),
+    links: bool = False,
+) -> Passage:
+    """Rows and spans keep their positions. The workers named in `stress` stand out."""
+    answers = [row for row in passage.rows if row.role != "worker"]
+    main = min(answers, key=lambda row: row.role == "gold", default=None)
+    rows = [
+        replace(
+            _row(passage, row, active),
+            links=row.links if links else (),
+            main=row is main,
+            stressed=row.role == "worker" and row.name in stress,
+        )
+        for row in passage.rows
+    ]
+    unit, caption = passage.unit, ""
+    if len(passage.text) < len(unit.text):
+        caption = f"characters {passage.start:,} to {passage.end:,} of {len(unit.text):,}"
+    found = [(_inside(passage, start), _inside(passage, end)) for start, end in passage.marks]
+    return Passage(passage.text, rows, unit.id, caption, outlined=merge(passage.text, found))
+
+
+def clip(passage: review.Passage, span: Span) -> Span:
+    """The part of a span that lies in the passage, counted from the passage's start."""
+    ranges = [(_inside(passage, start), _inside(passage, end)) for start, end in span.ranges]
+    visible = tuple((start, end) for start, end in ranges if start < end) or tuple(ranges[:1])
+    return replace(
+        span,
+        start=visible[0][0],
+        end=visible[-1][1],
+        fragments=visible if len(visible) > 1 else (),
+        confidence=None if provenance_of(span) else span.confidence,
+    )
+
+
+def tokens_of(passage: review.Passage, corpus: Corpus) -> np.ndarray:
+    """The corpus's own tokens, counted from the passage's start."""
+    tokens = corpus.tokens[passage.position]
+    return tokens[(passage.start <= tokens[:, 0]) & (tokens[:, 1] <= passage.end)] - passage.start
+
+
+def in_context(passage: review.Passage, corpus: Corpus) -> Markup:
+    """The passage amid the text around it, in its own unit and its document's next ones."""
+    unit, at = passage.unit, passage.position
+
+    def of_document(units: Sequence[Unit]) -> list[str]:
+        return [each.text for each in units if unit.doc is not None and each.doc == unit.doc]
+
+    before = " ".join([*of_document(corpus.units[max(at - 3, 0) : at]), unit.text[: passage.start]])
+    after = " ".join([unit.text[passage.end :], *of_document(corpus.units[at + 1 : at + 4])])
+    return note(
+        tag("div", before[-_CONTEXT:], tag("b", passage.text), after[:_CONTEXT], dir="auto")
+    )
+
+
+def posterior_row(passage: review.Passage, table: pd.DataFrame) -> Row:
+    """From `Comparison.posteriors`: each token's chance of being in a span, as a bar."""
+    tags, chances = table.columns[3:].to_numpy(), table.iloc[:, 3:].to_numpy(float)
+    shares = []
+    for (start, end, word), chance in zip(table.iloc[:, :3].to_numpy(), chances, strict=True):
+        order = np.argsort(-chance)
+        inside = [name for name in tags[order] if name != "O"]
+        likely = "\n".join(f"{tags[k]} {chance[k]:.0%}" for k in order[:4] if chance[k] >= 0.005)
+        place = _inside(passage, start), _inside(passage, end)
+        value = 1 - chance[tags == "O"].sum()
+        shares.append(Share(*place, value, inside[0][2:] if inside else "", f"{word}\n{likely}"))
+    return Row("↳ probability", shares=shares, empty="")
+
+
+def why(model: Aggregator, corpus: Corpus, position: int, span: Span) -> Markup:
+    """How many workers marked a span, and what each of them and the text add to its log odds."""
+    unit = corpus.units[position]
+    votes = sum(span in judgment.spans for judgment in unit.judgments)
+    headline = tag(
+        "p",
+        tag("b", "“", tag("bdi", span.covered(unit.text)), "” as ", tag("bdi", span.label)),
+        f": marked exactly so by {votes} of {counted(len(unit.judgments), 'workers')}.",
+    )
+    try:
+        evidence = model.explain(corpus, position, span)
+    except InputError as error:
+        return note(headline, muted(error))
+    scale = max(evidence["evidence"].abs().max(), 1e-9)
+    lines = (
+        tag(
+            "tr",
+            tag("th", "the text" if kind == "text" else source),
+            tag("td", _diverging_bar(odds / scale)),
+            tag("td", f"{odds:+.1f}", class_="cl-number"),
+            tag("td", "for" if odds > 0 else "against" if odds < 0 else "", class_="cl-muted"),
+        )
+        for source, kind, odds in evidence[["source", "kind", "evidence"]].itertuples(index=False)
+    )
+    caption = f"The evidence as {model.name} weighs it: log odds of this span against none here."
+    caption = " ".join([caption, evidence.attrs.get("caveat", "")]).strip()
+    return note(headline, tag("table", lines, class_="cl-evidence"), muted(caption))
+
+
+def _diverging_bar(share: float) -> Markup:
+    style = f"margin-left: {50 + 50 * min(share, 0):.0f}%; width: {50 * abs(share):.0f}%"
+    bar = tag("div", class_="cl-good" if share > 0 else "cl-error", style=style)
+    return tag("div", bar, class_="cl-diverging")
+
+
+def _row(passage: review.Passage, row: review.Row, active: Collection[Span]) -> Row:
+    shown = [clip(passage, span) for span in row.spans]
+    pairs = list(zip(row.spans, shown, strict=True))
+    return Row(
+        row.name,
+        shown,
+        notes={cut: _remark(passage, row, span) for span, cut in pairs},
+        active=[cut for span, cut in pairs if span in active],
+        empty=MARKED_NOTHING if row.role == "worker" else "no spans",
+    )
+
+
+def _remark(passage: review.Passage, row: review.Row, span: Span) -> str:
+    remarks = []
+    if row.role in ("method", "answer"):
+        marked = (s for each in passage.unit.judgments for s in each.spans if s.label == span.label)
+        remarks.append(provenance_of(span) or ("" if any(map(span.overlaps, marked)) else UNMARKED))
+    if span.start < passage.start or passage.end < span.end:
+        remarks.append("continues")
+    return ", ".join(filter(None, remarks))
+
+
+def _inside(passage: review.Passage, offset: int) -> int:
+    return min(max(offset, passage.start), passage.end) - passage.start
