@@ -24,6 +24,7 @@ MOVED = {
     # Reading and writing
     # Taggers and scores
     "aggregate.reproduction": "paper.aggregation",
+    "datasets.conll": "datasets.ner",
     "neural.encoder": "aggregate.encoder taggers.encoder",
     "neural.encoder.method": "aggregate.encoder",
     "neural.encoder.tagger": "taggers.encoder",
@@ -35,6 +36,8 @@ MOVED = {
     "taggers.crf_ma.tagger": "taggers.crf",
     "taggers.lesson": "training.data",
     "taggers.reproduction": "paper.prediction",
+    "workers.exclusion": "workers.leave_out",
+    "workers.references": "workers.leave_out",
     # Collecting
     "collect.demo": "collect.rehearsal",
     "collect.queue": "collect.store",

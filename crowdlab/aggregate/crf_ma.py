@@ -1,11 +1,4 @@
-"""CRF with multiple annotators (Rodrigues, Pereira and Ribeiro 2014), reconstructed.
-
-In each passage one worker is right and the others are noise. The E-step weighs each judgment by
-its worker's reliability times its CRF probability. The M-step refits the CRF on the weighted
-judgments, and sets each worker's reliability to their F1 against the CRF's best tags.
-
-A CRF finds a judgment likelier the less it marks, so EM drifts towards the lazy workers. Against
-that, reliability starts from Dawid-Skene's consensus and is raised to the power `sharpness`.
+"""CRF with multiple annotators: the method, and the two steps of its EM.
 
 A passage's weights sum to 1, so all its judgments share one partition function and enter the
 M-step only as expected tag counts. Time and memory therefore follow the text, not the crowd.
@@ -42,9 +35,23 @@ from crowdlab.training.passages import Answers, Passages, agreement, judged_runs
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CRFMA(Aggregator):
-    """A span's confidence is the chance that the right judgment of its passage holds it.
+    """In each passage one worker is right and the others are noise. A CRF helps to tell who.
 
-    Fitting ends once a round changes the likelihood by less than the share `tol`.
+        E-step:  r_j ∝ π_j p(y_j | x), the chance that worker j's judgment y_j is the right one
+        M-step:  the CRF p maximises Σ r_j log p(y_j | x);  π_j = F1(y_j, best tags) ** sharpness
+
+    A span's confidence is Σ r_j over the judgments that hold it. A CRF finds a judgment likelier
+    the less it marks, so EM drifts towards the lazy workers. Against that, π starts from
+    Dawid-Skene's consensus and is raised to the power `sharpness`. Fitting ends once a round
+    changes the likelihood by less than the share `tol`.
+
+    Reconstructed from a description of Rodrigues, Pereira and Ribeiro (2014), Sequence Labeling
+    with Multiple Annotators. Machine Learning 95.
+
+    >>> import crowdlab
+    >>> consensus = CRFMA(max_iter=2).fit_predict(crowdlab.read("sample")[:40])
+    >>> crowdlab.evaluate(consensus).f1 > 0.8
+    True
     """
 
     name = "crf-ma"

@@ -29,8 +29,7 @@ from crowdlab.neural.backbone import (
     FineTune,
     Model,
 )
-from crowdlab.neural.folds import Folds
-from crowdlab.neural.reader_training import seeded
+from crowdlab.neural.reader_training import Folds, seeded
 from crowdlab.neural.windows import UNANSWERED, Targets
 
 _TUNING_ROUNDS = 2

@@ -7,8 +7,7 @@ from typing import Any
 from crowdlab.core import registry
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.datasets.conll import load_conll
-from crowdlab.datasets.ner import load_ner
+from crowdlab.datasets.ner import load_conll, load_ner
 from crowdlab.datasets.pico import load_pico
 
 __all__ = ["NAMES", "load", "load_conll", "load_ner", "load_pico"]

@@ -21,6 +21,12 @@ class Agreement:
     `span_f1` and `overlap_f1` pool all pairs of judgments of a unit. Krippendorff's `alpha` and
     Cohen's `kappa` compare each token's label, or its lack of one. For more than two workers kappa
     is pooled: one minus the pairs' summed disagreement over their summed chance disagreement.
+
+    >>> from crowdlab import Corpus, Judgment, Span, Unit
+    >>> ana, ben = Span(0, 3, "PER"), Span(8, 11, "PER")
+    >>> unit = Unit("1", "Ana met Ben", (Judgment("a", (ana, ben)), Judgment("b", (ana,))))
+    >>> round(Agreement(Corpus([unit])).overall()["span_f1"].item(), 2)  # 2 * 1 shared / 3 spans
+    0.67
     """
 
     def __init__(self, corpus: Corpus) -> None:

@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.settings import About
-from crowdlab.neural.device import choose_device, fast_dtype
+from crowdlab.neural.device import Device, choose_device, fast_dtype
 from crowdlab.neural.state_cache import StateCache
 from crowdlab.neural.windows import Window, batches, cut_windows
 
@@ -25,7 +25,6 @@ Model = Annotated[str, About("a Hugging Face encoder's name, or its folder")]
 FineTune = Annotated[bool, About("also train the encoder's top layers, which is slower")]
 Context = Annotated[bool, About("read each unit with the rest of its document")]
 Cache = Annotated[bool, About("keep the encoder's states on disk for the next run")]
-Device = Annotated[str, About("auto, cpu, cuda or mps")]
 
 
 log = logging.getLogger(__name__)
@@ -41,7 +40,7 @@ class Backbone:
     The last layer serves the pretraining task, and tags worse than those below it.
     """
 
-    def __init__(self, name: str, device: str = "auto", cache: bool = True) -> None:
+    def __init__(self, name: str, device: Device = "auto", cache: bool = True) -> None:
         self.name, self.device = name, choose_device(device)
         self.dtype = fast_dtype(self.device)
         folder = Path(name).expanduser()

@@ -13,6 +13,7 @@ from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import Lattice
 from crowdlab.neural.bilstm import READING_BATCH, Dropout, Network
 from crowdlab.neural.crf_loss import crf_loss
+from crowdlab.neural.device import to_arrays, to_tensors
 from crowdlab.neural.lexicon import Inputs
 from crowdlab.storage.models import Arrays
 from crowdlab.training.epochs import under
@@ -114,11 +115,3 @@ class Descent:
     def _follow(self, share: float) -> None:
         for mean, new in zip(self.average.parameters(), self.network.parameters(), strict=True):
             mean.lerp_(new, share)
-
-
-def to_arrays(tensors: dict[str, Tensor]) -> Arrays:
-    return {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()}
-
-
-def to_tensors(arrays: Arrays) -> dict[str, Tensor]:
-    return {name: torch.tensor(array) for name, array in arrays.items()}

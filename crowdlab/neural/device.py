@@ -1,8 +1,14 @@
-"""Which processor torch runs on."""
+"""Which processor torch runs on, and how weights move between it and NumPy."""
+
+from typing import Annotated
 
 import torch
 
 from crowdlab.core.errors import InputError
+from crowdlab.core.settings import About
+from crowdlab.storage.models import Arrays
+
+Device = Annotated[str, About("auto, cpu, cuda or mps")]
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -29,3 +35,11 @@ def fast_dtype(device: torch.device) -> torch.dtype:
         has_instructions = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
         fast = device.type == "cpu" and torch.backends.mkldnn.is_available() and has_instructions()
     return torch.bfloat16 if fast else torch.float32
+
+
+def to_arrays(tensors: dict[str, torch.Tensor]) -> Arrays:
+    return {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()}
+
+
+def to_tensors(arrays: Arrays) -> dict[str, torch.Tensor]:
+    return {name: torch.tensor(array) for name, array in arrays.items()}

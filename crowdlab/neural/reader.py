@@ -15,8 +15,14 @@ from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import Lattice
 from crowdlab.neural.backbone import Backbone, layer_list
 from crowdlab.neural.crf_loss import crf_loss
+from crowdlab.neural.device import to_arrays, to_tensors
 from crowdlab.neural.windows import Targets, Window
 
+_WIDTH = 64
+_REACHES = (1, 2, 4, 8)
+_DROPOUT = 0.5
+_ROUND_TO = 64
+_TRANSITION_PACE = 10.0  # Adam moves all weights alike, and transitions have the furthest to go
 _SAMPLED_PIECES = 30_000
 _SPAN_ODDS = 2.0  # F1 gains from any span likelier than half the F1 itself
 
@@ -93,13 +99,13 @@ class Reader(nn.Module):
         return total
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: each.cpu().numpy().copy() for name, each in self.state_dict().items()}
+        return to_arrays(self.state_dict())
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         self.top = None
         if any(name.startswith("top.") for name in arrays):
             self.thaw()
-        self.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()})
+        self.load_state_dict(to_tensors(arrays))
 
     def _states(self, windows: Sequence[Window]) -> torch.Tensor:
         """(T, width): each token is its first piece, at every tap."""
@@ -118,13 +124,6 @@ def choose_tags(lattice: Lattice) -> np.ndarray:
     leaning = lattice.posteriors + 1e-30
     leaning[:, 1:] *= _SPAN_ODDS
     return Lattice(leaning, lattice.bounds, (lattice.transitions > 0).astype(float)).best_tags()
-
-
-_WIDTH = 64
-_REACHES = (1, 2, 4, 8)
-_DROPOUT = 0.5
-_ROUND_TO = 64
-_TRANSITION_PACE = 10.0  # Adam moves all weights alike, and transitions have the furthest to go
 
 
 class Head(nn.Module):

@@ -1,5 +1,6 @@
-"""Gradient descent on a reader, one pass over some windows at a time."""
+"""Training a reader: one pass of gradient descent, a tagger's epochs, and cross-fitting."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from crowdlab.core.tags import TagSet
+from crowdlab.neural.backbone import Backbone
 from crowdlab.neural.reader import Reader, choose_tags
 from crowdlab.neural.windows import Targets, Window, batches
 from crowdlab.storage.models import Arrays
@@ -16,6 +19,8 @@ _BATCH_PIECES = 768
 _FEWEST_PIECES = 30_000  # of a pass: few windows are repeated
 _HEAD_RATE, _TOP_RATE, _DECAY = 2e-3, 1e-4, 0.1
 _WARM_UP_STEPS = 5
+_FOLDS = 2
+_MOST_PIECES = 300_000  # of a round, to bound its time
 
 
 def learn(
@@ -117,3 +122,48 @@ class Learner:
 
     def restore(self, state: Arrays) -> None:
         self.reader.restore(state)
+
+
+class Folds:
+    """Cross-fitting: each window is read by a reader that never learned from it.
+
+    A reader that has learned a window repeats the crowd's mistakes there, so cannot correct them.
+    A window's text decides its fold, so copies of a text stay together, in any corpus.
+    """
+
+    def __init__(self, backbone: Backbone, tagsets: Sequence[TagSet]) -> None:
+        self.backbone, self.tagsets = backbone, tagsets
+        self.readers = [Reader(backbone, tagsets) for _ in range(_FOLDS)]
+
+    def start(self, windows: Sequence[Window], targets: Targets) -> None:
+        for reader in self.readers:
+            reader.start(windows, targets)
+
+    def thaw(self) -> None:
+        for reader in self.readers:
+            reader.thaw()
+
+    def learn(
+        self, windows: Sequence[Window], targets: Targets, rng: np.random.Generator
+    ) -> Iterator[float]:
+        """Give each reader a pass over the other folds, yielding the share that is done."""
+        answered = targets.answered(windows)
+        for fold, reader in enumerate(self.readers):
+            others = [window for window in answered if _fold(window) != fold]
+            for share, _ in learn(reader, others, targets, rng, most_pieces=_MOST_PIECES):
+                yield (fold + share) / _FOLDS
+
+    def read(self, windows: Sequence[Window], n_tokens: int) -> list[np.ndarray]:
+        """For each layer of labels, the (T, K) scores."""
+        scores = [np.zeros((n_tokens, len(tagset))) for tagset in self.tagsets]
+        for fold, reader in enumerate(self.readers):
+            reader.read([window for window in windows if _fold(window) == fold], scores)
+        return scores
+
+    def transitions(self) -> list[np.ndarray]:
+        by_reader = [reader.transitions() for reader in self.readers]
+        return [np.mean(by_layer, axis=0) for by_layer in zip(*by_reader, strict=True)]
+
+
+def _fold(window: Window) -> int:
+    return zlib.crc32(window.pieces.astype("<i4").tobytes()) % _FOLDS

@@ -25,7 +25,8 @@ _TEMPORARY = ""  # SQLite's name for a private file that goes when it is closed
 class StateCache:
     """One SQLite file for each encoder. Deleting it loses nothing but time.
 
-    Training reads from it batch by batch, so memory does not grow with the corpus.
+    Training reads from it batch by batch, so memory does not grow with the corpus. A cache library
+    could not open the files that users have, each of which took up to hours to fill.
     """
 
     def __init__(self, fingerprint: str, lasting: bool = True) -> None:

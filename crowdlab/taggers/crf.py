@@ -59,10 +59,22 @@ _NEVER = -50.0
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CRF(LinearTagger):
-    """A CRF on word, shape, affix and context features. It needs no torch and no network.
+    """A linear-chain CRF on word, shape, affix and context features. It needs no torch.
 
-    Its loss is convex and regularised, so it runs to convergence on all the data: it has no seed,
-    early stop or checkpoint. An epoch is one L-BFGS iteration.
+    Each tag gets a score from the features f of its token, and one from the tag before it:
+
+        p(y | x) = exp(Σ_i w[y_i] · f(x, i) + A[y_(i-1), y_i]) / Z(x)
+
+    Training maximises Σ log p(y | x) - l2 (|w|² + |A|²) over all the answers. That is convex, so it
+    needs no seed, early stop or checkpoint. An epoch is one L-BFGS iteration of CRFsuite.
+
+    Lafferty, McCallum and Pereira (2001), Conditional Random Fields. ICML.
+
+    >>> import crowdlab
+    >>> model = CRF().fit(crowdlab.read("sample"), consensus="gold")
+    >>> text = "Patients took metformin twice daily."
+    >>> [span.covered(text) for span in model.tag(text)]
+    ['metformin', 'twice daily']
     """
 
     name = "crf"
@@ -164,7 +176,19 @@ def _read_back(path: Path) -> Any:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CRFMATagger(LinearTagger):
-    """A CRF that learns which judgment of each passage to believe. An epoch is one round of EM."""
+    """The CRF that CRF-MA learns, applied to new text. An epoch is one round of EM.
+
+    In each passage one worker is right, and the CRF learns which judgment to believe. It maximises
+    Σ_passages log Σ_j π_j p(y_j | x), where π_j is worker j's reliability. `CRFMA` has the steps.
+
+    Rodrigues, Pereira and Ribeiro (2014), Sequence Labeling with Multiple Annotators.
+
+    >>> import crowdlab
+    >>> model = CRFMATagger(epochs=2).fit(crowdlab.read("sample"))
+    >>> text = "Patients took metformin twice daily."
+    >>> [span.covered(text) for span in model.tag(text)]
+    ['metformin', 'twice daily']
+    """
 
     name = "crf-ma"
 

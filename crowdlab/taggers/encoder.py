@@ -22,29 +22,40 @@ from crowdlab.neural.backbone import (
     Backbone,
     Cache,
     Context,
-    Device,
     FineTune,
     Model,
 )
+from crowdlab.neural.device import Device
 from crowdlab.neural.reader import Reader, choose_tags
 from crowdlab.neural.reader_training import Learner, seeded
 from crowdlab.neural.windows import Targets, Window
 from crowdlab.storage.models import Arrays
 from crowdlab.taggers.base import Tagger
-from crowdlab.training.data import Step, TrainingSet
+from crowdlab.training.data import Step, StoppedError, TrainingSet
 from crowdlab.training.epochs import run_epochs
 
 _TUNING_EPOCHS = 2
 
 
-class _StoppedError(Exception):
-    """The user asked to stop before the first epoch."""
-
-
 @dataclass(kw_only=True, eq=False, repr=False)
 class EncoderTagger(Tagger):
-    """CRF heads on a pretrained encoder. It first settles individual judgments with the method
-    `encoder`, so that what the whole crowd missed is not learned as nothing."""
+    """A small CRF head on the frozen states e of a pretrained encoder.
+
+    It first settles individual judgments with the method `encoder`, so that what the whole crowd
+    missed is not learned as nothing. Then it maximises Σ log p(y | x) over that consensus:
+
+        p(y | x) = exp(Σ_i head(e)_i[y_i] + A[y_(i-1), y_i]) / Z(x)
+
+    The head is dilated convolutions, as in Strubell et al. (2017), Fast and Accurate Entity
+    Recognition with Iterated Dilated Convolutions. EMNLP.
+
+    >>> import crowdlab
+    >>> model = EncoderTagger(model="sentence-transformers/all-MiniLM-L6-v2", epochs=1, cache=False)
+    >>> model = model.fit(crowdlab.read("sample")[:60], consensus="gold")
+    >>> text = "Patients took metformin twice daily."
+    >>> [span.covered(text) for span in model.tag(text)]
+    ['metformin', 'twice daily']
+    """
 
     name = "encoder"
 
@@ -63,7 +74,7 @@ class EncoderTagger(Tagger):
 
         def wait(*_: float) -> None:
             if data.stop.is_set():
-                raise _StoppedError
+                raise StoppedError
             data.report(Step(0, epochs))
 
         def prepare(corpus: Corpus) -> list[Window]:
@@ -75,7 +86,7 @@ class EncoderTagger(Tagger):
         def as_given(corpus: Corpus) -> Targets:
             return Targets.of(corpus, [unit.judgments[0].spans for unit in corpus], tagsets)
 
-        with seeded(self.seed), suppress(_StoppedError):
+        with seeded(self.seed), suppress(StoppedError):
             self._reader = reader = Reader(backbone, tagsets)
             targets = as_given(corpus)
             reader.start([], targets)  # what an early stop leaves: a reader that marks nothing

@@ -1,9 +1,10 @@
 """The character-and-word BiLSTM-CRF, and its two variants that model each worker."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 
 from crowdlab.aggregate.dawid_skene import DawidSkene
 from crowdlab.core.consensus import Consensus
@@ -12,8 +13,8 @@ from crowdlab.core.records import GOLD
 from crowdlab.core.settings import About, Epochs, HeldOut, Patience, Seed
 from crowdlab.core.tags import TagSet
 from crowdlab.neural.bilstm import Crowd, Network
-from crowdlab.neural.bilstm_training import Descent, Examples, to_arrays, to_tensors
-from crowdlab.neural.device import choose_device
+from crowdlab.neural.bilstm_training import Descent, Examples
+from crowdlab.neural.device import Device, choose_device, to_arrays, to_tensors
 from crowdlab.neural.lexicon import Lexicon
 from crowdlab.neural.vectors import Vectors, load_vectors
 from crowdlab.storage.models import Arrays
@@ -26,7 +27,21 @@ from crowdlab.training.passages import Answers, Passages, agreement
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LSTM(Tagger):
-    """The BiLSTM-CRF of Lample et al. (2016). It treats every judgment as right."""
+    """A BiLSTM-CRF that treats every judgment as right.
+
+    A BiLSTM over each word's characters and the word's own vector feed a BiLSTM over the sentence,
+    whose states h give the tag scores of a CRF. Training maximises Σ log p(y | x) over all answers:
+
+        s_i = W tanh(U h_i + b) + c
+        p(y | x) = exp(Σ_i s_i[y_i] + A[y_(i-1), y_i]) / Z(x)
+
+    Lample et al. (2016), Neural Architectures for Named Entity Recognition. NAACL.
+
+    >>> import crowdlab
+    >>> model = LSTM(vectors="random", epochs=2, width=20).fit(crowdlab.read("sample")[:40])
+    >>> model.history_["loss"].is_monotonic_decreasing
+    True
+    """
 
     name = "lstm"
 
@@ -40,7 +55,7 @@ class LSTM(Tagger):
     dropout: Annotated[float, About("share of activations dropped in training", 0, 1)] = 0.3
     learning_rate: Annotated[float, About("Adam's step size", 0)] = 0.006
     seed: Seed = 0
-    device: Annotated[str, About("auto, cpu, cuda or mps")] = "auto"
+    device: Device = "auto"
 
     def _fit(self, data: TrainingSet) -> None:
         device, tagset = choose_device(self.device), TagSet(self.labels_)
@@ -110,17 +125,24 @@ class LSTM(Tagger):
         self.device = "auto"  # the machine that trained it may have had another
 
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
 @dataclass(eq=False, repr=False, kw_only=True)
 class LSTMCrowd(LSTM):
-    """A worker's vector is added to the tag scores in training, and is zero in prediction.
+    """An LSTM in which each worker's vector takes up their habits, so the network need not.
 
-    The likelihood cannot tell a shift of every vector from a shift of the tag scores, and an L2
-    penalty alone puts zero at the average worker, who misses much. So the vectors are measured
-    from their mean weighted by (1 - F1) ** -anchor, with F1 against the Dawid-Skene consensus.
+    Worker j's vector is added to the tag scores of their judgments, and is zero in prediction:
+
+        s_ij = s_i + v_j - Σ_k a_k v_k,    a_k ∝ (1 - F1_k) ** -anchor,    penalty l2 Σ |v_j|²
+
+    The likelihood cannot tell a shift of every vector from a shift of the tag scores, and the
+    paper's penalty alone puts zero at the average worker, who misses much. The weighted mean puts
+    it at the best workers, by their F1 against the Dawid-Skene consensus.
+
+    Nguyen et al. (2017), Aggregating and Predicting Sequence Labels from Crowd Annotations. ACL.
+
+    >>> import crowdlab
+    >>> model = LSTMCrowd(vectors="random", epochs=2, width=20).fit(crowdlab.read("sample")[:40])
+    >>> list(model.worker_vectors_)[:3]
+    ['O', 'B-ATTRIBUTE', 'I-ATTRIBUTE']
     """
 
     name = "lstm-crowd"
@@ -131,10 +153,8 @@ class LSTMCrowd(LSTM):
     ] = 4.0
 
     @property
-    def worker_vectors_(self) -> "pd.DataFrame":
+    def worker_vectors_(self) -> pd.DataFrame:
         """A row for each worker: what they add to each tag's score."""
-        import pandas as pd
-
         self._check_fitted()
         vectors = self._network.worker_vectors()[:-1].numpy(force=True)
         return pd.DataFrame(vectors, pd.Index(self._workers, name="worker"), self._columns())
@@ -159,7 +179,17 @@ class LSTMCrowd(LSTM):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LSTMCrowdCat(LSTMCrowd):
-    """The worker's vector joins the hidden layer's input, so its effect can depend on the text."""
+    """LSTM-Crowd with the worker's vector in the hidden layer, where it can interact with the text.
+
+        s_ij = W tanh(U h_i + V v_j + b) + c
+
+    Nguyen et al. (2017), Aggregating and Predicting Sequence Labels from Crowd Annotations. ACL.
+
+    >>> import crowdlab
+    >>> model = LSTMCrowdCat(vectors="random", epochs=2, width=20, worker_width=3)
+    >>> list(model.fit(crowdlab.read("sample")[:40]).worker_vectors_)
+    ['v1', 'v2', 'v3']
+    """
 
     name = "lstm-crowd-cat"
 

@@ -52,8 +52,9 @@ class Step:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """One call of `Tagger.fit`. In both corpora the judgments are the answers; neither has gold.
+    """What one call of `Tagger.fit` learns from, and where it reports and keeps its progress.
 
+    In both corpora the judgments are the answers; neither has gold.
     With `aggregated`, each unit has one judgment. A judgment by `GOLD` is known to be right.
     """
 

@@ -13,7 +13,7 @@ from crowdlab.metrics import KINDS, Match, find_errors, usual_match
 from crowdlab.metrics.bootstrap import RESAMPLES, bounds, resample, wilson
 from crowdlab.metrics.scores import MEASURES, document_numbers, measures, resampling_groups
 from crowdlab.workers.flags import find_flags
-from crowdlab.workers.references import References, find_references
+from crowdlab.workers.leave_out import References, find_references
 
 NO_SPAN = "(none)"
 

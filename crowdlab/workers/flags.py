@@ -13,7 +13,7 @@ from crowdlab.metrics.bootstrap import wilson
 from crowdlab.metrics.passages import Passages
 from crowdlab.metrics.table import SpanTable
 from crowdlab.workers.copying import find_copies
-from crowdlab.workers.references import References
+from crowdlab.workers.leave_out import References
 
 FLAGS = ("spammer", "skips text", "confuses two labels", "copies another worker", "too little data")
 

@@ -6,8 +6,7 @@ import orjson
 import pytest
 
 from crowdlab import Consensus, InputError, Span, datasets
-from crowdlab.datasets.columns import sentences, tagged_spans
-from crowdlab.datasets.ner import _align
+from crowdlab.datasets.ner import _align, sentences, tagged_spans
 from crowdlab.metrics import evaluate, usual_match
 
 

@@ -87,7 +87,7 @@ def test_a_copier_hands_in_the_original(sample):
     by_worker = [{each.worker: each.spans for each in unit.judgments} for unit in sample]
     copied = [answers for answers in by_worker if copier.name in answers]
     assert len(copied) > 20
-    assert all(answers[copier.name] == answers[copier.copies] for answers in copied)
+    assert copied and all(answers[copier.name] == answers[copier.copies] for answers in copied)
 
 
 def test_the_seed_decides_the_crowd(sample):

@@ -44,7 +44,17 @@ def test_a_weight_of_zero_is_auto(toy, crowd):
     ours, auto = model.fit_predict(crowd), crowdlab.Auto().fit_predict(crowd)
     assert ours.spans == auto.spans
     assert np.allclose(ours.posteriors, auto.posteriors)
-    assert "caveat" in model.explain(crowd, 0, Span(0, 1, crowd.labels[0])).attrs
+
+
+def test_the_texts_evidence_is_for_the_right_span_and_against_wrong_ones(fitted, crowd):
+    def from_text(span):
+        return fitted.explain(crowd, 0, span).set_index("source")["evidence"]["text"]
+
+    name, drug = crowd[0].gold.spans
+    last = len(crowd[0].text)
+    assert min(from_text(name), from_text(drug)) > 1
+    assert from_text(replace(drug, label="PERSON")) < from_text(drug) - 1
+    assert from_text(Span(last - 1, last, "DRUG")) < -1
 
 
 @pytest.mark.parametrize("kept", [1, 0.5])
@@ -153,4 +163,4 @@ def test_a_bad_setting_is_named_and_leaves_no_output(toy, setting, tmp_path, cap
 def test_no_weight_floods_the_answer_with_faint_spans(toy, weight):
     sample = crowdlab.read("sample")
     spans = Encoder(model=toy, weight=weight, rounds=2).fit_predict(sample).spans
-    assert sum(map(len, spans)) < 1.1 * sum(map(len, sample.gold.values()))
+    assert 0.5 < sum(map(len, spans)) / sum(map(len, sample.gold.values())) < 1.1

@@ -2,11 +2,12 @@
 
 import json
 import os
+from dataclasses import replace
 
 import pytest
 
 import crowdlab
-from crowdlab import Consensus, InputError, Span, evaluate
+from crowdlab import Consensus, Corpus, InputError, Judgment, Span, evaluate
 from crowdlab.cli import main
 from crowdlab.neural.backbone import Backbone
 
@@ -26,17 +27,35 @@ def run(*words):
     assert main([str(word) for word in words]) == 0
 
 
-def f1(path, corpus):
+def read_spans(path):
     lines = map(json.loads, path.read_text("utf-8").splitlines())
-    spans = [tuple(Span(s["start"], s["end"], s["label"]) for s in x["spans"]) for x in lines]
-    return evaluate(Consensus(corpus, spans)).f1
+    return [tuple(Span(s["start"], s["end"], s["label"]) for s in x["spans"]) for x in lines]
 
 
-def test_the_consensus_is_at_least_as_good_as_autos(sample, tmp_path):
+def f1(path, corpus):
+    return evaluate(Consensus(corpus, read_spans(path))).f1
+
+
+def test_the_consensus_recovers_spans_that_every_worker_missed(sample, tmp_path):
+    def overlooked(unit):
+        hidden = unit.gold.spans[:1]
+        judgments = (
+            Judgment(j.worker, tuple(s for s in j.spans if not any(map(s.overlaps, hidden))))
+            for j in unit.judgments
+        )
+        return replace(unit, judgments=tuple(judgments))
+
+    corpus = Corpus(overlooked(unit) if n % 3 == 0 else unit for n, unit in enumerate(sample))
     source, output = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
-    crowdlab.write(sample.without_gold(), source)
-    run("aggregate", source, "-o", output, "--method", "encoder", "--set", f"model={MODEL}")
-    assert f1(output, sample) >= evaluate(crowdlab.Auto().fit_predict(sample)).f1 - 0.01
+    crowdlab.write(corpus.without_gold(), source)
+    settings = "--set", f"model={MODEL}", "--set", "weight=1", "--set", "rounds=2"
+    run("aggregate", source, "-o", output, "--method", "encoder", *settings)
+    auto = crowdlab.Auto().fit_predict(corpus)
+    hidden = [(n, span) for n in range(0, len(corpus), 3) for span in corpus[n].gold.spans[:1]]
+    ours = read_spans(output)
+    assert not any(span in auto.spans[n] for n, span in hidden)
+    assert sum(span in ours[n] for n, span in hidden) >= len(hidden) / 6
+    assert f1(output, corpus) > 0.7  # so not by marking everything
 
 
 def test_the_tagger_beats_a_crf_on_documents_it_never_saw(sample, tmp_path):

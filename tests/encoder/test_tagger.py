@@ -38,7 +38,7 @@ def test_a_text_longer_than_the_window_is_tagged_to_its_end(trained):
 
 def test_a_lower_threshold_finds_more(trained, fresh):
     counts = [sum(map(len, trained.predict(fresh, threshold=t).spans)) for t in (0.01, 0.5, 1)]
-    assert counts[0] >= counts[1] > counts[2]
+    assert counts[0] > counts[1] > counts[2]
 
 
 def test_overlapping_labels_are_both_learned(toy, crowd):

@@ -35,7 +35,7 @@ def test_tags_raw_text_of_any_length(trained):
     assert trained.tag("") == trained.tag(" \n") == ()
     assert len(trained.predict(Corpus([]))) == 0
     odd = "\ud83d \x00 " + "x" * 5000 + " 東京" * 500
-    assert all(0 <= span.start < span.end <= len(odd) for span in trained.tag(odd))
+    assert marked(trained, f"{odd}.\n{SENTENCE}")[-2:] == marked(trained, SENTENCE) != []
 
 
 def test_a_sentence_is_tagged_alike_alone_and_among_others(trained):

@@ -7,7 +7,7 @@ from tiny import spans, unit
 from crowdlab import Corpus, InputError, aggregator, datasets
 from crowdlab.datasets.simulate import KINDS, make_crowd, simulate
 from crowdlab.workers import WorkerAnalysis, exclude
-from crowdlab.workers.references import split_crowd
+from crowdlab.workers.leave_out import split_crowd
 
 MIREL, OSSIN = (0, 5, "PER"), (10, 15, "PER")
 TEXT = "Mirel met Ossin"

@@ -1,13 +1,17 @@
-"""What each judgment is scored against: the right answer, or the other workers' consensus."""
+"""What the consensus is without some workers: to score them against, or to exclude them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from crowdlab.aggregate.base import Aggregator, Progress
+from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Known, Span
+from crowdlab.metrics import changes
 from crowdlab.metrics.matching import Credits, Match, match_spans
 
 _FOLDS, _FOLDS_IF_LARGE, _LARGE_TOKENS = 10, 5, 300_000  # each fold costs a fit
@@ -101,3 +105,34 @@ def split_crowd(corpus: Corpus) -> list[set[str]]:
         folds[best].add(worker)
         absent[best, units[worker]] += 1
     return folds
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Exclusion:
+    """The corpus without the workers, the model refitted on it, and the answers that changed."""
+
+    corpus: Corpus
+    model: Aggregator
+    before: Consensus
+    after: Consensus
+    changes: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return (
+            f"<Exclusion: {len(self.changes):,} changes in {self.changes['id'].nunique():,} units>"
+        )
+
+
+def exclude(
+    corpus: Corpus,
+    model: Aggregator,
+    workers: Collection[str],
+    *,
+    known: Known | None = None,
+    progress: Progress | None = None,
+) -> Exclusion:
+    """Refit a copy of the fitted `model` as if these workers had not looked."""
+    rest = corpus.without_workers(workers)
+    refitted = model.clone().fit(rest, known=known, progress=progress)
+    before, after = model.predict(corpus, known=known), refitted.predict(rest, known=known)
+    return Exclusion(rest, refitted, before, after, changes(before, after))
