@@ -10,6 +10,7 @@ dependencies:
   - anywidget>=0.9.18
   - ipywidgets>=8.1
   - jupyterlab>=4.3
+  - natsort>=8.4
   - nbconvert-core>=7.16.6
   - numba>=0.61
   - numpy>=2.0

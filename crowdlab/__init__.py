@@ -28,7 +28,7 @@ _PUBLIC = [
     "crowdlab.core.records:Unit",
     "crowdlab.aggregate.base:aggregator",
     "crowdlab.taggers.base:tagger",
-    "crowdlab.sources:read",
+    "crowdlab.io.reading:read",
     "crowdlab.taggers.base:Tagger",
     "crowdlab.io:write",
     "crowdlab.metrics:evaluate",

@@ -22,6 +22,18 @@ MOVED = {
     "wording": "core.errors",
     # Aggregation
     # Reading and writing
+    "sources": "io.reading",
+    "io.intake": "io.files",
+    "io.intake.archives": "io.files.archives",
+    "io.intake.columns": "io.files.columns",
+    "io.intake.decoding": "io.files.decoding",
+    "io.intake.file": "io.files.file",
+    "io.intake.json_text": "io.files.json_text",
+    "io.intake.tables": "io.files.tables",
+    "io.intake.walk": "io.files",
+    "io.output": "io.formats.output",
+    "io.raw": "io.formats.records",
+    "io.tokens": "io.formats.tokens",
     # Taggers and scores
     "aggregate.reproduction": "paper.aggregation",
     "datasets.conll": "datasets.ner",

@@ -88,7 +88,7 @@ def read_options(args: Namespace) -> dict[str, Any]:
 
 def read_inputs(args: Namespace, annotations: bool = True) -> "Corpus":
     """The corpus, with its load report logged. With `annotations`, it must have some."""
-    from crowdlab.sources import read
+    from crowdlab.io.reading import read
 
     _check_output(args)
     corpus = read(*args.inputs, **read_options(args))

@@ -54,7 +54,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from crowdlab.core.settings import parse_settings
-    from crowdlab.sources import read
+    from crowdlab.io.reading import read
     from crowdlab.storage.models import check_tagger_path
 
     kind = registry.find(args.tagger, registry.TAGGERS)

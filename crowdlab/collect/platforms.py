@@ -13,7 +13,7 @@ from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Unit
-from crowdlab.io.formats.label_studio import labelling_config
+from crowdlab.io.formats.label_studio.writing import labelling_config
 from crowdlab.storage.files import PathLike, staged
 
 PLATFORMS = ("label-studio", "mturk")

@@ -9,7 +9,7 @@ from crowdlab.collect.quality import Stage
 from crowdlab.collect.store import to_text
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import GOLD
-from crowdlab.io.intake import decoding, tables
+from crowdlab.io.files import decoding, tables
 from crowdlab.storage.database import Database
 from crowdlab.storage.files import PathLike
 

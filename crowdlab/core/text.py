@@ -40,7 +40,13 @@ def tokenize(text: str) -> np.ndarray:
 
 
 def split_sentences(text: str) -> list[tuple[int, int]]:
-    """The ranges of the sentences of `text`, without white space at their edges."""
+    """The ranges of the sentences of `text`, without white space at their edges.
+
+    The language is unknown here, and decisions are stored by passage, so the cuts must not change
+    with a library's version. On the sentence ends of CoNLL-2003, Estonian and Hebrew news this
+    scores an F1 of 99; sentencex scored 91 to 96, and pysbd 92 at a hundredth of the speed. On two
+    smaller English corpora sentencex was ahead, by 1 and 2 points.
+    """
     cuts = [
         end.end()
         for end in _SENTENCE_END.finditer(text)

@@ -1,11 +1,16 @@
 """Reading annotation tools' exports, and writing a corpus or a consensus back.
 
-A read passes through `intake` (bytes to text and rows), `formats` (what each tool's file claims)
-and `assemble` (people, offsets, matching). `crowdlab.read` is its door.
+`reading.read` runs three stages, each once:
+
+1. `files` finds the files, and gives each one's text or rows.
+2. `formats` tells each file's format, and returns its records as the file states them.
+3. `assemble` names the workers, repairs the spans, matches the texts and checks the result.
+
+`writing.write` goes back, through the same formats.
 """
 
+from crowdlab.io.files import Upload
 from crowdlab.io.formats import READERS, WRITERS
-from crowdlab.io.intake.walk import Upload
 from crowdlab.io.lines import answer_line, iter_units, unit_line
 from crowdlab.io.options import ReadOptions
 from crowdlab.io.report import LoadReport

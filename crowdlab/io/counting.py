@@ -1,15 +1,16 @@
-"""The ways in which tools count offsets, and each one's way back to code points."""
+"""The ways in which tools count offsets, each one's way back to code points, and whether
+offsets fit their text."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from unicodedata import is_normalized, normalize
+from unicodedata import combining, is_normalized, normalize
 
 import regex
 
 from crowdlab.core.records import Range
-from crowdlab.core.text import Utf16
+from crowdlab.core.text import Utf16, tokenize, trim
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,38 @@ COUNTINGS = {
     "from-1": Counting("positions from 1", shift=(-1, -1)),
     "from-1-inclusive": Counting("positions from 1 with inclusive ends", shift=(-1, 0)),
 }
+
+
+def squeeze(text: str) -> str:
+    return "".join(text.split())
+
+
+def in_range(text: str, ranges: Sequence[Range]) -> bool:
+    return all(0 <= start <= end <= len(text) for start, end in ranges)
+
+
+def fits(text: str, ranges: Sequence[Range], quote: str | None) -> bool:
+    """Whether the ranges cover the quote, or, without one, whole words."""
+    if not in_range(text, ranges):
+        return False
+    if quote:
+        covered = " ".join(text[start:end] for start, end in ranges)
+        return covered == quote or squeeze(covered) in (
+            squeeze(quote),
+            squeeze(quote.replace("\\n", "")),  # Label Studio spells a line break out
+        )
+    trimmed = [trim(text, *each) for each in ranges]
+    return all(a < b and not _in_word(text, a) and not _in_word(text, b) for a, b in trimmed)
+
+
+def _in_word(text: str, at: int) -> bool:
+    return 0 < at < len(text) and _one_token(text[at - 1 : at + 1])
+
+
+@lru_cache(maxsize=2**16)
+def _one_token(pair: str) -> bool:
+    """By the tokeniser's rule, under which a script without spaces has no inside of a word."""
+    return tokenize(pair).tolist() == [[0, 2]] or (bool(combining(pair[0])) and pair[1].isalpha())
 
 
 @lru_cache(maxsize=16)

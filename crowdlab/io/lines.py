@@ -12,7 +12,7 @@ import orjson
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import GOLD, Judgment, Link, Span, Unit
 from crowdlab.io import limits
-from crowdlab.io.intake.json_text import loads
+from crowdlab.io.files.json_text import loads
 from crowdlab.io.values import Json, expect, listed
 from crowdlab.storage.files import PathLike, check_version
 

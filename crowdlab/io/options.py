@@ -6,7 +6,7 @@ from typing import Any
 
 from crowdlab.core.errors import InputError
 from crowdlab.io.counting import COUNTINGS
-from crowdlab.io.intake.columns import ROLES
+from crowdlab.io.files.columns import ROLES
 
 STATUSES = ("draft", "skipped", "rejected", "unfinished")
 CHOICES: dict[str, Collection[str]] = {

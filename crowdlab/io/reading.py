@@ -1,89 +1,136 @@
-"""Sources to a corpus with its load report."""
+"""`crowdlab.read`: sources to files, files to records, and records to one corpus."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
+from crowdlab import datasets
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, located
-from crowdlab.io import formats, limits
 from crowdlab.io.assemble import assemble
-from crowdlab.io.job import Job
-from crowdlab.io.loading import load, name_of
+from crowdlab.io.assemble.checks import check_names, describe
+from crowdlab.io.files import walk
+from crowdlab.io.formats import READERS, find, inception, jsonl
+from crowdlab.io.formats.detection import read_files
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import Export
 from crowdlab.io.options import ReadOptions
-from crowdlab.io.raw import Export
-from crowdlab.io.report import LoadReport, excerpt
-from crowdlab.io.values import folded
+from crowdlab.io.report import LoadReport
 
 
-def read_corpus(sources: Sequence[Any], options: ReadOptions) -> Corpus:
-    """`sources` and `options.gold` list paths, uploads, DataFrames and corpora."""
-    if options.format:
-        known = [*formats.READERS, formats.inception.NAME]
-        options = replace(options, format=formats.find(options.format, known, "--format"))
-    report = LoadReport()
-    job = Job(options, report)
-    with _without_collection():
-        exports = load(sources, job)
-        exports += _gold(exports, options, report) if options.gold else []
-        report.name = name_of(sources)
-        units = assemble(exports, job)
-        corpora = [each for each in sources if isinstance(each, Corpus) and not options.label_names]
-        with located(report.name):
-            labels = [label for each in corpora for label in each.labels]
-            corpus = Corpus(units, labels=labels, name=report.name, report=report)
-            _check_names(corpus, report)
-        describe(corpus, report)
+def read(*sources: Any, **options: Any) -> Corpus:
+    """Read files, folders, archives, uploads, DataFrames or a dataset's name into one corpus.
+
+    Formats are detected from the content. `corpus.report` lists every guess, repair and omission,
+    and `options`, the fields of `crowdlab.io.ReadOptions`, override each guess.
+    """
+    settings = ReadOptions.of(options)
+    inputs = _resolved(sources)
+    if not inputs:
+        raise InputError("There is nothing to read. Give a file, a folder or a dataset's name.")
+    settings = replace(
+        settings,
+        gold=_resolved([settings.gold]) or None,
+        format=settings.format and find(settings.format, [*READERS, inception.NAME], "--format"),
+    )
+    if len(inputs) > 1 or not isinstance(inputs[0], Corpus) or settings != ReadOptions():
+        with _without_garbage_collection():
+            return _read(inputs, Load(settings, LoadReport()))
+    (corpus,) = inputs
+    if corpus.report is None or not corpus.report.counts:
+        corpus.report = corpus.report or LoadReport(corpus.name)
+        describe(corpus, corpus.report)
     return corpus
 
 
-def describe(corpus: Corpus, report: LoadReport) -> None:
-    """Put the corpus's final counts in its report."""
-    links = sum(len(each.links) for unit in corpus for each in unit.judgments)
-    report.counts = corpus.counts() | {"links": links}
-    unjudged, alone = ([u.id for u in corpus if len(u.judgments) == n] for n in (0, 1))
-    if 0 < len(unjudged) < len(corpus):
-        report.note("check", "units without any judgment", repr(unjudged[0]), count=len(unjudged))
-    if alone and len(corpus.workers) > 1:
-        shared = len(corpus) - len(unjudged) - len(alone)
-        what = f"units that one worker alone did, against {shared:,} shared (texts must match)"
-        report.note("check", what, repr(alone[0]), count=len(alone))
+def _read(sources: Sequence[Any], load: Load) -> Corpus:
+    exports = _exports(sources, load)
+    exports += _gold(exports, load) if load.options.gold else []
+    units = assemble(exports, load)
+    report, renamed = load.report, load.options.label_names
+    report.name = _name_of(sources)
+    labels = [label for each in sources if isinstance(each, Corpus) for label in each.labels]
+    with located(report.name):
+        corpus = Corpus(units, labels=() if renamed else labels, name=report.name, report=report)
+        check_names(corpus, report)
+    describe(corpus, report)
+    return corpus
 
 
-def _gold(inputs: list[Export], options: ReadOptions, report: LoadReport) -> list[Export]:
+def _exports(sources: Sequence[Any], load: Load) -> list[Export]:
+    in_memory = [jsonl.from_corpus(each) for each in sources if isinstance(each, Corpus)]
+    files = walk((each for each in sources if not isinstance(each, Corpus)), load.options.encoding)
+    exports = in_memory + read_files(replace(load, files=files, used=set()))
+    if any(export.records for export in exports):
+        return exports
+    if files and all(file.given for file in files):
+        raise InputError(f"{files[0].name}: the file is empty. Export the annotations again.")
+    raise InputError(
+        f"{_name_of(sources)}: no file in it is an export that crowdlab knows "
+        f"({', '.join(READERS)}). Check the path, or name one file to learn what it lacks."
+    )
+
+
+def _gold(inputs: list[Export], load: Load) -> list[Export]:
     """The gold's format is detected afresh, and so are its columns if it lacks the named ones."""
+    options = replace(load.options, format=None)
     texts = {record.id: record.text for each in inputs for record in each.records if record.id}
-    job = Job(replace(options, format=None), report, known_texts=texts)
+    load = Load(options, load.report, known_texts=texts)
     try:
-        exports = load(options.gold, job)
+        exports = _exports(options.gold, load)
     except InputError:
         if not options.columns:
             raise
-        exports = load(options.gold, replace(job, options=replace(job.options, columns={})))
+        exports = _exports(options.gold, replace(load, options=replace(options, columns={})))
     if not any(record.answers for export in exports for record in export.records):
         raise InputError(f"{exports[0].file.name}: the gold holds no annotations. Check the path.")
     return [replace(export, reference=True) for export in exports]
 
 
-def _check_names(corpus: Corpus, report: LoadReport) -> None:
-    labels = set(corpus.labels).union(s.label for spans in corpus.gold.values() for s in spans)
-    if len(labels) > limits.LABELS:
-        raise InputError(
-            f"there are {len(labels):,} different labels, such as {excerpt(min(labels))}, and the "
-            f"limit is {limits.LABELS:,}. Is the right field the label? See --columns and --layer."
-        )
-    for kind, names in (("label", sorted(labels)), ("worker", corpus.workers)):
-        spellings: dict[str, str] = {}
-        for name in names:
-            if (other := spellings.setdefault(folded(name), name)) != name:
-                what = f"{kind}s spelled almost alike, kept apart (--{kind}-names joins them)"
-                report.note("check", what, f"{other!r} and {name!r}")
+def _resolved(sources: Iterable[Any]) -> list[Any]:
+    """A flat list, with datasets and shards loaded. A file with a dataset's name is ./NAME."""
+    found: list[Any] = []
+    for source in sources:
+        if isinstance(source, str) and source in datasets.NAMES:
+            found.append(_dataset(source))
+        elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
+            found.append(_folder(source))
+        elif isinstance(source, list | tuple | set) or hasattr(source, "__next__"):
+            found += _resolved(source)
+        elif source is not None:
+            found.append(source)
+    return found
+
+
+def _folder(path: str | Path) -> Corpus | str | Path:
+    from crowdlab.io.shards import ShardedCorpus  # which imports pyarrow
+
+    return Corpus(ShardedCorpus(path), name=Path(path).name) if ShardedCorpus.holds(path) else path
+
+
+def _dataset(name: str) -> Corpus:
+    corpus = datasets.load(name)
+    if Path(name).exists():
+        corpus.report = corpus.report or LoadReport(corpus.name)
+        corpus.report.note("check", f"The dataset was read. For your own {name}, write ./{name}.")
+    return corpus
+
+
+def _name_of(sources: Sequence[Any]) -> str:
+    first = sources[0]
+    if isinstance(first, str | PathLike):
+        name = Path(first).resolve().name.encode(errors="replace").decode()
+    else:
+        name = "DataFrame" if hasattr(first, "columns") else first.name
+    return name + (f" and {len(sources) - 1} more" if len(sources) > 1 else "")
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def _without_garbage_collection() -> Iterator[None]:
     """Reading makes millions of lasting objects, and searching them for cycles doubles its time."""
     was_on = gc.isenabled()
     gc.disable()

@@ -20,7 +20,8 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # which a terminal would obey
 
 @dataclass
 class Note:
-    """One kind of event. `spans` counts the spans that it took out of the workers' answers."""
+    """One kind of event. `what` is a sentence, which ends with the option that changes it, if any.
+    `spans` counts the spans that it took out of the workers' answers."""
 
     kind: Kind
     what: str
@@ -29,10 +30,11 @@ class Note:
     spans: int = 0
 
     def __str__(self) -> str:
-        holding = f", holding {counted(self.spans, 'spans')}" if self.spans else ""
-        holding = "" if "spans" in self.what and self.spans == self.count else holding
-        example = f" ({self.example})" if self.example else ""
-        return f"{self.kind}: {self.what}: {self.count:,}{holding}{example}"
+        cases = counted(self.count, "cases")
+        if self.spans:
+            cases += f" with {counted(self.spans, 'spans')}"
+        example = f", such as {self.example}" if self.count > 1 else f": {self.example}"
+        return f"{self.kind}: {self.what} {cases}{example if self.example else ''}."
 
 
 @dataclass(repr=False)
@@ -63,7 +65,7 @@ class LoadReport:
 
     def count(self, words: str) -> int:
         """How many events have these words in their description."""
-        return sum(note.count for note in self.notes if words in note.what)
+        return sum(note.count for note in self.notes if words.casefold() in note.what.casefold())
 
     def totals(self) -> dict[str, int]:
         """The judgments, spans and links that the files held, gold included."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from unicodedata import normalize
 
 from crowdlab.core.errors import InputError
-from crowdlab.io.intake.json_text import loads
+from crowdlab.io.files.json_text import loads
 
 Json = dict[str, Any]
 T = TypeVar("T")

@@ -10,8 +10,8 @@ from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import GOLD, Judgment, Unit
 from crowdlab.io.formats import WRITERS, find
-from crowdlab.io.formats.table.writers import write_csv
-from crowdlab.io.output import Output, Writer, file_names
+from crowdlab.io.formats.output import Output, Writer, file_names
+from crowdlab.io.formats.table.writing import write_csv
 from crowdlab.storage.files import PathLike, staged
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from crowdlab.aggregate.base import aggregator
 from crowdlab.core import registry
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Known
+from crowdlab.io.reading import read
 from crowdlab.metrics import Scores, evaluate, usual_match
-from crowdlab.sources import read
 from crowdlab.taggers.base import Tagger, tagger
 from crowdlab.training.data import Step, StoppedError
 from crowdlab.training.epochs import content, digest

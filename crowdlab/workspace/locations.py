@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdlab import datasets, io
-from crowdlab.sources import read
+from crowdlab.io.reading import read
 from crowdlab.storage.files import staged
 
 _PATH_OPTIONS = ("gold", "texts")

@@ -16,9 +16,9 @@ from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known
+from crowdlab.io.reading import read
 from crowdlab.metrics import changes
 from crowdlab.review import Review, known_answers
-from crowdlab.sources import read
 from crowdlab.storage.files import PathLike
 from crowdlab.workers import WorkerAnalysis
 from crowdlab.workspace import locations

@@ -115,7 +115,7 @@ def test_an_idle_account_is_no_vote(kind):
     tasks = [("t", "Mirel joined Velmora", {"ana": [(0, 5, "PER")], "admin": []})]
     corpus = read_as(kind, tasks)
     assert voted(corpus) == [(0, 5, "PER", 1)]
-    assert [n.example for n in corpus.report.notes if "idle" in n.what] == ["'admin'"]
+    assert [n.example for n in corpus.report.notes if "--keep idle" in n.what] == ["'admin'"]
     assert read_as(kind, tasks, keep="idle").workers == ("admin", "ana")
 
 

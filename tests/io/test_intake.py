@@ -12,6 +12,7 @@ from exports import (
     as_lines,
     as_zip,
     brat,
+    conll,
     doccano,
     jsonl,
     read_as,
@@ -142,7 +143,10 @@ def test_every_option_has_a_flag_and_every_choice_is_in_the_help(capsys):
         (["aggregate", "in.jsonl", "-o", "in.jsonl"], "is an input too"),
         (["convert", "in.jsonl", "-o", "out", "--to", "pdf"], "--to cannot be 'pdf'"),
         (["convert", "in.jsonl", "-o", "out", "--offsets", "bytes"], "--offsets cannot be 'bytes'"),
-        (["convert", "in.jsonl", "-o", "out", "--format", "sagemaker"], "in.jsonl: line 1"),
+        (
+            ["convert", "in.jsonl", "-o", "out", "--format", "sagemaker"],
+            "in.jsonl: this is crowdlab JSON",
+        ),
     ],
 )
 def test_mistakes_on_the_command_line(arguments, message, tmp_path, monkeypatch, capsys):
@@ -176,9 +180,12 @@ def test_the_report_goes_to_stderr(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("kind", READERS)
-def test_a_wrong_format_is_a_clear_error_or_a_corpus(kind):
-    for name, content in (jsonl(STORY) | table(STORY) | {"a.conll": "Mirel B-PER\n"}).items():
+def test_a_wrong_format_is_refused_by_name_and_never_misread(kind):
+    for name, content in (jsonl(STORY) | table(STORY) | conll(STORY)).items():
         try:
-            assert len(read_file(name, content, format=kind))
+            corpus = read_file(name, content, format=kind)
         except crowdlab.InputError as error:
             assert str(error).startswith(name)
+        else:
+            if kind != "text":
+                assert answers(corpus) == answers(read_file(name, content))

@@ -6,7 +6,7 @@ import random
 import zipfile
 
 import pytest
-from exports import BUILDERS, STORY, as_lines, as_zip, read_files, save, unexplained_spans
+from exports import BUILDERS, STORY, as_lines, as_zip, read_file, read_files, unexplained_spans
 
 import crowdlab
 from crowdlab.io import WRITERS
@@ -114,14 +114,16 @@ def test_mutated_exports(kind, tmp_path):
     assert not all(outcomes)
 
 
-def test_mutated_archives(tmp_path):
+def test_a_damaged_archive_is_refused_by_name_or_read_unchanged():
     data, rng = as_zip(BUILDERS["brat"](STORY)), random.Random(0)
-    refused = 0
-    for _ in range(ROUNDS):
+    intact, refused = list(read_file("a.zip", data)), 0
+    for _ in range(4 * ROUNDS):
         at = rng.randrange(len(data))
-        save(tmp_path, {"a.zip": data[:at] + rng.randbytes(2) + data[at + 2 :]})
         try:
-            crowdlab.read(tmp_path / "a.zip")
+            corpus = read_file("a.zip", data[:at] + rng.randbytes(2) + data[at + 2 :])
         except crowdlab.InputError as error:
-            refused += "a.zip" in str(error)
-    assert refused
+            assert str(error).startswith("a.zip")
+            refused += 1
+        else:
+            assert list(corpus) == intact
+    assert 0 < refused < 4 * ROUNDS

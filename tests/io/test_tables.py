@@ -180,10 +180,7 @@ REFUSED = {
     "unquoted comma": (PLAIN.replace("met", "met,"), "line 2.*7 cells"),
     "open quote": (PLAIN + 't3,"Mirel', "line 8.*truncated"),
     "cut short": (PLAIN[:-12], "line 7.*truncated"),
-    "another code page": (
-        as_csv([HEADER, [1, "Мирел бежит", "a", 0, 5, "P"]]).encode("cp1251"),
-        "--encoding",
-    ),
+    "damaged UTF-8": (PLAIN.encode() + "t3,Ä Ö Ü".encode() + b"\xff,a,0,1,P", "line 8.*UTF-8"),
 }
 
 
@@ -192,3 +189,25 @@ def test_ambiguous_or_broken_tables_are_refused(fault):
     content, message = REFUSED[fault]
     with pytest.raises(crowdlab.InputError, match=f"^a.csv.*{message}"):
         read_file("a.csv", content)
+
+
+@pytest.mark.parametrize("english_rows", [0, 20])
+@pytest.mark.parametrize(
+    "encoding, text",
+    [
+        ("cp1250", "Lech Wałęsa mieszka w Gdańsku"),
+        ("cp1251", "Мирел живёт в Москве"),
+        ("cp1252", "A naïve guess"),
+        ("cp1252", "Straße"),
+        ("cp1252", "Patient took 5 µg at 37°C"),
+        ("cp1252", "señor Ibáñez"),
+        ("gb18030", "小明住在北京市朝阳区"),
+    ],
+)
+def test_a_code_page_is_read_and_named(encoding, text, english_rows):
+    rows = [[n, f"The ferry {n} was late", "ana", 4, 9, "X"] for n in range(english_rows)]
+    content = as_csv([HEADER, *rows, ["t", text, "ana", 0, len(text), "X"]]).encode(encoding)
+    corpus = read_file("a.csv", content)
+    assert corpus["t"].text == text
+    assert corpus.report.count(f"read as {encoding}") == 1
+    assert read_file("a.csv", content, encoding=encoding).report.count("--encoding") == 0

@@ -20,7 +20,7 @@ from exports import (
 )
 
 import crowdlab
-from crowdlab.io.formats.label_studio import labelling_config
+from crowdlab.io.formats.label_studio.writing import labelling_config
 
 TEXT = "Mirel met Ossin in Tarnby"
 MIREL = {"start": 0, "end": 5, "label": "PER"}

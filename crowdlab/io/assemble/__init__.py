@@ -1,20 +1,20 @@
-"""From what the files claim to one corpus. The hard parts are solved here, once for all formats."""
+"""Stage 3 of a read: from the records of all files to units, the same way for every format."""
 
 from collections.abc import Sequence
 
 from crowdlab.core.records import Unit
-from crowdlab.io.assemble import layers, people, selection, sentences, spans, units
-from crowdlab.io.job import Job
-from crowdlab.io.raw import Export
+from crowdlab.io.assemble import answers, layers, spans, texts, units, workers
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import Export
 
 
-def assemble(exports: Sequence[Export], job: Job) -> list[Unit]:
-    people.name_workers(exports, job)
-    selection.count_found(exports, job)
-    selection.find_gold(exports, job)
-    selection.leave_out(exports, job)
-    layers.choose_labels(exports, job)
-    sentences.agree_on_breaks(exports, job)
+def assemble(exports: Sequence[Export], load: Load) -> list[Unit]:
+    workers.name_workers(exports, load)
+    answers.count_found(exports, load)
+    answers.find_gold(exports, load)
+    answers.leave_out(exports, load)
+    layers.choose_labels(exports, load)
+    texts.agree_on_breaks(exports, load)
     for export in exports:
-        spans.repair(export, job)
-    return units.build(exports, job)
+        spans.repair(export, load)
+    return units.build(exports, load)

@@ -7,27 +7,27 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from crowdlab.core.errors import InputError
-from crowdlab.io.job import Job
-from crowdlab.io.raw import Answer, Export, Mark, Relation
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import Answer, Export, Mark, Relation
 
 # Tools fill these in for every token, so they are the task only where there is nothing else.
 _LAST_RESORT = ({"POS"}, {"Lemma", "Stem", "MorphologicalFeatures", "SurfaceForm"})
 _USUAL_FEATURES = ("value", "label", "labels", "posvalue", "coarsevalue", "chunkvalue", "type")
 
 
-def choose_labels(exports: Sequence[Export], job: Job) -> None:
+def choose_labels(exports: Sequence[Export], load: Load) -> None:
     found = [(export, *pair) for export in exports for pair in export.answers()]
     layers = Counter(mark.layer for *_, answer in found for mark in answer.marks if mark.layer)
-    asked = dict(_asked(each, layers) for each in job.options.layers)
+    asked = dict(_asked(each, layers) for each in load.options.layers)
     chosen = set(asked) or _default(answer for export, _, answer in found if not export.reference)
     # Gold from another tool has its own names for layers.
     reference = [answer for export, _, answer in found if export.reference]
     is_shared = any(mark.layer in chosen for answer in reference for mark in answer.marks)
     of_gold = chosen if is_shared else _default(reference)
     if len(chosen) > 1 and not asked:
-        job.report.note(
+        load.report.note(
             "assumed",
-            "layers read together (--layer picks one)",
+            "Several layers were read together (--layer picks one).",
             ", ".join(sorted(chosen)),
             count=len(chosen),
         )
@@ -35,11 +35,11 @@ def choose_labels(exports: Sequence[Export], job: Job) -> None:
         kept = {None, *(of_gold if export.reference else chosen)}
         for mark in answer.marks:
             if mark.layer not in kept:
-                what = f"spans of the layer {mark.layer!r} (--layer)"
-                job.report.note("left out", what, export.where(record), spans=1)
+                what = f"The spans of the layer {mark.layer!r} were not read (--layer)."
+                load.report.note("left out", what, export.where(record), spans=1)
         answer.marks = [mark for mark in answer.marks if mark.layer in kept]
-    _label((mark for *_, answer in found for mark in answer.marks), asked, job)
-    _label((each for *_, answer in found for each in answer.relations), {}, job)
+    _label((mark for *_, answer in found for mark in answer.marks), asked, load)
+    _label((each for *_, answer in found for each in answer.relations), {}, load)
 
 
 def _asked(given: str, layers: Counter[str]) -> tuple[str, str | None]:
@@ -60,7 +60,9 @@ def _default(answers: Iterable[Answer]) -> set[str]:
     return next(filter(None, preferred), set())
 
 
-def _label(annotations: Iterable[Mark | Relation], asked: dict[str, str | None], job: Job) -> None:
+def _label(
+    annotations: Iterable[Mark | Relation], asked: dict[str, str | None], load: Load
+) -> None:
     by_layer: dict[str, list[Mark | Relation]] = defaultdict(list)
     for each in annotations:
         if each.features is not None and each.layer:
@@ -75,8 +77,8 @@ def _label(annotations: Iterable[Mark | Relation], asked: dict[str, str | None],
                 f"--layer: {layer} has no feature {feature!r}. Choose from: {', '.join(filled)}."
             )
         if len(+filled) > 1 and not asked.get(layer):
-            what = "layers with several features, of which one is the label (--layer LAYER:FEATURE)"
-            job.report.note("assumed", what, f"{layer}:{feature}")
+            what = "One of a layer's features was taken as its label (--layer LAYER:FEATURE)."
+            load.report.note("assumed", what, f"{layer}:{feature}")
         for each in members:
             each.label = (each.features or {}).get(feature) if feature else layer
 

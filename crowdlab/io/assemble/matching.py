@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from crowdlab.core.errors import InputError
 from crowdlab.io.assemble.texts import fingerprint
-from crowdlab.io.job import Job
-from crowdlab.io.raw import Export, Record
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import Export, Record
 
 
 @dataclass(eq=False)
@@ -29,8 +29,8 @@ class Match:
         return frozenset(claims)
 
 
-def match(exports: Sequence[Export], job: Job) -> list[Match]:
-    by = job.options.match_by
+def match(exports: Sequence[Export], load: Load) -> list[Match]:
+    by = load.options.match_by
     matches: dict[object, Match] = {}
     texts: dict[object, tuple[str, str]] = {}
     for export in (each for each in exports if not each.reference):
@@ -46,8 +46,8 @@ def match(exports: Sequence[Export], job: Job) -> list[Match]:
             own = None if export.format.passing_ids and not by else record.id or record
             key = text if by == "text" else (text, record.item, own)
             matches.setdefault(key, Match(text)).entries.append((export, record))
-    found = list(matches.values()) if by else _join_by_text(list(matches.values()), exports, job)
-    _attach_gold(found, [each for each in exports if each.reference], job)
+    found = list(matches.values()) if by else _join_by_text(list(matches.values()), exports, load)
+    _attach_gold(found, [each for each in exports if each.reference], load)
     return found
 
 
@@ -59,7 +59,7 @@ def _check_id(earlier: tuple[str, str], text: str, export: Export, record: Recor
         )
 
 
-def _join_by_text(matches: list[Match], exports: Sequence[Export], job: Job) -> list[Match]:
+def _join_by_text(matches: list[Match], exports: Sequence[Export], load: Load) -> list[Match]:
     # Files with the user's own ids and a worker in common are batches, and their ids are meant.
     teams: dict[Export, frozenset[object]] = {
         export: frozenset(answer.worker for _, answer in export.answers())
@@ -79,18 +79,18 @@ def _join_by_text(matches: list[Match], exports: Sequence[Export], job: Job) -> 
             if passed[search] < len(others):
                 others[passed[search]].entries += new.entries
                 if record.id:
-                    what = "records with different ids, matched by their text (--match-by id)"
-                    job.report.note("assumed", what, export.where(record))
+                    what = "Records with different ids were matched by their text (--match-by id)."
+                    load.report.note("assumed", what, export.where(record))
                 continue
             if not export.format.strict:
-                what = "units that repeat another's text, kept apart (--match-by text)"
-                job.report.note("assumed", what, export.where(record))
+                what = "A text that occurs twice was kept as two units (--match-by text)."
+                load.report.note("assumed", what, export.where(record))
         others.append(new)
         kept.append(new)
     return kept
 
 
-def _attach_gold(matches: list[Match], reference: list[Export], job: Job) -> None:
+def _attach_gold(matches: list[Match], reference: list[Export], load: Load) -> None:
     """Each gold record joins the unit of its text that has its id, or else the next such unit."""
     waiting: dict[str, list[Match]] = defaultdict(list)
     for each in reversed(matches):
@@ -107,8 +107,11 @@ def _attach_gold(matches: list[Match], reference: list[Export], job: Job) -> Non
             )
             if unit is None:
                 spans = sum(answer.size for answer in record.answers if not answer.left_out)
-                job.report.note(
-                    "left out", "gold texts that the input lacks", export.where(record), spans=spans
+                load.report.note(
+                    "left out",
+                    "Gold texts that the input lacks were not read.",
+                    export.where(record),
+                    spans=spans,
                 )
             else:
                 last[text] = unit

@@ -7,10 +7,9 @@ then a single span's stored text.
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from crowdlab.io.counting import CODE_POINTS, COUNTINGS, Counting
-from crowdlab.io.evidence import fits
-from crowdlab.io.job import Job
-from crowdlab.io.raw import Export, Mark, Record
+from crowdlab.io.counting import CODE_POINTS, COUNTINGS, Counting, fits
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import Export, Mark, Record
 from crowdlab.io.report import excerpt
 
 _Case = tuple[Record, Mark]
@@ -19,11 +18,11 @@ _COMMON = [COUNTINGS[each] for each in ("code-points", "utf-16", "lf", "utf-16-l
 _SAMPLE = 2000
 
 
-def to_code_points(export: Export, job: Job) -> None:
+def to_code_points(export: Export, load: Load) -> None:
     by_worker: dict[str | None, list[_Case]] = defaultdict(list)
     for record, answer in export.answers():
         by_worker[answer.worker] += [(record, mark) for mark in answer.marks]
-    forced = None if export.reference else COUNTINGS.get(job.options.offsets or "")
+    forced = None if export.reference else COUNTINGS.get(load.options.offsets or "")
     everyone = [case for cases in by_worker.values() for case in cases]
     of_file = forced or _best(everyone, export.format.counting, COUNTINGS.values())
     for cases in by_worker.values():
@@ -34,21 +33,21 @@ def to_code_points(export: Export, job: Job) -> None:
                 counting = _best([(record, mark)], of_worker, _UNSHIFTED)
             ranges = counting.convert(record.text, mark.ranges)
             if ranges != mark.ranges:
-                what = f"offsets converted from {counting.meaning} (--offsets)"
-                job.report.note("repaired", what, _example(export, record, mark, counting))
+                what = f"Offsets were converted from {counting.meaning} (--offsets)."
+                load.report.note("repaired", what, _example(export, record, mark, counting))
                 mark.ranges = ranges
             elif counting is CODE_POINTS and not forced and _unusual(export, record, mark):
-                what = "offsets that fit as code points, unlike the tool's own (--offsets)"
-                job.report.note("assumed", what, _example(export, record, mark, counting))
-    _check_fit(everyone, export, job)
+                what = "Offsets were kept, since they already fit as code points (--offsets)."
+                load.report.note("assumed", what, _example(export, record, mark, counting))
+    _check_fit(everyone, export, load)
 
 
-def _check_fit(cases: Sequence[_Case], export: Export, job: Job) -> None:
+def _check_fit(cases: Sequence[_Case], export: Export, load: Load) -> None:
     """Offsets that count tokens, or that belong to another text, mostly land inside words."""
     cutting = [(r, m) for r, m in cases[:_SAMPLE] if not (m.quote or _fits((r, m), CODE_POINTS))]
     if len(cutting) >= 3 and len(cutting) * 2 > len(cases[:_SAMPLE]):
-        what = "files in which most spans cut through words; do the offsets count characters?"
-        job.report.note("check", what, _example(export, *cutting[0], CODE_POINTS))
+        what = "Most of a file's spans cut through words. Do its offsets count characters?"
+        load.report.note("check", what, _example(export, *cutting[0], CODE_POINTS))
 
 
 def _unusual(export: Export, record: Record, mark: Mark) -> bool:

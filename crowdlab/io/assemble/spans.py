@@ -8,9 +8,9 @@ from crowdlab.core.records import Judgment, Link, Range, Span
 from crowdlab.core.text import trim
 from crowdlab.io import limits
 from crowdlab.io.assemble.offsets import to_code_points
-from crowdlab.io.evidence import fits, in_range
-from crowdlab.io.job import Job
-from crowdlab.io.raw import ANY_LABEL, Answer, Export, Mark, Record
+from crowdlab.io.counting import fits, in_range
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import ANY_LABEL, Answer, Export, Mark, Record
 from crowdlab.io.report import Kind, excerpt
 
 ANY_LINK = "related"
@@ -19,25 +19,25 @@ _TOLERATED = 0.01
 """The share of spans outside their text that is a tool's slip, and not a misread file."""
 
 
-def repair(export: Export, job: Job) -> None:
+def repair(export: Export, load: Load) -> None:
     """Give each answer its judgment. An exact source's judgments change only by renaming."""
     for record in export.records:
         with located(export.where(record)):
             limits.check_length(len(record.text))
-    to_code_points(export, job)
-    _check_ranges(export, job)
+    to_code_points(export, load)
+    _check_ranges(export, load)
     for record, answer in export.answers():
         if answer.judgment is None:
-            answer.judgment = _Repair(export, record, job).judgment(answer)
-        if job.options.label_names:
-            answer.judgment = _renamed(answer.judgment, job)
+            answer.judgment = _Repair(export, record, load).judgment(answer)
+        if load.options.label_names:
+            answer.judgment = _renamed(answer.judgment, load)
 
 
-def _check_ranges(export: Export, job: Job) -> None:
+def _check_ranges(export: Export, load: Load) -> None:
     marks = [(record, mark) for record, answer in export.answers() for mark in answer.marks]
     invalid = [(record, mark) for record, mark in marks if not in_range(record.text, mark.ranges)]
     allowed = 0 if export.format.strict else _TOLERATED * len(marks)
-    if len(invalid) > allowed and not job.options.skip_invalid:
+    if len(invalid) > allowed and not load.options.skip_invalid:
         record, mark = invalid[0]
         others = f", nor do {len(invalid) - 1:,} more" if len(invalid) > 1 else ""
         raise InputError(
@@ -47,8 +47,8 @@ def _check_ranges(export: Export, job: Job) -> None:
         )
 
 
-def _renamed(judgment: Judgment, job: Job) -> Judgment:
-    names = job.options.label_names
+def _renamed(judgment: Judgment, load: Load) -> Judgment:
+    names = load.options.label_names
     spans = tuple(replace(s, label=names.get(s.label, s.label)) for s in judgment.spans)
     links = tuple(replace(each, label=names.get(each.label, each.label)) for each in judgment.links)
     return replace(judgment, spans=spans, links=links)
@@ -58,7 +58,7 @@ def _renamed(judgment: Judgment, job: Job) -> Judgment:
 class _Repair:
     export: Export
     record: Record
-    job: Job
+    load: Load
 
     def judgment(self, answer: Answer) -> Judgment:
         spans: dict[Span, None] = {}
@@ -66,7 +66,7 @@ class _Repair:
         for mark in answer.marks:
             if span := self._span(mark):
                 if span in spans:
-                    self._note("repaired", "duplicate spans merged", mark, lost=1)
+                    self._note("repaired", "Duplicate spans were merged.", mark, lost=1)
                 spans[span] = None
                 by_key.setdefault(mark.key, span)
         by_key.pop(None, None)
@@ -81,19 +81,23 @@ class _Repair:
         return judgment
 
     def _span(self, mark: Mark) -> Span | None:
-        text, keep = self.record.text, self.job.options.keep
+        text, keep = self.record.text, self.load.options.keep
         edges = mark.ranges if "whitespace" in keep else [trim(text, *each) for each in mark.ranges]
         ranges = _united([(start, end) for start, end in edges if start < end])
         if not in_range(text, mark.ranges):
-            fault = "spans that do not fit their text"
+            fault = "Some spans do not fit their text."
         elif mark.label is None and "unlabelled" not in keep:
-            fault = "unlabelled spans (--keep unlabelled)"
+            fault = "Unlabelled spans do not count (--keep unlabelled)."
         elif not ranges:
-            fault = "spans that cover nothing but white space"
+            fault = "Some spans cover nothing but white space."
         else:
             self._compare_quote(mark)
             if ranges != _united(list(mark.ranges)):
-                self._note("repaired", "white space trimmed from spans (--keep whitespace)", mark)
+                self._note(
+                    "repaired",
+                    "Some spans had white space trimmed from their edges (--keep whitespace).",
+                    mark,
+                )
             fragments = tuple(ranges) if len(ranges) > 1 else ()
             label = normalize("NFC", mark.label or ANY_LABEL)
             return Span(ranges[0][0], ranges[-1][1], label, fragments, mark.confidence)
@@ -108,12 +112,13 @@ class _Repair:
         stored = f", stored as {excerpt(mark.quote)}"
         if not fits(text, mark.ranges, mark.quote):
             self._note(
-                "check", "spans whose stored text differs; the offsets were kept", mark, stored
+                "check",
+                "A span's stored text differs from what its offsets cover. The offsets were kept.",
+                mark,
+                stored,
             )
         elif len(mark.ranges) == 1 and "\n" not in text[slice(*mark.ranges[0])]:
-            self._note(
-                "check", "spans whose stored text differs in white space alone", mark, stored
-            )
+            self._note("check", "A span's stored text differs in white space alone.", mark, stored)
 
     def _links(
         self, answer: Answer, by_key: dict[object, Span], index: dict[Span, int]
@@ -121,13 +126,13 @@ class _Repair:
         links: dict[Link, None] = {}
         for each in answer.relations:
             if each.head not in by_key or each.tail not in by_key:
-                self._note("left out", "links to a span that is missing or left out")
+                self._note("left out", "Links to a span that is missing were not read.")
                 continue
             link = Link(each.label or ANY_LINK, index[by_key[each.head]], index[by_key[each.tail]])
             if each.label is None:
-                self._note("repaired", f"unlabelled links labelled {ANY_LINK!r}")
+                self._note("repaired", f"Unlabelled links got the label {ANY_LINK!r}.")
             if link in links:
-                self._note("repaired", "duplicate links merged")
+                self._note("repaired", "Duplicate links were merged.")
             links[link] = None
         return tuple(links)
 
@@ -135,7 +140,7 @@ class _Repair:
         furthest = None
         for span in ordered:
             if furthest and span.start < furthest.end and span.overlaps(furthest):
-                what = "spans that overlap another of the same answer; both are kept"
+                what = "Some spans overlap another of the same answer. Both were kept."
                 self._note("check", what, Mark(span.ranges, span.label))
             if not furthest or span.end > furthest.end:
                 furthest = span
@@ -147,7 +152,7 @@ class _Repair:
         if mark:
             start, end = mark.ranges[0][0], mark.ranges[-1][1]
             example += f": {start}-{end} is {excerpt(self.record.text[max(start, 0) : end])}{more}"
-        self.job.report.note(kind, what, example, spans=lost)
+        self.load.report.note(kind, what, example, spans=lost)
 
 
 def _united(ranges: list[Range]) -> list[Range]:

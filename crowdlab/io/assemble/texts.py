@@ -1,16 +1,21 @@
 """When two spellings are the same text, and how offsets move between them.
 
-White space, line ends, token breaks and Unicode composition may differ; nothing else may.
+White space, line ends, token and sentence breaks, and Unicode composition may differ.
 """
 
 import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
 from crowdlab.core.records import Judgment, Span
 from crowdlab.core.text import offsets
 from crowdlab.io import lines
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import Answer, Export, Record
 
 
 def fingerprint(text: str) -> str:
@@ -46,3 +51,44 @@ class Alignment:
         ranges = tuple((start, end) for start, end in self.ranges(np.array(span.ranges)).tolist())
         fragments = ranges if span.fragments else ()
         return replace(span, start=ranges[0][0], end=ranges[-1][1], fragments=fragments)
+
+
+def agree_on_breaks(exports: Sequence[Export], load: Load) -> None:
+    """Keep only the sentence breaks that every file of the same text has."""
+    same_text: dict[str, dict[Export, list[int]]] = defaultdict(dict)
+    for export in exports:
+        if all(record.rebuilt and record.tokens is not None for record in export.records):
+            pieces = [fingerprint(record.text) for record in export.records]
+            same_text["".join(pieces)][export] = list(accumulate(map(len, pieces)))
+    for files in same_text.values():
+        shared = set.intersection(*map(set, files.values()))
+        for export, ends in files.items():
+            groups: list[list[Record]] = [[]]
+            for record, end in zip(export.records, ends, strict=True):
+                groups[-1].append(record)
+                if end in shared:
+                    groups.append([])
+                else:
+                    what = "Sentence breaks that other files lack were removed."
+                    load.report.note("repaired", what, export.where(record))
+            export.records = [_join(group) for group in groups if group]
+
+
+def _join(records: list[Record]) -> Record:
+    if len(records) == 1:
+        return records[0]
+    answers: dict[str | None, Answer] = {}
+    tokens, shift = [], 0
+    for record in records:
+        tokens.append(np.asarray(record.tokens) + shift)
+        for answer in record.answers:
+            joined = answers.setdefault(answer.worker, replace(answer, marks=[]))
+            joined.marks += [
+                replace(mark, ranges=tuple((a + shift, b + shift) for a, b in mark.ranges))
+                for mark in answer.marks
+            ]
+        shift += len(record.text) + 1
+    text = " ".join(record.text for record in records)
+    return replace(
+        records[0], text=text, answers=[*answers.values()], tokens=np.concatenate(tokens)
+    )

@@ -13,9 +13,9 @@ from crowdlab.core.records import GOLD, Judgment, Link, Unit
 from crowdlab.io import lines
 from crowdlab.io.assemble.matching import Match, match
 from crowdlab.io.assemble.texts import Alignment
-from crowdlab.io.job import Job
-from crowdlab.io.raw import Answer, Export, Record
-from crowdlab.io.tokens import cut_tokens, span_edges
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import Answer, Export, Record
+from crowdlab.io.formats.tokens import cut_tokens, span_edges
 
 
 class _Given(NamedTuple):
@@ -31,17 +31,18 @@ class _Given(NamedTuple):
         return f"{self.export.where(self.record)}, by {self.answer.worker!r}"
 
 
-def build(exports: Sequence[Export], job: Job) -> list[Unit]:
-    matches = match(exports, job)
+def build(exports: Sequence[Export], load: Load) -> list[Unit]:
+    matches = match(exports, load)
     units = [
-        _unit(each, unit_id, job) for each, unit_id in zip(matches, _ids(matches, job), strict=True)
+        _unit(each, unit_id, load)
+        for each, unit_id in zip(matches, _ids(matches, load), strict=True)
     ]
-    if job.options.missing == "nothing":
-        units = _fill_missing(units, matches, job)
+    if load.options.missing == "nothing":
+        units = _fill_missing(units, matches, load)
     return units
 
 
-def _ids(matches: list[Match], job: Job) -> list[str]:
+def _ids(matches: list[Match], load: Load) -> list[str]:
     """The source's id where there is one and it is free, and else a number."""
     wanted = [
         next((r.id for e, r in each.entries if r.id and not e.reference), None) for each in matches
@@ -55,14 +56,18 @@ def _ids(matches: list[Match], job: Job) -> list[str]:
             if given:
                 export, record = each.entries[0]
                 example = f"{export.where(record)} is now {unit_id!r}"
-                job.report.note("check", "units whose id is another text's too, renamed", example)
+                load.report.note(
+                    "check",
+                    "Different texts had the same id, so the later ones were renamed.",
+                    example,
+                )
         seen.add(unit_id)
         taken.add(unit_id)
         ids.append(unit_id)
     return ids
 
 
-def _unit(found: Match, unit_id: str, job: Job) -> Unit:
+def _unit(found: Match, unit_id: str, load: Load) -> Unit:
     # Gold has no say in the text or the tokens, since methods see those.
     shaping = [
         r
@@ -76,33 +81,35 @@ def _unit(found: Match, unit_id: str, job: Job) -> Unit:
     for export, record in found.entries:
         alignment = None if record.text == base.text else Alignment(record.text, base.text)
         if alignment:
-            what = "texts that differ from another file's in spacing or tokens, aligned"
-            job.report.note("repaired", what, export.where(record))
+            what = "Copies of a text that differ in spacing or tokens were aligned."
+            load.report.note("repaired", what, export.where(record))
         for answer in record.answers:
             if answer.judgment and not answer.left_out:
                 judgment = alignment.judgment(answer.judgment) if alignment else answer.judgment
                 given = _Given(export, record, answer, judgment)
                 (golds if answer.gold else votes[answer.worker or ""]).append(given)
-    judgments = tuple(_latest(worker, each, job) for worker, each in _originals(votes, job).items())
+    judgments = tuple(
+        _latest(worker, each, load) for worker, each in _originals(votes, load).items()
+    )
     return Unit(
         unit_id,
         base.text,
         judgments,
-        _gold(golds, job),
+        _gold(golds, load),
         next((record.doc for record in shaping if record.doc), None),
         _tokens(base, shaping, judgments, found.entries[0][0].format.strict),
         base.meta,
     )
 
 
-def _originals(votes: dict[str, list[_Given]], job: Job) -> dict[str, list[_Given]]:
+def _originals(votes: dict[str, list[_Given]], load: Load) -> dict[str, list[_Given]]:
     """Without the answers that a review quotes, if the unit has the workers' own."""
     copies = [each for given in votes.values() for each in given if each.answer.copy]
     if not copies or len(copies) == sum(map(len, votes.values())):
         return votes
     for each in copies:
-        what = "answers quoted in a review of texts whose originals are given"
-        job.report.note("left out", what, each.where, spans=len(each.judgment.spans))
+        what = "Answers quoted in a review were not read, since the originals are given."
+        load.report.note("left out", what, each.where, spans=len(each.judgment.spans))
     own = {
         worker: [each for each in given if not each.answer.copy] for worker, given in votes.items()
     }
@@ -115,7 +122,7 @@ def _in_order(given: list[_Given]) -> list[_Given]:
     return sorted(given, key=lambda each: (not each.answer.status, timed and each.answer.time))
 
 
-def _latest(worker: str, given: list[_Given], job: Job) -> Judgment:
+def _latest(worker: str, given: list[_Given], load: Load) -> Judgment:
     first, *later = _in_order(given) if len(given) > 1 else given
     latest = (
         first.judgment
@@ -124,28 +131,28 @@ def _latest(worker: str, given: list[_Given], job: Job) -> Judgment:
     )
     for before, each in pairwise([first, *later]):
         if each.answer.partial and each.export is before.export:
-            latest = _combined(latest, each, job)
+            latest = _combined(latest, each, load)
         else:
             latest = lines.supersede(latest, replace(each.judgment, worker=worker))
     for old in lines.earlier(latest):
-        what = "earlier answers of a worker who repeated a unit; the latest counts"
-        job.report.note("left out", what, given[0].where, spans=len(old["spans"]))
+        what = "Where a worker did a text again, the earlier answers do not count."
+        load.report.note("left out", what, given[0].where, spans=len(old["spans"]))
     return latest
 
 
-def _combined(judgment: Judgment, more: _Given, job: Job) -> Judgment:
+def _combined(judgment: Judgment, more: _Given, load: Load) -> Judgment:
     parts = (judgment, more.judgment)
     spans = sorted({span for part in parts for span in part.spans})
     if repeats := sum(len(part.spans) for part in parts) - len(spans):
-        job.report.note(
-            "repaired", "duplicate spans merged", more.where, count=repeats, spans=repeats
+        load.report.note(
+            "repaired", "Duplicate spans were merged.", more.where, count=repeats, spans=repeats
         )
     linked = dict.fromkeys(link for part in parts for link in part.linked())
     links = (Link(label, spans.index(head), spans.index(tail)) for label, head, tail in linked)
     return replace(judgment, spans=tuple(spans), links=tuple(links))
 
 
-def _gold(given: list[_Given], job: Job) -> Judgment | None:
+def _gold(given: list[_Given], load: Load) -> Judgment | None:
     if not given:
         return None
     rivals = [each for each in given if each.export.reference] or given
@@ -161,8 +168,8 @@ def _gold(given: list[_Given], job: Job) -> Judgment | None:
             )
     for each in given:
         if each is not chosen:
-            what = "gold answers that a later one or --gold replaces"
-            job.report.note("left out", what, each.where, spans=len(each.judgment.spans))
+            what = "Some gold answers were replaced by a later one, or by --gold."
+            load.report.note("left out", what, each.where, spans=len(each.judgment.spans))
     return replace(chosen.judgment, worker=GOLD)
 
 
@@ -185,7 +192,7 @@ def _tokens(
     return cut_tokens(base.tokens, cuts)
 
 
-def _fill_missing(units: list[Unit], matches: list[Match], job: Job) -> list[Unit]:
+def _fill_missing(units: list[Unit], matches: list[Match], load: Load) -> list[Unit]:
     """Everyone saw every unit, except those whose answer was left out."""
     workers = sorted({judgment.worker for unit in units for judgment in unit.judgments})
     filled = []
@@ -193,7 +200,7 @@ def _fill_missing(units: list[Unit], matches: list[Match], job: Job) -> list[Uni
         answered = {answer.worker for _, record in found.entries for answer in record.answers}
         added = tuple(Judgment(worker) for worker in workers if worker not in answered)
         if added:
-            what = "missing answers, read as “marked nothing”"
-            job.report.note("assumed", what, f"unit {unit.id!r}", count=len(added))
+            what = "Missing answers count as having found nothing to mark."
+            load.report.note("assumed", what, f"unit {unit.id!r}", count=len(added))
         filled.append(replace(unit, judgments=unit.judgments + added))
     return filled

@@ -1,8 +1,14 @@
-"""One file for each tool's format. Readers report what a file says and repair nothing."""
+"""Stage 2 of a read, and the way back: one module for each tool's format.
+
+A module has `FORMAT = Format(name, detect, read)` if it is read, and `WRITER` if it is written.
+`detect(file)` looks at a `File`, and `read(file, load)` returns its `Record`s as the file states
+them. A reader repairs nothing: `assemble` does that once, for all formats.
+"""
 
 from collections.abc import Collection
 
 from crowdlab.core.errors import InputError
+from crowdlab.io.files.columns import plain
 from crowdlab.io.formats import (
     argilla,
     brat,
@@ -20,10 +26,8 @@ from crowdlab.io.formats import (
     uima,
     webanno,
 )
-from crowdlab.io.formats.table import writers as table_writers
-from crowdlab.io.intake.columns import plain
-from crowdlab.io.intake.file import File
-from crowdlab.io.raw import Format
+from crowdlab.io.formats.label_studio import writing as label_studio_writing
+from crowdlab.io.formats.table import writing as table_writing
 
 # The order is that of detection: the more telling a format's signs, the earlier it stands.
 _READ = (
@@ -32,8 +36,8 @@ _READ = (
 )
 READERS = {module.FORMAT.name: module.FORMAT for module in _READ}
 
-_WRITTEN = (jsonl, conll, brat, label_studio, doccano, prodigy, spacy, huggingface)
-WRITERS = {each.name: each for each in (*(m.WRITER for m in _WRITTEN), *table_writers.WRITERS)}
+_WRITTEN = (jsonl, conll, brat, label_studio_writing, doccano, prodigy, spacy, huggingface)
+WRITERS = {each.name: each for each in (*(m.WRITER for m in _WRITTEN), *table_writing.WRITERS)}
 
 _ALIASES = {
     "crowdlab": "jsonl",
@@ -43,12 +47,6 @@ _ALIASES = {
     "txt": "text",
     **dict.fromkeys(("csv", "tsv", "xlsx", "parquet"), "table"),
 }
-
-
-def detect(file: File) -> Format | None:
-    if jsonl.is_certain(file):
-        return jsonl.FORMAT
-    return next((each for each in READERS.values() if each.detect(file)), None)
 
 
 def find(name: str, known: Collection[str], flag: str) -> str:

@@ -7,10 +7,17 @@ from typing import Any
 from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.counting import UTF16
-from crowdlab.io.evidence import text_field
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
-from crowdlab.io.raw import Answer, Format, Record, holds_spans, parse_spans, status_of, text_of
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.load import Load, text_field
+from crowdlab.io.formats.records import (
+    Answer,
+    Format,
+    Record,
+    holds_spans,
+    parse_spans,
+    status_of,
+    text_of,
+)
 from crowdlab.io.values import Json, first, inner, name, objects
 
 _FLAT = ".responses"
@@ -24,22 +31,24 @@ def detect(file: File) -> bool:
     )
 
 
-def read(file: File, job: Job) -> Iterator[Record]:
+def read(file: File, load: Load) -> Iterator[Record]:
     responses = [each for _, found in file.each(_responses) for each in found]
     questions = {question for question, _, _, value in responses if holds_spans(value)}
     questions = questions or {question for question, _, _, value in responses if value == []}
     if responses and not questions:
         raise InputError("no response holds spans. crowdlab reads the answers to a SpanQuestion.")
     for question in sorted({each[0] for each in responses} - questions):
-        job.report.note("left out", "questions that have no spans", f"{file.name}: {question!r}")
+        load.report.note(
+            "left out", "Questions without spans were not read.", f"{file.name}: {question!r}"
+        )
     if any(status is None for _, _, status, _ in responses):
-        what = "files without response statuses, in which drafts count (a flat export has them)"
-        job.report.note("check", what, file.name)
+        what = "In a file without response statuses, drafts count. Use a flat export instead."
+        load.report.note("check", what, file.name)
     rows = file.each(
         lambda row: (_fields(row), _answers(row, questions), name(first(row, "external_id", "id")))
     )
     cases = [(fields, [m for a in answers for m in a.marks]) for _, (fields, answers, _) in rows]
-    key = text_field(cases, job)
+    key = text_field(cases, load)
     for place, (fields, answers, record_id) in rows:
         with located(place):
             meta = values.scalars(fields, without=(key,))

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import Judgment, Range, Span, Unit
-from crowdlab.io.intake.decoding import split_lines
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
+from crowdlab.io.files.decoding import split_lines
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.output import Output, Writer, file_names
+from crowdlab.io.formats.records import Answer, Format, Mark, Record, Relation
 from crowdlab.io.lines import as_json
-from crowdlab.io.output import Output, Writer, file_names
-from crowdlab.io.raw import Answer, Format, Mark, Record, Relation
 
 _RANGE = r"\d{1,15} +\d{1,15}"
 _SPAN = re.compile(
@@ -27,8 +27,8 @@ def detect(file: File) -> bool:
     return file.suffix == ".ann"
 
 
-def read(file: File, job: Job) -> list[Record]:
-    text = _text(file, job)
+def read(file: File, load: Load) -> list[Record]:
+    text = _text(file, load)
     answer = Answer()
     triggers: dict[str, str] = {}
     for number, line in enumerate(split_lines(file.text), 1):
@@ -40,8 +40,8 @@ def read(file: File, job: Job) -> list[Record]:
                 Mark(ranges, span["label"], span["quote"], span["key"], place=place)
             )
         elif re.match(r"[AMN]\d|#", line):
-            what = f"brat {_OTHER_LINES[line[0]]}, which are neither spans nor links"
-            job.report.note("left out", what, file.at(place))
+            what = f"brat's {_OTHER_LINES[line[0]]} are neither spans nor links."
+            load.report.note("left out", what, file.at(place))
         elif line and answer.marks and line in text[slice(*answer.marks[-1].ranges[0])]:
             answer.marks[
                 -1
@@ -54,10 +54,10 @@ def read(file: File, job: Job) -> list[Record]:
     return [Record(text, answers=[answer])]
 
 
-def _text(file: File, job: Job) -> str:
-    own = job.beside(file, f"{file.stem}.txt") or job.beside(file, f"{file.stem}.TXT")
+def _text(file: File, load: Load) -> str:
+    own = load.beside(file, f"{file.stem}.txt") or load.beside(file, f"{file.stem}.TXT")
     if own is None:
-        return job.text_named(f"{file.stem}.txt")
+        return load.text_named(f"{file.stem}.txt")
     with located(own.name):
         return own.text
 

@@ -1,16 +1,25 @@
 """doccano: a file a member, with or without relations, and the single file of old versions."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from crowdlab.core.records import Judgment, Unit
 from crowdlab.core.text import Utf16
 from crowdlab.io import values
 from crowdlab.io.counting import UTF16
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
-from crowdlab.io.output import Output, Writer, write_lines
-from crowdlab.io.raw import Answer, Format, Record, Relation, parse_marks, parse_spans, text_of
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.output import Output, Writer, write_lines
+from crowdlab.io.formats.records import (
+    Answer,
+    Format,
+    Record,
+    Relation,
+    each_record,
+    parse_marks,
+    parse_spans,
+    text_of,
+)
 from crowdlab.io.values import Json, first, name, objects
 
 _SPAN_KEYS = ("entities", "label", "labels")
@@ -36,21 +45,21 @@ def _is_line(row: Json) -> bool:
     return "spans" not in row and any(not each or not isinstance(each[0], str) for each in spans)
 
 
-def read(file: File, job: Job) -> Iterator[Record]:
+def read(file: File, load: Load) -> list[Record]:
     if file.stem == _NOBODY:
-        job.report.note("left out", "doccano's `unknown`, which is no annotator", file.name)
+        load.report.note("left out", "doccano's `unknown` is no annotator.", file.name)
     if "annotations" in file.columns.names:
-        what = "files in which a user with no span in a text did not look (--missing nothing)"
-        job.report.note("assumed", what, file.name)
-    for place, record in file.each(lambda row: _record(row, job)):
-        record.place = place
-        if file.stem == _NOBODY:
-            record.answers = []
-        yield record
+        what = (
+            "This format does not record who saw a text. An annotator with no spans in it is "
+            "counted as not having seen it (--missing nothing)."
+        )
+        load.report.note("assumed", what, file.name)
+    records = each_record(file, lambda row: _record(row, load))
+    return [replace(each, answers=[]) for each in records] if file.stem == _NOBODY else records
 
 
-def _record(row: Json, job: Job) -> Record:
-    keys = [key for key in [job.options.columns.get("text")] if key] or ["text", "data"]
+def _record(row: Json, load: Load) -> Record:
+    keys = [key for key in [load.options.columns.get("text")] if key] or ["text", "data"]
     meta = values.scalars(row, without=("id", "comment_count", *keys, *_SPAN_KEYS))
     answers = _legacy(row) if "annotations" in row else [_answer(row)]
     return Record(text_of(row, *keys), name(row.get("id")), answers, meta=meta)

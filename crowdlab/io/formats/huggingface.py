@@ -5,13 +5,18 @@ from pathlib import Path
 
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import Judgment, Unit
-from crowdlab.io import schemes
-from crowdlab.io.intake.columns import Columns
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
-from crowdlab.io.output import Output, Writer, write_lines
-from crowdlab.io.raw import Format, Record
-from crowdlab.io.tokens import spell
+from crowdlab.io.files.columns import Columns
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.output import Output, Writer, write_lines
+from crowdlab.io.formats.records import Format, Record
+from crowdlab.io.formats.tokens import (
+    PLAIN,
+    answer_from,
+    named_tags,
+    scheme_of,
+    spell,
+)
 from crowdlab.io.values import Json, expect, name, nested
 
 _WORDS = ("tokens", "words")
@@ -23,24 +28,24 @@ def detect(file: File) -> bool:
     return bool(file.columns.named(*_TAGS)) and any(each.startswith(("['", '["')) for each in cells)
 
 
-def read(file: File, job: Job) -> Iterator[Record]:
-    columns = Columns(file.columns.names, job.options.columns)
-    rows = file.each(lambda row: (row, *_words_and_tags(row, columns, job)))
-    scheme = schemes.scheme_of([tag for _, (_, _, tags) in rows for tag in tags], job, file.name)
+def read(file: File, load: Load) -> Iterator[Record]:
+    columns = Columns(file.columns.names, load.options.columns)
+    rows = file.each(lambda row: (row, *_words_and_tags(row, columns, load)))
+    scheme = scheme_of([tag for _, (_, _, tags) in rows for tag in tags], load, file.name)
     for place, (row, words, tags) in rows:
         with located(place):
             text, tokens = spell(words, row.get("text"))
             worker, unit_id = (
                 name(row.get(columns.get(role) or role)) for role in ("worker", "id")
             )
-            answers = schemes.answer_from(worker, tags, tokens, scheme, job, file.at(place))
-        meta = schemes.PLAIN if scheme == "plain" else None
+            answers = answer_from(worker, tags, tokens, scheme, load, file.at(place))
+        meta = PLAIN if scheme == "plain" else None
         yield Record(
             text, unit_id, answers, None, tokens, meta, None, text != row.get("text"), place
         )
 
 
-def _words_and_tags(row: Json, columns: Columns, job: Job) -> tuple[list[str], list[str]]:
+def _words_and_tags(row: Json, columns: Columns, load: Load) -> tuple[list[str], list[str]]:
     keys = (
         columns.named(*columns.chosen("token"), *_WORDS),
         columns.named(*columns.chosen("label"), *_TAGS),
@@ -50,8 +55,8 @@ def _words_and_tags(row: Json, columns: Columns, job: Job) -> tuple[list[str], l
         raise InputError(
             f"there are {len(words)} tokens and {len(tags)} tags. Give one tag a token."
         )
-    named = schemes.named_tags((name(tag) or "" for tag in tags), job)
-    if not job.options.tags and any(tag.isdigit() for tag in named):
+    named = named_tags((name(tag) or "" for tag in tags), load)
+    if not load.options.tags and any(tag.isdigit() for tag in named):
         raise InputError("the tags are numbers. Name them: --label-names 0=O,1=B-PER,2=I-PER")
     pairs = [(str(word), tag) for word, tag in zip(words, named, strict=True) if name(word)]
     return [word for word, _ in pairs], [tag for _, tag in pairs]

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from crowdlab.core.errors import InputError, located
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
-from crowdlab.io.raw import Export, status_of
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import Export, status_of
 from crowdlab.io.values import Json, name, objects
 
 NAME = "inception"
@@ -29,13 +29,13 @@ class Project:
         path = self.inside(file)
         return len(path) > 2 and path[0] in ("annotation", "curation") and file.stem != BLANK
 
-    def describe(self, export: Export, job: Job) -> None:
+    def describe(self, export: Export, load: Load) -> None:
         """Give a document's answers their person, state and document."""
         folder, document = self.inside(export.file)[:2]
         user, curated = export.file.stem, folder == "curation"
         if curated and self.states.get((document, None)) == "CURATION_IN_PROGRESS":
-            job.report.note(
-                "check", "documents whose curation, used as gold, is not finished", document
+            load.report.note(
+                "check", "A document's curation is used as gold, but is not finished.", document
             )
         export.format = replace(export.format, name=NAME)
         for record, answer in export.answers():
@@ -46,20 +46,20 @@ class Project:
             answer.status = None if curated else status_of(self.states.get((document, user)))
 
 
-def projects(job: Job) -> Iterator[Project]:
+def projects(load: Load) -> Iterator[Project]:
     """The projects among the files. Their logs, sources and Java files are marked as used."""
-    for file in job.files:
+    for file in load.files:
         if file.stem.startswith("exportedproject") and file.suffix == ".json":
             with located(file.name):
                 states = {k: v for _, found in file.each(_states) for k, v in found.items()}
             project = Project(file.parts[:-1], states)
-            members = [each for each in job.files if project.inside(each)]
+            members = [each for each in load.files if project.inside(each)]
             if not any(map(project.holds_work, members)):
                 raise InputError(
                     f"{file.name}: the project's annotations are only in Java's own format. Export "
                     "it again with the secondary format WebAnno TSV 3.3 or UIMA CAS XMI."
                 )
-            job.used.update(each for each in members if not project.holds_work(each))
+            load.used.update(each for each in members if not project.holds_work(each))
             yield project
 
 

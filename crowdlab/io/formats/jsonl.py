@@ -8,10 +8,10 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import GOLD, Unit
 from crowdlab.io import lines
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
-from crowdlab.io.output import Output, Writer
-from crowdlab.io.raw import Answer, Export, Format, Record
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.output import Output, Writer
+from crowdlab.io.formats.records import Answer, Export, Format, Record
 from crowdlab.io.values import Json, nested
 
 _ANSWER_KEYS = ("spans", "links")
@@ -33,7 +33,7 @@ def detect(file: File) -> bool:
     return file.is_json and unit_rows and {"id", "text"} <= set(columns.names)
 
 
-def read(file: File, job: Job) -> Iterator[Record]:
+def read(file: File, load: Load) -> Iterator[Record]:
     seen: dict[str | None, str] = {}
     for place, record in file.each(_record if file.is_json else _from_cells):
         if record.id in seen:

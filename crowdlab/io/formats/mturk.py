@@ -8,11 +8,10 @@ from typing import Any
 
 from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
-from crowdlab.io.evidence import text_field
-from crowdlab.io.intake.columns import Columns, plain
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
-from crowdlab.io.raw import (
+from crowdlab.io.files.columns import Columns, plain
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.load import Load, text_field
+from crowdlab.io.formats.records import (
     Answer,
     Format,
     Mark,
@@ -43,8 +42,8 @@ def detect(file: File) -> bool:
     return bool(file.columns.named("WorkerId") and _starting(file.columns, "answer"))
 
 
-def read(file: File, job: Job) -> Iterator[Record]:
-    columns = Columns(file.columns.names, job.options.columns)
+def read(file: File, load: Load) -> Iterator[Record]:
+    columns = Columns(file.columns.names, load.options.columns)
     placed = file.each(lambda row: _assignment(row, columns))
     rows = [row for _, row in placed]
     widgets = list(dict.fromkeys(widget for row in rows for widget in row.spans))
@@ -55,14 +54,14 @@ def read(file: File, job: Job) -> Iterator[Record]:
         )
     escaped = columns.named(ESCAPED_TEXT)
     for widget in widgets:
-        key = escaped or text_field([(row.inputs, row.spans.get(widget, [])) for row in rows], job)
+        key = escaped or text_field([(row.inputs, row.spans.get(widget, [])) for row in rows], load)
         item = columns.chosen("item") or _item_columns(rows, key)
         if len({row.shown([key, *item]) for row in rows}) > len({row.shown([key]) for row in rows}):
-            what = "files in which a text with other inputs is another unit (--match-by text)"
-            job.report.note("assumed", what, f"{file.name}: {', '.join(item)}")
+            what = "A text that was shown with other inputs is another unit (--match-by text)."
+            load.report.note("assumed", what, f"{file.name}: {', '.join(item)}")
         for place, row in placed:
             with located(place):
-                text = job.resolve(text_of(row.inputs, key))
+                text = load.resolve(text_of(row.inputs, key))
             yield Record(
                 html.unescape(text) if escaped else text,
                 f"{row.hit}:{widget}" if row.hit and len(widgets) > 1 else row.hit,

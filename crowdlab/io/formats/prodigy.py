@@ -9,11 +9,20 @@ from pathlib import Path
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Judgment, Span, Unit
 from crowdlab.io import values
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
-from crowdlab.io.output import Output, Writer, write_lines
-from crowdlab.io.raw import Answer, Format, Mark, Record, Relation, parse_spans, status_of, text_of
-from crowdlab.io.tokens import spaced_tokens, usable_tokens
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.output import Output, Writer, write_lines
+from crowdlab.io.formats.records import (
+    Answer,
+    Format,
+    Mark,
+    Record,
+    Relation,
+    parse_spans,
+    status_of,
+    text_of,
+)
+from crowdlab.io.formats.tokens import spaced_tokens, usable_tokens
 from crowdlab.io.values import Json, first, listed, name, objects, whole
 
 _SIGNS = ("_input_hash", "_task_hash", "_view_id", "_annotator_id", "_session_id")
@@ -34,15 +43,17 @@ def _tokens_of(row: Json) -> list[object]:
     return row["tokens"][:1] if isinstance(row.get("tokens"), list) else []
 
 
-def read(file: File, job: Job) -> Iterator[Record]:
+def read(file: File, load: Load) -> Iterator[Record]:
     suggested: dict[tuple[str, str | None], Answer] = {}
     records = []
     for place, (record, binary) in file.each(lambda row: (_record(row), _is_binary(row))):
         record.place = place
         answer = record.answers[0]
         if binary and answer.status != "skipped":
-            what = "yes-or-no decisions on suggested spans, joined into one answer a text"
-            job.report.note("check", what, file.at(place))
+            what = (
+                "Yes-or-no decisions on suggested spans were joined into one answer for each text."
+            )
+            load.report.note("check", what, file.at(place))
             marks = [] if answer.status else answer.marks
             answer.marks, answer.status = [], None
             joined = suggested.setdefault((record.text, answer.worker), answer)
@@ -50,12 +61,12 @@ def read(file: File, job: Job) -> Iterator[Record]:
             if joined is not answer:
                 continue
         records.append(record)
-    if job.options.workers_from is None:
-        _forget_sittings(records, file, job)
+    if load.options.workers_from is None:
+        _forget_sittings(records, file, load)
     return iter(records)
 
 
-def _forget_sittings(records: list[Record], file: File, job: Job) -> None:
+def _forget_sittings(records: list[Record], file: File, load: Load) -> None:
     """Without named sessions, Prodigy names each sitting after its time."""
     answers = ((record.text, answer) for record in records for answer in record.answers)
     timed = [(text, a) for text, a in answers if _SITTING.search(a.worker or "") and not a.copy]
@@ -66,8 +77,8 @@ def _forget_sittings(records: list[Record], file: File, job: Job) -> None:
             "is a person, use --workers-from ids; if the file is one person, --workers-from file."
         )
     for session in dict.fromkeys(answer.worker for _, answer in timed):
-        what = "sessions named by time, taken for the file's one person (--workers-from ids)"
-        job.report.note("assumed", what, f"{file.name}: {session}")
+        what = "Sessions named by time were taken as one person's (--workers-from ids)."
+        load.report.note("assumed", what, f"{file.name}: {session}")
     for _, answer in timed:
         answer.worker = None
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from crowdlab.core.errors import needs_extra
-from crowdlab.io.output import Output, Writer
-from crowdlab.io.tokens import spaced_tokens
+from crowdlab.io.formats.output import Output, Writer
+from crowdlab.io.formats.tokens import spaced_tokens
 
 SPAN_GROUP = "sc"
 """Where spaCy's span categoriser looks by default."""

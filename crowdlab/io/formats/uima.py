@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import Any
 
 from crowdlab.core.errors import InputError
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
-from crowdlab.io.raw import Answer, Format, Mark, Record, Relation
-from crowdlab.io.tokens import usable_tokens
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import Answer, Format, Mark, Record, Relation
+from crowdlab.io.formats.tokens import usable_tokens
 
 _SIGNS = re.compile(
     r'\s*(<.*<xmi:XMI|<xmi:XMI|\{\s*"%(TYPES|FEATURE_STRUCTURES|HEADER|VIEWS)")', re.S
@@ -31,8 +31,8 @@ def detect(file: File) -> bool:
     return bool(_SIGNS.match(file.text[:20_000]))
 
 
-def read(file: File, job: Job) -> list[Record]:
-    cas = _load(file, job)
+def read(file: File, load: Load) -> list[Record]:
+    cas = _load(file, load)
     text = cas.sofa_string
     if not isinstance(text, str):
         raise InputError("the file holds no text. Export it again.")
@@ -55,10 +55,10 @@ def read(file: File, job: Job) -> list[Record]:
     ]
 
 
-def _load(file: File, job: Job) -> Any:
+def _load(file: File, load: Load) -> Any:
     import cassis
 
-    types = job.beside(file, "TypeSystem.xml") or job.beside(file, "typesystem.xml")
+    types = load.beside(file, "TypeSystem.xml") or load.beside(file, "typesystem.xml")
     declared = types and types.read()
     if "<!DOCTYPE" in file.text[:20_000] or b"<!DOCTYPE" in (declared or b""):
         raise InputError("the XML declares a DOCTYPE, which INCEpTION never writes. Remove it.")

@@ -7,11 +7,11 @@ from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import Range
 from crowdlab.core.text import Utf16
 from crowdlab.io import limits
-from crowdlab.io.intake.decoding import split_lines
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
-from crowdlab.io.raw import Answer, Format, Mark, Record, Relation
-from crowdlab.io.tokens import usable_tokens
+from crowdlab.io.files.decoding import split_lines
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import Answer, Format, Mark, Record, Relation
+from crowdlab.io.formats.tokens import usable_tokens
 
 _ROW = re.compile(r"(\d+-\d+(?:\.\d+)?)\t(\d{1,15})-(\d{1,15})\t(.*)")
 _STACKED = re.compile(r"(?:\\.|[^|\\])+")
@@ -112,7 +112,7 @@ def detect(file: File) -> bool:
     return file.text.lstrip().startswith("#FORMAT=WebAnno")
 
 
-def read(file: File, job: Job) -> list[Record]:
+def read(file: File, load: Load) -> list[Record]:
     if not file.text.lstrip().startswith("#FORMAT=WebAnno TSV 3"):
         raise InputError("this is not WebAnno TSV 3. Export the project as TSV 3.3 or as XMI.")
     document = _Document()
@@ -125,15 +125,15 @@ def read(file: File, job: Job) -> list[Record]:
         )
     for layer in document.layers:
         if layer.kind == "CH" or any(map(_is_slot, layer.columns)):
-            what = "layers' chain and slot links; their spans are read"
-            job.report.note("left out", what, f"{file.name}: {layer.name}")
+            what = "A layer's chain and slot links were not read. Its spans were."
+            load.report.note("left out", what, f"{file.name}: {layer.name}")
     text = "".join(document.pieces)
     point = Utf16(text).to_points
     tokens = [(point(start), point(end)) for (start, end), _ in document.tokens]
     for (start, end), (_, word) in zip(tokens, document.tokens, strict=True):
         if text[start:end] not in (word, _unescape(word)):
-            what = "tokens whose offsets do not give their text"
-            job.report.note("check", what, f"{file.name}: {word!r} is at {text[start:end]!r}")
+            what = "Some tokens' offsets do not give their text."
+            load.report.note("check", what, f"{file.name}: {word!r} is at {text[start:end]!r}")
     for mark in document.marks.values():
         mark.ranges = tuple((point(start), point(end)) for start, end in mark.ranges)
     for each in document.relations:

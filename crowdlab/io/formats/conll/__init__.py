@@ -7,15 +7,22 @@ from itertools import islice
 from pathlib import Path
 
 from crowdlab.core.errors import located
-from crowdlab.io import schemes
+from crowdlab.io.files.columns import Columns
+from crowdlab.io.files.file import File
 from crowdlab.io.formats.conll import lines
 from crowdlab.io.formats.conll.layout import Layout, find_layout
-from crowdlab.io.intake.columns import Columns
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
-from crowdlab.io.output import Output, Writer
-from crowdlab.io.raw import Answer, Format, Record
-from crowdlab.io.tokens import spell
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.output import Output, Writer
+from crowdlab.io.formats.records import Answer, Format, Record
+from crowdlab.io.formats.tokens import (
+    PLAIN,
+    answer_from,
+    is_tag,
+    named_tags,
+    scheme_of,
+    spell,
+    split_tag,
+)
 
 _SUFFIX = re.compile(r"\.(conll.*|iob[12]?|bio(es)?|bmes|bilou)")
 
@@ -46,8 +53,8 @@ def _ends_in_tags(rows: list[list[str]], likely: bool) -> bool:
     last = [cells[-1] or cells[1] for cells in rows if len(cells) > 1]
     if not last or len(last) < 0.8 * len(rows):
         return False
-    if sum(map(schemes.is_tag, last)) >= len(last) / 2:
-        return any(tag == "O" or (schemes.is_tag(tag) and schemes.split_tag(tag)) for tag in last)
+    if sum(map(is_tag, last)) >= len(last) / 2:
+        return any(tag == "O" or (is_tag(tag) and split_tag(tag)) for tag in last)
     if (
         len(rows) < 2
         or len({len(cells) for cells in rows}) > 1
@@ -59,39 +66,39 @@ def _ends_in_tags(rows: list[list[str]], likely: bool) -> bool:
     return (likely and bool(words)) or in_capitals or len(set(last)) * 5 < len(last)
 
 
-def read(file: File, job: Job) -> Iterator[Record]:
+def read(file: File, load: Load) -> Iterator[Record]:
     content = list(lines.read_lines(file))
     header = lines.take_header(content)
     table = lines.even_out(content, header)
-    layout = find_layout(header, table, job, file.name)
-    tags = schemes.named_tags((cells[column] for column in layout.tags for cells in table), job)
-    scheme = schemes.scheme_of(tags, job, file.name)
-    sentences = _sentences(content, layout, job, file)
+    layout = find_layout(header, table, load, file.name)
+    tags = named_tags((cells[column] for column in layout.tags for cells in table), load)
+    scheme = scheme_of(tags, load, file.name)
+    sentences = _sentences(content, layout, load, file)
     has_documents = any(sentence.document for sentence in sentences)
     for sentence in sentences:
         given = sentence.settings.get("text")
         text, tokens = spell([cells[layout.word] for cells in sentence.rows], given)
         answers: list[Answer] = []
         for column, worker in layout.tags.items():
-            tags = schemes.named_tags((cells[column] for cells in sentence.rows), job)
+            tags = named_tags((cells[column] for cells in sentence.rows), load)
             with located(f"the sentence at {sentence.place}"):
                 where = file.at(sentence.place)
-                answers += schemes.answer_from(
-                    sentence.worker or worker, tags, tokens, scheme, job, where
-                )
+                answers += answer_from(sentence.worker or worker, tags, tokens, scheme, load, where)
         yield Record(
             text,
             sentence.settings.get("sent_id") or sentence.settings.get("id"),
             answers,
             f"{file.stem}/{sentence.document}" if has_documents else None,
             tokens,
-            schemes.PLAIN if scheme == "plain" else None,
+            PLAIN if scheme == "plain" else None,
             rebuilt=text != given,
             place=sentence.place,
         )
 
 
-def _sentences(content: list[lines.Line], layout: Layout, job: Job, file: File) -> list[_Sentence]:
+def _sentences(
+    content: list[lines.Line], layout: Layout, load: Load, file: File
+) -> list[_Sentence]:
     """A blank line ends a sentence, unless a column numbers them (perhaps on first rows only)."""
     sentences: dict[object, _Sentence] = {}
     settings: dict[str, str] = {}
@@ -105,9 +112,7 @@ def _sentences(content: list[lines.Line], layout: Layout, job: Job, file: File) 
         elif not line.is_token:
             block, document, settings = block + 1, document + bool(cells), {}
         elif not cells[layout.word] or (layout.numbered and not cells[0].isdigit()):
-            job.report.note(
-                "left out", "blank tokens and lines that are no token", file.at(line.place)
-            )
+            load.report.note("left out", "Some lines hold no token.", file.at(line.place))
         else:
             worker = None if layout.worker is None else cells[layout.worker] or None
             number = None if layout.sentence is None else cells[layout.sentence] or number
@@ -122,7 +127,7 @@ def write(output: Output, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as out:
         for unit, answer in output.answers():
             words, tags = output.tagged(unit, answer)
-            if schemes.PLAIN.items() <= (unit.meta or {}).items():
+            if PLAIN.items() <= (unit.meta or {}).items():
                 tags = ["_" if tag == "O" else tag[2:] for tag in tags]
             for word, tag in zip(words, tags, strict=True):
                 out.write(f"{' '.join(word.split())}\t{output.one_word(tag)}\n")

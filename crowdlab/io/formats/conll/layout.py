@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 
 from crowdlab.core.errors import InputError
-from crowdlab.io.intake.columns import Columns
-from crowdlab.io.job import Job
-from crowdlab.io.schemes import UNANSWERED, is_bio, split_tag
+from crowdlab.io.files.columns import Columns
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.tokens import UNANSWERED, is_bio, split_tag
 
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 _GRAMMAR = ("pos", "upos", "xpos", "lemma", "chunk", "feats", "head", "deprel", "deps", "misc")
@@ -24,10 +24,10 @@ class Layout:
     numbered: bool  # the first column counts tokens, and 3-4 there is no token of its own
 
 
-def find_layout(header: list[str] | None, table: list[list[str]], job: Job, file: str) -> Layout:
+def find_layout(header: list[str] | None, table: list[list[str]], load: Load, file: str) -> Layout:
     width = len(table[0])
     names = header or [str(number) for number in range(1, width + 1)]
-    columns = Columns(names, job.options.columns)
+    columns = Columns(names, load.options.columns)
 
     def position(column: str | None) -> int | None:
         return names.index(column) if column else None
@@ -50,11 +50,11 @@ def find_layout(header: list[str] | None, table: list[list[str]], job: Job, file
         other = {columns.get("doc"), *map(columns.named, _GRAMMAR)}
         tags = _tag_columns([n for n in later if names[n] not in other] or later, table)
         if len(tags) > 1 and not header:
-            what = "files with a worker in each column of tags (--columns label=NUMBER picks one)"
-            job.report.note("assumed", what, f"{file}: {', '.join(names[n] for n in tags)}")
+            what = "Each column of tags was read as a worker (--columns label=NUMBER picks one)."
+            load.report.note("assumed", what, f"{file}: {', '.join(names[n] for n in tags)}")
         for unused in (n for n in later if n not in tags):
-            what = "columns that hold no worker's tags (--columns label=A+B names those that do)"
-            job.report.note("left out", what, f"{file}: column {names[unused]}")
+            what = "Some columns hold no worker's tags (--columns label=A+B names those that do)."
+            load.report.note("left out", what, f"{file}: column {names[unused]}")
     if not tags:
         raise InputError("no column holds tags. Name it: --columns label=NAME.")
     workers = {n: names[n] if len(tags) > 1 else None for n in tags}

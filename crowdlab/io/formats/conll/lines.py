@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from crowdlab.core.errors import InputError
-from crowdlab.io.intake.columns import Columns, is_known
-from crowdlab.io.intake.decoding import split_lines
-from crowdlab.io.intake.file import File
-from crowdlab.io.schemes import is_bio, is_tag
+from crowdlab.io.files.columns import Columns, is_known
+from crowdlab.io.files.decoding import split_lines
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.tokens import is_bio, is_tag
 from crowdlab.io.values import name
 
 DOCUMENT_START = "-DOCSTART-"

@@ -1,11 +1,191 @@
-"""Label Studio: exports in, tasks with predictions out."""
+"""Label Studio's JSON, JSON-MIN and CSV exports."""
 
-from crowdlab.io.formats.label_studio.reading import GROUND_TRUTH, detect, read
-from crowdlab.io.formats.label_studio.writing import labelling_config, write
-from crowdlab.io.output import Writer
-from crowdlab.io.raw import Format
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 
-__all__ = ["FORMAT", "GROUND_TRUTH", "WRITER", "labelling_config"]
+from crowdlab.core.errors import InputError, located
+from crowdlab.io import values
+from crowdlab.io.files.columns import Columns, plain
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.label_studio.writing import UNIT_ID
+from crowdlab.io.formats.load import Load, text_field
+from crowdlab.io.formats.records import (
+    Answer,
+    Format,
+    Mark,
+    Record,
+    Relation,
+    holds_spans,
+    parse_marks,
+    parse_spans,
+    text_of,
+)
+from crowdlab.io.values import Json, first, inner, listed, name, objects
+
+GROUND_TRUTH = "ground_truth"
+
+_SPAN_CELL = re.compile(r"""\s*\[\s*\{.*["']start["']""", re.DOTALL)
+_BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
+_BOOKKEEPING_NAMES = {*map(plain, _BOOKKEEPING), "agreement"}
+_Task = tuple[Json, Record, dict[Answer, dict[str | None, list[Mark]]]]
+"""The task's data, its record without the text, and each answer's marks by the text they are in."""
+
+
+def detect(file: File) -> bool:
+    flat = file.columns.named("annotation_id") and file.columns.named("annotator")
+    return bool(flat and not file.columns.get("start")) or any(
+        _is_task(row) or any(_is_label_list(cell) for cell in row.values()) for row in file.sample
+    )
+
+
+def _is_task(row: Json) -> bool:
+    return isinstance(row.get("data"), dict) or ("result" in row and "task" in row)
+
+
+def _is_label_list(cell: object) -> bool:
+    return (
+        isinstance(cell, list)
+        and holds_spans(cell)
+        and any("labels" in each for each in cell if isinstance(each, dict))
+    )
+
+
+def read(file: File, load: Load) -> Iterator[Record]:
+    if any(map(_is_task, file.sample)):
+        rows = [row for _, row in file.each(_as_task)]
+        human = any(first(row, "annotations", "completions", "drafts") for row in rows)
+        tasks = file.each(lambda row: _full(_as_task(row), human, load, file.name))
+    else:
+        columns = Columns(key for _, row in file.each(dict) for key in row)
+        tasks = file.each(lambda row: _flat(row, columns))
+    answers = [(data, by) for _, (data, _, marks) in tasks for by in marks.values() or [{}]]
+    targets = list(dict.fromkeys(target for _, by in answers for target in by)) or [None]
+    for target in targets:
+        key = text_field([(data, by.get(target, [])) for data, by in answers], load, target)
+        for place, (data, record, marks) in tasks:
+            with located(place):
+                text = load.resolve(text_of(data, key))
+            yield replace(
+                record,
+                text=text,
+                id=f"{record.id}:{target}" if len(targets) > 1 and record.id else record.id,
+                answers=[_within(answer, by, target) for answer, by in marks.items()],
+                meta=values.scalars(data, without=(key, UNIT_ID)),
+                place=f"task {record.id}" if record.id and file.is_json else place,
+            )
+
+
+def _within(answer: Answer, marks: dict[str | None, list[Mark]], target: str | None) -> Answer:
+    """The part of an answer that concerns one of the task's texts."""
+    elsewhere = {mark.key for other in marks if other != target for mark in marks[other]}
+    relations = [each for each in answer.relations if each.head not in elsewhere]
+    return replace(answer, marks=marks.get(target, []), relations=relations)
+
+
+def _as_task(row: Json) -> Json:
+    """Cloud storage holds an annotation a file, with its task inside."""
+    return inner(row, "task") | {"annotations": [row]} if "result" in row else row
+
+
+def _full(task: Json, human: bool, load: Load, file: str) -> _Task:
+    data = values.expect(task.get("data"), dict, '"data"')
+    place = f"{file}, task {task.get('id', '')}"
+    answers = {}
+    for entry in objects(task, "annotations") or objects(task, "completions"):
+        answer = _submission(entry)
+        if entry.get(GROUND_TRUTH):
+            answer.gold = load.options.gold_worker == GROUND_TRUTH
+            if not answer.gold:
+                what = "Answers flagged ground_truth count as votes (--gold-worker ground_truth)."
+                load.report.note("assumed", what, place)
+        answers[answer] = _results(entry, answer, load, place)
+    for entry in filter(_is_entry, listed(task, "drafts")):
+        answer = Answer(_person(entry.get("user")), status="draft", time=_time(entry))
+        answers[answer] = _results(entry, answer, load, place)
+    for entry in listed(task, "predictions"):
+        if human or not _is_entry(entry):
+            load.report.note("left out", "Predictions by a model do not count.", place)
+        else:
+            load.report.note(
+                "assumed", "Predictions were read as answers, since there are no others.", place
+            )
+            answer = Answer(name(entry.get("model_version")))
+            answers[answer] = _results(entry, answer, load, place)
+    return data, Record("", name(first(data, UNIT_ID) or task.get("id"))), answers
+
+
+def _is_entry(entry: object) -> bool:
+    """Some exports list drafts and predictions by their numbers alone."""
+    return isinstance(entry, dict)
+
+
+def _submission(entry: Json) -> Answer:
+    reviews = sorted(objects(entry, "reviews"), key=lambda review: _time(review) or 0)
+    action = entry.get("last_action")
+    status = None
+    if entry.get("was_cancelled") or entry.get("skipped"):
+        status = "skipped"
+    elif action == "rejected" or (not action and reviews and reviews[-1].get("accepted") is False):
+        status = "rejected"
+    return Answer(
+        _person(entry.get("completed_by")),
+        status=status,
+        time=_time(entry),
+        seconds=values.number(entry.get("lead_time"), '"lead_time"'),
+    )
+
+
+def _person(user: object) -> str | None:
+    return name(user.get("email") or user.get("id") if isinstance(user, dict) else user)
+
+
+def _time(entry: Json) -> float | None:
+    return values.moment(first(entry, "updated_at", "created_at"))
+
+
+def _results(entry: Json, answer: Answer, load: Load, place: str) -> dict[str | None, list[Mark]]:
+    marks: dict[str | None, list[Mark]] = {}
+    for item in objects(entry, "result"):
+        kind, value = plain(item.get("type") or "labels"), inner(item, "value")
+        if kind == "relation":
+            ends = [name(item.get("from_id")), name(item.get("to_id"))]
+            head, tail = reversed(ends) if item.get("direction") == "left" else ends
+            labels = listed(item, "labels") or [None]
+            answer.relations += [Relation(name(label), head, tail) for label in labels]
+        elif kind == "hypertextlabels" or "startOffset" in value:
+            raise InputError(
+                "the spans are places in HTML or in a dialogue, not offsets in a text. "
+                "crowdlab reads projects that label a Text tag."
+            )
+        elif kind == "labels" and None not in (value.get("start"), value.get("end")):
+            found = parse_marks(value | {"id": item.get("id")}, name(item.get("from_name")))
+            for mark in found if "model_version" in entry else ():
+                mark.confidence = values.number(item.get("score"), '"score"')
+            marks.setdefault(name(item.get("to_name")), []).extend(found)
+        elif not answer.status:
+            load.report.note("left out", f"Some results of the type {kind!r} are not spans.", place)
+    return marks
+
+
+def _flat(row: Json, columns: Columns) -> _Task:
+    own = {key: columns.cell(row, key) for key in _BOOKKEEPING}
+    data, marks = {}, []
+    for key, cell in row.items():
+        if isinstance(cell, str) and _SPAN_CELL.match(cell):
+            cell = values.nested(cell)
+        if holds_spans(cell):
+            marks += parse_spans(cell, key)
+        elif plain(key) not in _BOOKKEEPING_NAMES:
+            data[key] = cell
+    answer = Answer(
+        _person(own["annotator"]),
+        time=_time(own),
+        seconds=values.number(own["lead_time"], '"lead_time"'),
+    )
+    record = Record("", name(first(data, UNIT_ID) or own["id"]))
+    answered = marks or answer.worker or name(own["annotation_id"])
+    return data, record, {answer: {None: marks}} if answered else {}
+
 
 FORMAT = Format("label-studio", detect, read, local_ids=True, copies_tasks=True)
-WRITER = Writer("label-studio", write, ".json")

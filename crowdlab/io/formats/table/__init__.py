@@ -1,17 +1,17 @@
-"""A table of spans: a row a span, or a row an answer with its spans in one cell."""
+"""A table of spans: a row for each span, or a row for each answer with its spans in one cell."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 
 from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
-from crowdlab.io.formats.table.ids import check_one_worker, settle_ids, unify_spellings
-from crowdlab.io.formats.table.rows import Layout, Row, find_layout, read_rows
-from crowdlab.io.formats.table.texts import fill_texts
-from crowdlab.io.intake.columns import Columns
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
-from crowdlab.io.raw import ANY_LABEL, Answer, Format, Record, Relation, status_of
-from crowdlab.io.values import name, nested, whole
+from crowdlab.io.files.columns import Columns
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import ANY_LABEL, Answer, Format, Record, Relation, status_of
+from crowdlab.io.formats.table.rows import Layout, Row, fill_texts, find_layout, read_rows
+from crowdlab.io.values import folded, name, nested, whole
 
 
 def detect(file: File) -> bool:
@@ -20,20 +20,20 @@ def detect(file: File) -> bool:
     return bool(offsets or columns.get("text") or columns.named(*file.column_names))
 
 
-def read(file: File, job: Job) -> Iterator[Record]:
-    columns = Columns((key for _, row in file.each(dict) for key in row), job.options.columns)
+def read(file: File, load: Load) -> Iterator[Record]:
+    columns = Columns((key for _, row in file.each(dict) for key in row), load.options.columns)
     layout = find_layout(columns, file.sample)
-    rows = read_rows(file, layout, job)
-    fill_texts(rows, layout, columns, job)
-    if "spellings" not in job.options.keep:
-        unify_spellings(rows, job, file.name)
-    settle_ids(rows, layout, job, file.name)
+    rows = read_rows(file, layout, load)
+    fill_texts(rows, layout, columns, load)
+    if "spellings" not in load.options.keep:
+        unify_spellings(rows, load, file.name)
+    settle_ids(rows, layout, load, file.name)
     spare = [each for each in columns.names if each not in layout.values()]
-    if "worker" not in layout and job.options.workers_from is None:
+    if "worker" not in layout and load.options.workers_from is None:
         check_one_worker(rows, spare)
     if "start" in layout and "label" not in layout:
-        what = f"tables without labels, whose spans are all {ANY_LABEL} (--columns label=)"
-        job.report.note("assumed", what, file.name)
+        what = f"A table has no labels, so every span is {ANY_LABEL} (--columns label=NAME)."
+        load.report.note("assumed", what, file.name)
     item = columns.chosen("item")
     groups: dict[object, list[Row]] = {}
     for row in rows:
@@ -90,3 +90,66 @@ def _add(row: Row, answer: Answer) -> None:
 
 
 FORMAT = Format("table", detect, read, strict=True)
+
+
+_NUMBER = re.compile(r"(\d+)(?:[.,]0+)?")
+
+
+def settle_ids(rows: list[Row], layout: Layout, load: Load, file: str) -> None:
+    """Make each row's id that of its text."""
+    for role in ("id", "doc", "worker"):
+        numbers = [_NUMBER.fullmatch(getattr(row, role) or "0") for row in rows]
+        for row, number in zip(rows, numbers, strict=True) if all(numbers) else ():
+            if number and getattr(row, role):  # a spreadsheet's 12.0 is 12
+                setattr(row, role, number[1])
+    in_doc, ids = {(row.id, row.doc) for row in rows}, {row.id for row in rows}
+    if "id" in layout and min(len(in_doc), len({(row.id, row.text) for row in rows})) > len(ids):
+        for row in rows:  # the ids start again in each document
+            row.id = row.id and f"{row.doc}/{row.id}"
+    if load.options.match_by is None and any(row.marks for row in rows) and _count_rows(rows):
+        what = "A table's ids count rows, so its rows were matched by text (--match-by id)."
+        load.report.note("assumed", what, file)
+        for row in rows:
+            row.id = None
+    elif "id" not in layout and len({(r.doc, r.text) for r in rows}) == len({r.doc for r in rows}):
+        for row in rows:
+            row.id, row.doc = row.doc, None
+
+
+def _count_rows(rows: list[Row]) -> bool:
+    """Whether texts keep recurring under new ids, one for each row or for each worker's answer."""
+    ids = {row.id for row in rows}
+    if None in ids:
+        return False
+    if len(ids) == len(rows) and len({row.text for row in rows}) < 0.8 * len(rows):
+        return len(
+            {(row.text, row.worker, *(m.ranges for m in row.marks)) for row in rows}
+        ) > 0.8 * len(rows)
+    readers = Counter(text for text, _ in {(row.text, row.worker) for row in rows})
+    unshared = len({(row.id, row.worker) for row in rows}) == len(ids)
+    return unshared and sum(count > 1 for count in readers.values()) > len(readers) / 2
+
+
+def unify_spellings(rows: list[Row], load: Load, file: str) -> None:
+    """People who type into a table write Ana, ana and ANA. The commonest spelling wins."""
+    marks = [mark for row in rows for mark in row.marks]
+    for owners, field in ((rows, "worker"), (marks, "label")):
+        counts = Counter(getattr(each, field) or "" for each in owners)
+        usual: dict[str, str] = {}
+        right = {name: usual.setdefault(folded(name), name) for name, _ in counts.most_common()}
+        for each in owners:
+            if (typed := getattr(each, field)) and right[typed] != typed:
+                what = f"{field.title()}s spelled in another way were made one (--keep spellings)."
+                load.report.note("repaired", what, f"{file}: {typed!r} is {right[typed]!r}")
+                setattr(each, field, right[typed])
+
+
+def check_one_worker(rows: list[Row], spare: list[str]) -> None:
+    """Repeated spans and an unexplained column suggest workers under a name not known here."""
+    spans = Counter((row.id, row.text, m.ranges, m.label) for row in rows for m in row.marks)
+    if spare and sum(count > 1 for count in spans.values()) * 10 > len(spans):
+        raise InputError(
+            "spans repeat, but no column is known to name the worker. If one of "
+            f"{', '.join(map(repr, spare))} does, use --columns worker=NAME; if the file is one "
+            "person's, --workers-from file."
+        )

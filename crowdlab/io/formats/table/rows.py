@@ -1,4 +1,4 @@
-"""The rows of a table of spans, with each cell read by its column's role."""
+"""The rows of a table of spans: each cell read by its column's role, and each row's text."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import Range
 from crowdlab.io import values
-from crowdlab.io.formats.table.writers import COLUMNS, unguard
-from crowdlab.io.intake.columns import ROLES, Columns, plain
-from crowdlab.io.intake.file import File
-from crowdlab.io.job import Job
-from crowdlab.io.raw import ANY_LABEL, Mark, parse_spans
+from crowdlab.io.files.columns import ROLES, Columns, plain
+from crowdlab.io.files.file import File
+from crowdlab.io.formats.load import Load, text_field
+from crowdlab.io.formats.records import ANY_LABEL, Mark, parse_spans
+from crowdlab.io.formats.table.writing import COLUMNS, unguard
 from crowdlab.io.values import Json, blank, name, nested, whole, wrong
 
 Layout = dict[str, str]
@@ -56,12 +56,12 @@ def find_layout(columns: Columns, sample: list[Json]) -> Layout:
     return layout
 
 
-def read_rows(file: File, layout: Layout, job: Job) -> list[Row]:
+def read_rows(file: File, layout: Layout, load: Load) -> list[Row]:
     guarded = bool(file.header and file.header.delimiter and file.header.names == COLUMNS)
     rows = []
     for place, cells in file.each(dict):
         if "start" in layout and _is_footer(cells, layout):
-            job.report.note("left out", "rows that are a footer or a remark", file.at(place))
+            load.report.note("left out", "Some rows are a footer or a remark.", file.at(place))
             continue
         row = Row(
             place, {k: unguard(v) for k, v in cells.items()} if guarded else cells, layout, []
@@ -72,8 +72,8 @@ def read_rows(file: File, layout: Layout, job: Job) -> list[Row]:
         try:
             _read_extras(row)
         except InputError:
-            what = "rows' seconds or confidence that are no number"
-            job.report.note("left out", what, file.at(place))
+            what = "Some rows' seconds or confidence are not numbers."
+            load.report.note("left out", what, file.at(place))
         rows.append(row)
     return rows
 
@@ -119,3 +119,66 @@ def _fragments(pairs: Any) -> tuple[Range, ...]:
         return tuple((whole(a, "a fragment"), whole(b, "a fragment")) for a, b in pairs or ())
     except (TypeError, ValueError):
         raise wrong("the fragments", "a list of [start, end] pairs", pairs) from None
+
+
+def fill_texts(rows: list[Row], layout: Layout, columns: Columns, load: Load) -> None:
+    """Give each row its text and each mark its quote, and add their columns to the layout."""
+    if key := _text_column(rows, layout, columns, load):
+        layout["text"] = key
+        if key == layout.get("doc"):
+            del layout["doc"]
+    # Beside a `sentence` column, or without the texts, `text` is what the span covers.
+    if (other := columns.named("text")) and other != key:
+        layout.setdefault("span", other)
+    known: dict[object, str] = {}
+    for row in rows:
+        row.doc = row.doc if "doc" in layout else None
+        if text := _string(row["text"]):
+            known.setdefault((row.id, row.doc), text)
+    for row in rows:
+        with located(row.place):
+            row.text = load.resolve(_text(row, known, load))
+        if "start" in layout and row.marks:
+            row.marks[0].quote = _string(row["span"])
+
+
+def _text_column(rows: list[Row], layout: Layout, columns: Columns, load: Load) -> str | None:
+    taken = {column for role, column in layout.items() if role != "doc"}
+    free = [each for each in columns.names if each not in taken]
+    prose = [key for key in free if any(" " in _string(row.cells.get(key)) for row in rows[:50])]
+    quotes = [key for key in free if _holds_quotes(key, rows)]
+    if not columns.chosen("text") and not {columns.get("text"), *prose} - {None, *quotes}:
+        if load.options.texts or load.known_texts:
+            return None
+        raise InputError(
+            "the table has no column with the whole text. Name it (--columns text=NAME), or give "
+            "a folder with an ID.txt for each id (--texts FOLDER)."
+        )
+    cases = [({key: _string(row.cells.get(key)) for key in free}, row.marks) for row in rows]
+    return text_field([case for case in cases if any(case[0].values())], load)
+
+
+def _holds_quotes(column: str, rows: list[Row]) -> bool:
+    """Whether each cell is just as long as its span, which does not start at 0."""
+    spans = [(row.marks[0].ranges[0], row.cells.get(column)) for row in rows[:50] if row.marks]
+    as_long = all(len(_string(cell)) == end - start for (start, end), cell in spans)
+    return as_long and any(start for (start, _), _ in spans)
+
+
+def _text(row: Row, known: dict[object, str], load: Load) -> str:
+    """A table may give a text only on the first row of its id, as merged cells do."""
+    source = row.doc or row.id
+    if source and "text" not in row.layout:
+        if text := load.known_texts.get(row.id or source):
+            return text
+        return load.text_named(source if source.endswith(".txt") else f"{source}.txt")
+    text = _string(row["text"]) or (known.get((row.id, row.doc), "") if source else "")
+    if not text and (row.marks or not source):
+        raise InputError("the row has no text. Fill it in, on at least one row of each id.")
+    return text
+
+
+def _string(cell: Any) -> str:
+    if isinstance(cell, dict | list):
+        return ""
+    return cell if isinstance(cell, str) else name(cell) or ""

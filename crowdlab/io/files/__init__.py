@@ -1,4 +1,7 @@
-"""Paths, folders, archives, uploads and DataFrames, to a flat list of files."""
+"""Stage 1 of a read: paths, folders, archives, uploads and DataFrames, to a flat list of files.
+
+A `File` gives its text or rows as people really save them. Nothing here knows an annotation tool.
+"""
 
 import io
 import os
@@ -8,11 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from natsort import natsorted
+
 from crowdlab.core.errors import InputError
-from crowdlab.io.intake import tables
-from crowdlab.io.intake.archives import Unpacker
-from crowdlab.io.intake.file import File
-from crowdlab.io.intake.names import CLUTTER, natural_order, printable, split_path
+from crowdlab.io.files import tables
+from crowdlab.io.files.archives import Unpacker
+from crowdlab.io.files.file import CLUTTER, File, printable, split_path
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def _on_disk(path: Path) -> File:
 def _descend(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if folder.resolve() in above:  # a link back up the tree
         return
-    for path in sorted(folder.iterdir(), key=lambda path: natural_order(path.name)):
+    for path in natsorted(folder.iterdir(), key=lambda path: path.name):
         if CLUTTER.fullmatch(path.name):
             continue
         if path.is_dir():

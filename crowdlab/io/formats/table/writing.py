@@ -13,8 +13,8 @@ from typing import Any
 
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Judgment, Span
+from crowdlab.io.formats.output import Output, Writer
 from crowdlab.io.lines import as_json
-from crowdlab.io.output import Output, Writer
 
 COLUMNS = (
     "id",

@@ -1,5 +1,6 @@
 """One input file, wherever it came from, seen as bytes, text or rows as a reader needs."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +9,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
 
 from crowdlab.core.errors import InputError
-from crowdlab.io.intake import decoding, json_text, tables
-from crowdlab.io.intake.columns import Columns
+from crowdlab.io.files import decoding, json_text, tables
+from crowdlab.io.files.columns import Columns
 
 T = TypeVar("T")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -51,7 +52,7 @@ class File:
     @cached_property
     def text(self) -> str:
         """Empty for a binary file."""
-        if self.cells is not None or decoding.is_binary(self.head):
+        if self.cells is not None or (b"\0" in self.head[:64] and not decoding.detect(self.head)):
             return ""
         text, self.encoding = decoding.decode(self.read(), self.encoding)
         return text
@@ -116,3 +117,16 @@ class File:
         if self.is_json:
             return json_text.document(self.text)
         return tables.to_rows(self.grid, self.header) if self.header else []
+
+
+CLUTTER = re.compile(r"\.(?!\.?$).*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|~\$.*|.*~|.*\.bak")
+"""What systems and editors leave beside people's files."""
+
+
+def split_path(name: str) -> tuple[str, ...]:
+    return tuple(part for part in re.split(r"[/\\]", name) if part not in ("", ".", ".."))
+
+
+def printable(name: str) -> str:
+    """A file name need not be valid Unicode, but ids and workers, which may come from it, must."""
+    return name.encode(errors="backslashreplace").decode()

@@ -1,7 +1,7 @@
 """What a format's reader hands over: the file's own claims, before any repair or matching."""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from crowdlab.io.counting import CODE_POINTS, Counting
 from crowdlab.io.values import Json, first, name, whole, wrong
 
 if TYPE_CHECKING:
-    from crowdlab.io.intake.file import File
-    from crowdlab.io.job import Job
+    from crowdlab.io.files.file import File
+    from crowdlab.io.formats.load import Load
 
 ANY_LABEL = "SPAN"
 """The label of spans in a task that has no labels."""
@@ -88,7 +88,7 @@ class Record:
 class Format:
     name: str
     detect: Callable[["File"], bool]
-    read: Callable[["File", "Job"], Iterable[Record]]
+    read: Callable[["File", "Load"], Iterable[Record]]
     counting: Counting = CODE_POINTS
     lists_unread: bool = False  # an unread text looks like one with nothing to mark
     document_files: bool = False  # a file is one text
@@ -113,6 +113,11 @@ class Export:
 
     def where(self, record: Record, mark: Mark | None = None) -> str:
         return self.file.at((mark and mark.place) or record.place)
+
+
+def each_record(file: "File", parse: Callable[[Json], Record]) -> list[Record]:
+    """The record that `parse` makes of each row, which knows its place in the file."""
+    return [replace(record, place=place) for place, record in file.each(parse)]
 
 
 def parse_marks(value: Any, layer: str | None = None) -> list[Mark]:

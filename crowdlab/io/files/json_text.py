@@ -10,7 +10,7 @@ import orjson
 
 from crowdlab.core.errors import InputError, located
 from crowdlab.io import limits
-from crowdlab.io.intake.decoding import decode, split_lines
+from crowdlab.io.files.decoding import decode, split_lines
 
 _START = re.compile(r'\s*(?:\[\s*)*\{\s*["}]')
 _TWO_OPENINGS = re.compile(r"\s*+(\{[^\r\n]*+)([\s\ufeff]++)\{")

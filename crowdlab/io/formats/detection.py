@@ -1,63 +1,34 @@
-"""Sources to exports: find the files, tell each one's format, and run its reader."""
+"""Tells each file's format, and runs its reader."""
 
-from collections.abc import Sequence
-from os import PathLike
-from pathlib import Path
-from typing import Any
-
-from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.registry import METHODS, TAGGERS
 from crowdlab.io import limits
-from crowdlab.io.formats import READERS, detect, inception, jsonl
-from crowdlab.io.intake.archives import ARCHIVE_SUFFIXES
-from crowdlab.io.intake.decoding import FALLBACK, split_lines
-from crowdlab.io.intake.file import JSON_SUFFIXES, File
-from crowdlab.io.intake.walk import walk
-from crowdlab.io.job import Job
-from crowdlab.io.raw import Export, Format
+from crowdlab.io.files.archives import ARCHIVE_SUFFIXES
+from crowdlab.io.files.decoding import split_lines
+from crowdlab.io.files.file import JSON_SUFFIXES, File
+from crowdlab.io.formats import READERS, inception, jsonl
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import Export, Format
 
 # In a folder, a fault in one of these stops the read; any other file may be anything.
 _DATA_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".ann", ".xmi", ".conll", ".parquet")
 _PROSE_SUFFIXES = (".md", ".rst", ".html", ".conf", ".log", ".py", ".ipynb", ".yml", ".pdf")
 
 
-def load(sources: Sequence[Any], job: Job) -> list[Export]:
-    in_memory = [jsonl.from_corpus(each) for each in sources if isinstance(each, Corpus)]
-    files = walk((each for each in sources if not isinstance(each, Corpus)), job.options.encoding)
-    exports = in_memory + _read_files(Job(job.options, job.report, files, job.known_texts))
-    if not any(export.records for export in exports):
-        if files and all(file.given for file in files):
-            raise InputError(f"{files[0].name}: the file is empty. Export the annotations again.")
-        raise InputError(
-            f"{name_of(sources)}: no file in it is an export that crowdlab knows "
-            f"({', '.join(READERS)}). Check the path, or name one file to learn what it lacks."
-        )
-    return exports
-
-
-def name_of(sources: Sequence[Any]) -> str:
-    first = sources[0]
-    if isinstance(first, str | PathLike):
-        name = Path(first).resolve().name.encode(errors="replace").decode()
-    else:
-        name = "DataFrame" if hasattr(first, "columns") else first.name
-    return name + (f" and {len(sources) - 1} more" if len(sources) > 1 else "")
-
-
-def _read_files(job: Job) -> list[Export]:
-    projects = list(inception.projects(job))
+def read_files(load: Load) -> list[Export]:
+    """The records of each file that is an export. Any other must not have been named."""
+    projects = list(inception.projects(load))
     exports, passed = [], []
     # Texts come last: by then it is known which of them belong to another file.
-    for file in sorted(job.files, key=lambda file: file.suffix in (".txt", ".xml")):
-        if file in job.used:
+    for file in sorted(load.files, key=lambda file: file.suffix in (".txt", ".xml")):
+        if file in load.used:
             continue
         file.column_names = [
-            name for each in job.options.columns.values() for name in (each, *each.split("+"))
+            name for each in load.options.columns.values() for name in (each, *each.split("+"))
         ]
         with located(file.name):
             try:
-                export = _read_file(file, job)
+                export = _read_file(file, load)
             except RecursionError:
                 raise limits.too_deep() from None
         if export is None:
@@ -65,23 +36,23 @@ def _read_files(job: Job) -> list[Export]:
         else:
             for project in projects:
                 if project.holds_work(file):
-                    project.describe(export, job)
+                    project.describe(export, load)
             exports.append(export)
         file.release()
-    order = {file: number for number, file in enumerate(job.files)}
-    exports = _without_bystanders(sorted(exports, key=lambda each: order[each.file]), job)
+    order = {file: number for number, file in enumerate(load.files)}
+    exports = _without_bystanders(sorted(exports, key=lambda each: order[each.file]), load)
     for file in passed:
-        if file not in job.used:
-            job.report.note("left out", "files that are empty or no known export", file.name)
+        if file not in load.used:
+            load.report.note("left out", "Some files are empty, or no known export.", file.name)
     for export in exports:
-        job.report.formats[export.format.name] += 1
-        job.report.paths += [export.file.path] if export.file.path else []
+        load.report.formats[export.format.name] += 1
+        load.report.paths += [export.file.path] if export.file.path else []
     return exports
 
 
-def _read_file(file: File, job: Job) -> Export | None:
+def _read_file(file: File, load: Load) -> Export | None:
     try:
-        kind = _format_of(file, job)
+        kind = _format_of(file, load)
     except InputError:
         if file.given or file.suffix in _DATA_SUFFIXES:
             raise
@@ -90,24 +61,27 @@ def _read_file(file: File, job: Job) -> Export | None:
         if file.given and not _is_empty(file):
             raise InputError(_unknown(file))
         return None
-    export = Export(file, kind, list(kind.read(file, job)))
-    if file.encoding == FALLBACK and not job.options.encoding:
-        job.report.note(
-            "assumed", "files that are not UTF-8, read as Windows-1252 (--encoding)", file.name
-        )
+    export = Export(file, kind, list(kind.read(file, load)))
+    if not (load.options.encoding or (file.encoding or "utf").startswith("utf")):
+        what = f"Files that are not in Unicode were read as {file.encoding} (--encoding)."
+        load.report.note("assumed", what, file.name)
     return export
 
 
-def _format_of(file: File, job: Job) -> Format | None:
+def _format_of(file: File, load: Load) -> Format | None:
     if not file.given and (file.suffix in _PROSE_SUFFIXES or file.stem == inception.BLANK):
         return None
     if file.suffix in ARCHIVE_SUFFIXES and file.cells is None and not file.text:
         raise InputError("the archive is empty or damaged. Download it again.")
     if file.suffix != ".ann" and _is_empty(file):
         return None
-    asked = job.options.format
+    asked = load.options.format
     if asked is None or asked == inception.NAME:
-        return detect(file)
+        if jsonl.is_certain(file):
+            return jsonl.FORMAT
+        return next((each for each in READERS.values() if each.detect(file)), None)
+    if jsonl.is_certain(file) and not READERS[asked].detect(file):
+        raise InputError(f"this is crowdlab JSON Lines, not {asked}. Leave out --format.")
     if READERS[asked].document_files:  # which come with other files, and have sure signs
         return READERS[asked] if READERS[asked].detect(file) else None
     forced = file.given or file.suffix in _DATA_SUFFIXES
@@ -138,14 +112,14 @@ def _unknown(file: File) -> str:
     )
 
 
-def _without_bystanders(exports: list[Export], job: Job) -> list[Export]:
+def _without_bystanders(exports: list[Export], load: Load) -> list[Export]:
     """Of the files that were found and not named, only those of the best kind present."""
     ranks = {export: _rank(export) for export in exports}
     best = max(ranks.values(), default=0)
     for export, rank in ranks.items():
         if rank < best and not export.file.given:
-            what = "files of bare texts or of a method's results, found beside the annotations"
-            job.report.note("left out", what, export.file.name)
+            what = "Files of bare texts or of a method's results lie beside the annotations."
+            load.report.note("left out", what, export.file.name)
     return [export for export, rank in ranks.items() if rank == best or export.file.given]
 
 

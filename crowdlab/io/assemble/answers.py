@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import GOLD
-from crowdlab.io.assemble.paths import relative_paths
+from crowdlab.io.assemble.workers import relative_paths
+from crowdlab.io.files.columns import plain
 from crowdlab.io.formats.label_studio import GROUND_TRUTH
-from crowdlab.io.intake.columns import plain
-from crowdlab.io.job import Job
+from crowdlab.io.formats.load import Load
+from crowdlab.io.formats.records import Answer, Export, Record
 from crowdlab.io.lines import earlier
-from crowdlab.io.raw import Answer, Export, Record
 
 _GOLD_NAMES = ("gold", "goldstandard", "curationuser")
 _LEFT_OUT = {
-    "draft": "drafts",
-    "skipped": "skipped or cancelled answers",
-    "rejected": "rejected answers",
-    "unfinished": "unfinished answers",
+    "draft": "Drafts",
+    "skipped": "Skipped or cancelled answers",
+    "rejected": "Rejected answers",
+    "unfinished": "Unfinished answers",
 }
 
 
@@ -32,11 +32,11 @@ def _all(exports: Iterable[Export]) -> list[_Found]:
     return [_Found(export, *pair) for export in exports for pair in export.answers()]
 
 
-def count_found(exports: Sequence[Export], job: Job) -> None:
+def count_found(exports: Sequence[Export], load: Load) -> None:
     for export, _, answer in _all(exports):
-        if _is_counted(answer, job):
+        if _is_counted(answer, load):
             name = GOLD if answer.gold or export.reference else answer.worker or ""
-            counts = job.report.found[name]
+            counts = load.report.found[name]
             counts["judgments"] += len(sizes := _sizes(answer))
             counts["spans"] += sum(sizes)
             counts["links"] += len(answer.judgment.links if answer.judgment else answer.relations)
@@ -48,78 +48,81 @@ def _sizes(answer: Answer) -> list[int]:
     return [answer.size, *(len(each["spans"]) for each in history)]
 
 
-def _is_counted(answer: Answer, job: Job) -> bool:
-    return answer.status != "draft" or "draft" in job.options.keep
+def _is_counted(answer: Answer, load: Load) -> bool:
+    return answer.status != "draft" or "draft" in load.options.keep
 
 
-def find_gold(exports: Sequence[Export], job: Job) -> None:
+def find_gold(exports: Sequence[Export], load: Load) -> None:
     inputs = [export for export in exports if not export.reference]
-    named = job.options.gold_worker
-    if "gold" in job.options.keep:
+    named = load.options.gold_worker
+    if "gold" in load.options.keep:
         for *_, answer in _all(inputs):
             answer.gold = False
     else:
         for export, path in zip(inputs, relative_paths(inputs), strict=True):
             among_others = len(inputs) > 1 or export.format.document_files
-            _gold_by_name(export, path[1:] if among_others else (), job)
+            _gold_by_name(export, path[1:] if among_others else (), load)
     flagged = named == GROUND_TRUTH and any(answer.gold for *_, answer in _all(exports))
     if named and not flagged:
         found = _of_worker(named, _all(exports), "--gold-worker")
         for *_, answer in [each for each in found if each.export.reference] or found:
             answer.gold = True
-    _narrow_to_gold(_all(export for export in exports if export.reference), job)
+    _narrow_to_gold(_all(export for export in exports if export.reference), load)
 
 
-def _gold_by_name(export: Export, path: Sequence[str], job: Job) -> None:
+def _gold_by_name(export: Export, path: Sequence[str], load: Load) -> None:
     """Gold is in a file or folder so named among others, or is by a worker so named. A worker in
     crowdlab's own format is always a worker, since that format has a place for gold."""
     found = _all([export])
     if any(plain(part) in _GOLD_NAMES for part in path):
-        _narrow_to_gold(found, job)
+        _narrow_to_gold(found, load)
     for _, record, answer in found:
         is_own_worker = answer.judgment is not None and answer.judgment.worker == answer.worker
         answer.gold |= not is_own_worker and plain(answer.worker) in _GOLD_NAMES
         if answer.gold and not answer.left_out and not (is_own_worker and answer.worker == GOLD):
-            what = "answers that are curated, reviewed or named gold, read as gold (--keep gold)"
-            job.report.note("assumed", what, export.where(record))
+            what = (
+                "Curated or reviewed answers, and those named gold, were read as gold (--keep "
+                "gold)."
+            )
+            load.report.note("assumed", what, export.where(record))
 
 
-def _narrow_to_gold(found: list[_Found], job: Job) -> None:
+def _narrow_to_gold(found: list[_Found], load: Load) -> None:
     """Read a source as gold: its own gold layer if it has one, and else its answers."""
     has_layer = any(answer.gold for *_, answer in found)
     for each in found:
         if has_layer and not each.answer.gold:
-            _drop(each, "workers' answers beside the gold in a gold file", job)
+            _drop(each, "A gold file also holds workers' answers, which do not vote.", load)
         each.answer.gold = True
 
 
-def leave_out(exports: Sequence[Export], job: Job) -> None:
-    options = job.options
+def leave_out(exports: Sequence[Export], load: Load) -> None:
+    options = load.options
     for worker in options.drop_workers:
         for each in _of_worker(worker, _all(exports), "--drop-worker"):
-            _drop(each, "answers of the workers that you named", job)
+            _drop(each, "The workers that you named do not vote.", load)
     found = _all(exports)
     for each in found:
         if (status := each.answer.status) and status not in options.keep:
-            _drop(each, f"{_LEFT_OUT[status]} (--keep {status})", job)
+            _drop(each, f"{_LEFT_OUT[status]} do not count (--keep {status}).", load)
     if "idle" not in options.keep and any(export.format.lists_unread for export in exports):
-        _leave_out_idle(_all(exports), job)
+        _leave_out_idle(_all(exports), load)
     for each in found:
         if each.answer.size or each.answer.gold or each.answer.left_out:
             continue
         if options.empty == "unread":
-            _drop(each, "empty answers, read as “did not look”", job)
+            _drop(each, "Empty answers count as not having seen the text.", load)
         else:
-            what = "empty answers, read as “marked nothing” (--empty unread)"
-            job.report.note("assumed", what, _example(each))
+            what = "Empty answers count as having found nothing to mark (--empty unread)."
+            load.report.note("assumed", what, _example(each))
 
 
-def _leave_out_idle(found: list[_Found], job: Job) -> None:
+def _leave_out_idle(found: list[_Found], load: Load) -> None:
     active = {a.worker for export, _, a in found if a.size or not export.format.lists_unread}
     idle = [answer for *_, answer in found if answer.worker not in active and not answer.gold]
     if names := sorted({answer.worker or "" for answer in idle}):
-        what = "answers of idle accounts, which have no span anywhere (--keep idle)"
-        job.report.note("left out", what, ", ".join(map(repr, names)), count=len(idle))
+        what = "Idle accounts have no span anywhere, so they do not vote (--keep idle)."
+        load.report.note("left out", what, ", ".join(map(repr, names)), count=len(idle))
     for answer in idle:
         answer.left_out = True
 
@@ -134,11 +137,11 @@ def _of_worker(worker: str, found: list[_Found], flag: str) -> list[_Found]:
     )
 
 
-def _drop(found: _Found, what: str, job: Job) -> None:
+def _drop(found: _Found, what: str, load: Load) -> None:
     answer = found.answer
     answer.left_out = True
-    spans = sum(_sizes(answer)) if _is_counted(answer, job) else 0
-    job.report.note("left out", what, _example(found), spans=spans)
+    spans = sum(_sizes(answer)) if _is_counted(answer, load) else 0
+    load.report.note("left out", what, _example(found), spans=spans)
 
 
 def _example(found: _Found) -> str:

@@ -1,4 +1,8 @@
-"""Files that hold other files. They are read in memory, so their paths can do no harm."""
+"""Files that hold other files. They are read in memory, so their paths can do no harm.
+
+A zip's members come from its own list, which states their sizes before anything is unpacked. To
+walk 4,000 files in 1,000 folders, `zipfile.Path` and fsspec each took 200 times as long.
+"""
 
 import gzip
 import io
@@ -12,11 +16,12 @@ from dataclasses import replace
 from functools import partial
 from typing import IO, Any
 
+from natsort import natsorted
+
 from crowdlab.core.errors import InputError, located
 from crowdlab.io import limits
-from crowdlab.io.intake import tables
-from crowdlab.io.intake.file import File
-from crowdlab.io.intake.names import CLUTTER, natural_order, printable, split_path
+from crowdlab.io.files import tables
+from crowdlab.io.files.file import CLUTTER, File, printable, split_path
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".xlsx")
 _DAMAGE = (
@@ -59,6 +64,7 @@ class Unpacker:
     def _zip(self, file: File) -> list[File] | None:
         with _intact():
             archive = zipfile.ZipFile(io.BytesIO(data := file.read()))
+            _check_listing(archive, data)
         members = [each for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
         for each in members:
             self._spend(each.file_size, each.compress_size)
@@ -100,6 +106,15 @@ class Unpacker:
             )
 
 
+def _check_listing(archive: zipfile.ZipFile, data: bytes) -> None:
+    """Damage to a zip's list of files would hide some of them, with no error from zipfile."""
+    at = data.rfind(b"PK\x05\x06") + 10
+    if int.from_bytes(data[at : at + 2], "little") not in (len(archive.filelist) % 2**16, 0xFFFF):
+        raise zipfile.BadZipFile
+    for each in archive.filelist[: limits.ARCHIVE_FILES]:
+        archive.open(each).close()  # which compares the listed name with the file's own
+
+
 def _check_ratio(size: int, packed: int) -> None:
     if size > max(limits.RATIO_FROM_BYTES, limits.PACKING_RATIO * packed):
         raise InputError(
@@ -113,7 +128,7 @@ def _members(archive: File, openers: dict[str, Any]) -> list[File]:
         File(
             f"{archive.name}/{name}", archive.parts + parts, openers[name], False, archive.encoding
         )
-        for name in sorted(openers, key=natural_order)
+        for name in natsorted(openers)
         if (parts := split_path(name)) and not any(map(CLUTTER.fullmatch, parts))
     ]
 
