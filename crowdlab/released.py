@@ -32,8 +32,7 @@ MOVED = {
     "io.intake.tables": "io.files.tables",
     "io.intake.walk": "io.files",
     "io.output": "io.formats.output",
-    "io.raw": "io.formats.records",
-    "io.tokens": "io.formats.tokens",
+    "io.raw": "io.records",
     # Taggers and scores
     "aggregate.reproduction": "paper.aggregation",
     "datasets.conll": "datasets.ner",

@@ -16,9 +16,9 @@ from crowdlab.io.assemble.checks import check_names, describe
 from crowdlab.io.files import walk
 from crowdlab.io.formats import READERS, find, inception, jsonl
 from crowdlab.io.formats.detection import read_files
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Export
+from crowdlab.io.load import Load
 from crowdlab.io.options import ReadOptions
+from crowdlab.io.records import Export
 from crowdlab.io.report import LoadReport
 
 

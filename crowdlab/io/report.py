@@ -99,17 +99,9 @@ class LoadReport:
         return "\n  ".join(_CONTROL.sub("\ufffd", line) for line in lines)
 
     def _repr_html_(self) -> str:
-        rows = [(n.kind, n.what, f"{n.count:,}", n.spans or "", n.example) for n in self.notes]
-        heading = [("", "what", "count", "spans lost", "example")] if rows else []
-        table = "".join(_row("th", row) for row in heading) + "".join(_row("td", r) for r in rows)
+        table = self.to_frame().to_html(index=False, border=0, justify="left") if self.notes else ""
         summary = escape(" ".join(self._summary()))
-        body = f"<p>{summary}</p><table>{table}</table>"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
-
-
-def _row(tag: str, cells: tuple[object, ...]) -> str:
-    inside = (f'<{tag} style="text-align:left">{escape(str(cell))}</{tag}>' for cell in cells)
-    return f"<tr>{''.join(inside)}</tr>"
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{summary}</p>{table}</div>'
 
 
 def excerpt(text: str) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from crowdlab.core.records import Unit
 from crowdlab.io.assemble import answers, layers, spans, texts, units, workers
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Export
+from crowdlab.io.load import Load
+from crowdlab.io.records import Export
 
 
 def assemble(exports: Sequence[Export], load: Load) -> list[Unit]:

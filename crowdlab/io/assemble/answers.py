@@ -1,17 +1,16 @@
 """Which answers are votes, which are gold, and which are left out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from difflib import get_close_matches
-from typing import NamedTuple
 
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import GOLD
 from crowdlab.io.assemble.workers import relative_paths
 from crowdlab.io.files.columns import plain
 from crowdlab.io.formats.label_studio import GROUND_TRUTH
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Answer, Export, Record
 from crowdlab.io.lines import earlier
+from crowdlab.io.load import Load
+from crowdlab.io.records import Answer, Entry, Export, entries
 
 _GOLD_NAMES = ("gold", "goldstandard", "curationuser")
 _LEFT_OUT = {
@@ -22,18 +21,8 @@ _LEFT_OUT = {
 }
 
 
-class _Found(NamedTuple):
-    export: Export
-    record: Record
-    answer: Answer
-
-
-def _all(exports: Iterable[Export]) -> list[_Found]:
-    return [_Found(export, *pair) for export in exports for pair in export.answers()]
-
-
 def count_found(exports: Sequence[Export], load: Load) -> None:
-    for export, _, answer in _all(exports):
+    for export, _, answer in entries(exports):
         if _is_counted(answer, load):
             name = GOLD if answer.gold or export.reference else answer.worker or ""
             counts = load.report.found[name]
@@ -56,24 +45,24 @@ def find_gold(exports: Sequence[Export], load: Load) -> None:
     inputs = [export for export in exports if not export.reference]
     named = load.options.gold_worker
     if "gold" in load.options.keep:
-        for *_, answer in _all(inputs):
+        for *_, answer in entries(inputs):
             answer.gold = False
     else:
         for export, path in zip(inputs, relative_paths(inputs), strict=True):
             among_others = len(inputs) > 1 or export.format.document_files
             _gold_by_name(export, path[1:] if among_others else (), load)
-    flagged = named == GROUND_TRUTH and any(answer.gold for *_, answer in _all(exports))
+    flagged = named == GROUND_TRUTH and any(answer.gold for *_, answer in entries(exports))
     if named and not flagged:
-        found = _of_worker(named, _all(exports), "--gold-worker")
+        found = _of_worker(named, entries(exports), "--gold-worker")
         for *_, answer in [each for each in found if each.export.reference] or found:
             answer.gold = True
-    _narrow_to_gold(_all(export for export in exports if export.reference), load)
+    _narrow_to_gold(entries(export for export in exports if export.reference), load)
 
 
 def _gold_by_name(export: Export, path: Sequence[str], load: Load) -> None:
     """Gold is in a file or folder so named among others, or is by a worker so named. A worker in
     crowdlab's own format is always a worker, since that format has a place for gold."""
-    found = _all([export])
+    found = entries([export])
     if any(plain(part) in _GOLD_NAMES for part in path):
         _narrow_to_gold(found, load)
     for _, record, answer in found:
@@ -87,7 +76,7 @@ def _gold_by_name(export: Export, path: Sequence[str], load: Load) -> None:
             load.report.note("assumed", what, export.where(record))
 
 
-def _narrow_to_gold(found: list[_Found], load: Load) -> None:
+def _narrow_to_gold(found: list[Entry], load: Load) -> None:
     """Read a source as gold: its own gold layer if it has one, and else its answers."""
     has_layer = any(answer.gold for *_, answer in found)
     for each in found:
@@ -99,14 +88,14 @@ def _narrow_to_gold(found: list[_Found], load: Load) -> None:
 def leave_out(exports: Sequence[Export], load: Load) -> None:
     options = load.options
     for worker in options.drop_workers:
-        for each in _of_worker(worker, _all(exports), "--drop-worker"):
+        for each in _of_worker(worker, entries(exports), "--drop-worker"):
             _drop(each, "The workers that you named do not vote.", load)
-    found = _all(exports)
+    found = entries(exports)
     for each in found:
         if (status := each.answer.status) and status not in options.keep:
             _drop(each, f"{_LEFT_OUT[status]} do not count (--keep {status}).", load)
     if "idle" not in options.keep and any(export.format.lists_unread for export in exports):
-        _leave_out_idle(_all(exports), load)
+        _leave_out_idle(entries(exports), load)
     for each in found:
         if each.answer.size or each.answer.gold or each.answer.left_out:
             continue
@@ -114,10 +103,10 @@ def leave_out(exports: Sequence[Export], load: Load) -> None:
             _drop(each, "Empty answers count as not having seen the text.", load)
         else:
             what = "Empty answers count as having found nothing to mark (--empty unread)."
-            load.report.note("assumed", what, _example(each))
+            load.report.note("assumed", what, each.where)
 
 
-def _leave_out_idle(found: list[_Found], load: Load) -> None:
+def _leave_out_idle(found: list[Entry], load: Load) -> None:
     active = {a.worker for export, _, a in found if a.size or not export.format.lists_unread}
     idle = [answer for *_, answer in found if answer.worker not in active and not answer.gold]
     if names := sorted({answer.worker or "" for answer in idle}):
@@ -127,7 +116,7 @@ def _leave_out_idle(found: list[_Found], load: Load) -> None:
         answer.left_out = True
 
 
-def _of_worker(worker: str, found: list[_Found], flag: str) -> list[_Found]:
+def _of_worker(worker: str, found: list[Entry], flag: str) -> list[Entry]:
     if own := [each for each in found if each.answer.worker == worker]:
         return own
     workers = sorted({answer.worker or "" for *_, answer in found})
@@ -137,13 +126,8 @@ def _of_worker(worker: str, found: list[_Found], flag: str) -> list[_Found]:
     )
 
 
-def _drop(found: _Found, what: str, load: Load) -> None:
+def _drop(found: Entry, what: str, load: Load) -> None:
     answer = found.answer
     answer.left_out = True
     spans = sum(_sizes(answer)) if _is_counted(answer, load) else 0
-    load.report.note("left out", what, _example(found), spans=spans)
-
-
-def _example(found: _Found) -> str:
-    export, record, answer = found
-    return f"{export.where(record)}, by {answer.worker!r}"
+    load.report.note("left out", what, found.where, spans=spans)

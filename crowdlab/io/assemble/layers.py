@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from crowdlab.core.errors import InputError
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Answer, Export, Mark, Relation
+from crowdlab.io.load import Load
+from crowdlab.io.records import Answer, Export, Mark, Relation, entries
 
 # Tools fill these in for every token, so they are the task only where there is nothing else.
 _LAST_RESORT = ({"POS"}, {"Lemma", "Stem", "MorphologicalFeatures", "SurfaceForm"})
@@ -16,7 +16,7 @@ _USUAL_FEATURES = ("value", "label", "labels", "posvalue", "coarsevalue", "chunk
 
 
 def choose_labels(exports: Sequence[Export], load: Load) -> None:
-    found = [(export, *pair) for export in exports for pair in export.answers()]
+    found = entries(exports)
     layers = Counter(mark.layer for *_, answer in found for mark in answer.marks if mark.layer)
     asked = dict(_asked(each, layers) for each in load.options.layers)
     chosen = set(asked) or _default(answer for export, _, answer in found if not export.reference)

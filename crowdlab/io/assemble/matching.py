@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from crowdlab.core.errors import InputError
 from crowdlab.io.assemble.texts import fingerprint
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Export, Record
+from crowdlab.io.load import Load
+from crowdlab.io.records import Export, Record
 
 
 @dataclass(eq=False)

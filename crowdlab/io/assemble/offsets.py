@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from crowdlab.io.counting import CODE_POINTS, COUNTINGS, Counting, fits
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Export, Mark, Record
+from crowdlab.io.load import Load
+from crowdlab.io.records import Export, Mark, Record
 from crowdlab.io.report import excerpt
 
 _Case = tuple[Record, Mark]

@@ -9,8 +9,8 @@ from crowdlab.core.text import trim
 from crowdlab.io import limits
 from crowdlab.io.assemble.offsets import to_code_points
 from crowdlab.io.counting import fits, in_range
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import ANY_LABEL, Answer, Export, Mark, Record
+from crowdlab.io.load import Load
+from crowdlab.io.records import ANY_LABEL, Answer, Export, Mark, Record
 from crowdlab.io.report import Kind, excerpt
 
 ANY_LINK = "related"

@@ -14,8 +14,8 @@ import numpy as np
 from crowdlab.core.records import Judgment, Span
 from crowdlab.core.text import offsets
 from crowdlab.io import lines
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Answer, Export, Record
+from crowdlab.io.load import Load
+from crowdlab.io.records import Answer, Export, Record
 
 
 def fingerprint(text: str) -> str:

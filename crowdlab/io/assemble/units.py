@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count, pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,33 +12,15 @@ from crowdlab.core.records import GOLD, Judgment, Link, Unit
 from crowdlab.io import lines
 from crowdlab.io.assemble.matching import Match, match
 from crowdlab.io.assemble.texts import Alignment
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Answer, Export, Record
-from crowdlab.io.formats.tokens import cut_tokens, span_edges
-
-
-class _Given(NamedTuple):
-    """An answer with its judgment in the unit's own text."""
-
-    export: Export
-    record: Record
-    answer: Answer
-    judgment: Judgment
-
-    @property
-    def where(self) -> str:
-        return f"{self.export.where(self.record)}, by {self.answer.worker!r}"
+from crowdlab.io.load import Load
+from crowdlab.io.records import Entry, Export, Record
+from crowdlab.io.tokens import cut_tokens, span_edges
 
 
 def build(exports: Sequence[Export], load: Load) -> list[Unit]:
     matches = match(exports, load)
-    units = [
-        _unit(each, unit_id, load)
-        for each, unit_id in zip(matches, _ids(matches, load), strict=True)
-    ]
-    if load.options.missing == "nothing":
-        units = _fill_missing(units, matches, load)
-    return units
+    units = [_unit(*each, load) for each in zip(matches, _ids(matches, load), strict=True)]
+    return _fill_missing(units, matches, load) if load.options.missing == "nothing" else units
 
 
 def _ids(matches: list[Match], load: Load) -> list[str]:
@@ -76,8 +57,8 @@ def _unit(found: Match, unit_id: str, load: Load) -> Unit:
     ]
     shaping = shaping or [found.entries[0][1]]
     base = min(shaping, key=lambda record: record.rebuilt)
-    votes: dict[str, list[_Given]] = defaultdict(list)
-    golds: list[_Given] = []
+    votes: dict[str, list[Entry]] = defaultdict(list)
+    golds: list[Entry] = []
     for export, record in found.entries:
         alignment = None if record.text == base.text else Alignment(record.text, base.text)
         if alignment:
@@ -85,8 +66,10 @@ def _unit(found: Match, unit_id: str, load: Load) -> Unit:
             load.report.note("repaired", what, export.where(record))
         for answer in record.answers:
             if answer.judgment and not answer.left_out:
-                judgment = alignment.judgment(answer.judgment) if alignment else answer.judgment
-                given = _Given(export, record, answer, judgment)
+                answer.judgment = (
+                    alignment.judgment(answer.judgment) if alignment else answer.judgment
+                )
+                given = Entry(export, record, answer)
                 (golds if answer.gold else votes[answer.worker or ""]).append(given)
     judgments = tuple(
         _latest(worker, each, load) for worker, each in _originals(votes, load).items()
@@ -102,33 +85,29 @@ def _unit(found: Match, unit_id: str, load: Load) -> Unit:
     )
 
 
-def _originals(votes: dict[str, list[_Given]], load: Load) -> dict[str, list[_Given]]:
+def _originals(votes: dict[str, list[Entry]], load: Load) -> dict[str, list[Entry]]:
     """Without the answers that a review quotes, if the unit has the workers' own."""
     copies = [each for given in votes.values() for each in given if each.answer.copy]
     if not copies or len(copies) == sum(map(len, votes.values())):
         return votes
     for each in copies:
         what = "Answers quoted in a review were not read, since the originals are given."
-        load.report.note("left out", what, each.where, spans=len(each.judgment.spans))
+        load.report.note("left out", what, each.where, spans=each.answer.size)
     own = {
         worker: [each for each in given if not each.answer.copy] for worker, given in votes.items()
     }
     return {worker: given for worker, given in own.items() if given}
 
 
-def _in_order(given: list[_Given]) -> list[_Given]:
+def _in_order(given: list[Entry]) -> list[Entry]:
     """By time where all have one, and else as the files list them. Submitted work comes last."""
     timed = all(each.answer.time is not None for each in given)
     return sorted(given, key=lambda each: (not each.answer.status, timed and each.answer.time))
 
 
-def _latest(worker: str, given: list[_Given], load: Load) -> Judgment:
+def _latest(worker: str, given: list[Entry], load: Load) -> Judgment:
     first, *later = _in_order(given) if len(given) > 1 else given
-    latest = (
-        first.judgment
-        if first.judgment.worker == worker
-        else replace(first.judgment, worker=worker)
-    )
+    latest = replace(first.judgment, worker=worker)
     for before, each in pairwise([first, *later]):
         if each.answer.partial and each.export is before.export:
             latest = _combined(latest, each, load)
@@ -140,7 +119,7 @@ def _latest(worker: str, given: list[_Given], load: Load) -> Judgment:
     return latest
 
 
-def _combined(judgment: Judgment, more: _Given, load: Load) -> Judgment:
+def _combined(judgment: Judgment, more: Entry, load: Load) -> Judgment:
     parts = (judgment, more.judgment)
     spans = sorted({span for part in parts for span in part.spans})
     if repeats := sum(len(part.spans) for part in parts) - len(spans):
@@ -152,7 +131,7 @@ def _combined(judgment: Judgment, more: _Given, load: Load) -> Judgment:
     return replace(judgment, spans=tuple(spans), links=tuple(links))
 
 
-def _gold(given: list[_Given], load: Load) -> Judgment | None:
+def _gold(given: list[Entry], load: Load) -> Judgment | None:
     if not given:
         return None
     rivals = [each for each in given if each.export.reference] or given
@@ -169,7 +148,7 @@ def _gold(given: list[_Given], load: Load) -> Judgment | None:
     for each in given:
         if each is not chosen:
             what = "Some gold answers were replaced by a later one, or by --gold."
-            load.report.note("left out", what, each.where, spans=len(each.judgment.spans))
+            load.report.note("left out", what, each.where, spans=each.answer.size)
     return replace(chosen.judgment, worker=GOLD)
 
 

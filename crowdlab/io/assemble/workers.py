@@ -16,28 +16,27 @@ from urllib.parse import unquote
 from crowdlab.core.records import GOLD
 from crowdlab.io.assemble.texts import fingerprint
 from crowdlab.io.files.archives import ARCHIVE_SUFFIXES
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Answer, Export
+from crowdlab.io.load import Load
+from crowdlab.io.records import Answer, Export, entries
 
 
 def name_workers(exports: Sequence[Export], load: Load) -> None:
     inputs = [export for export in exports if not export.reference]
     choice = load.options.workers_from
     if choice in ("file", "folder"):
-        for _, answer in (pair for export in inputs for pair in export.answers()):
+        for *_, answer in entries(inputs):
             answer.worker = answer.worker if answer.copy else None
     elif choice is None and len(inputs) > 1:
         _distrust_local_ids(inputs, load)
     for documents in (True, False):
         _name_from_paths([e for e in inputs if e.format.document_files == documents], choice, load)
-    for export in exports:
-        for record, answer in export.answers():
-            if export.reference and export.format.document_files:
-                record.id = record.id or unquote(export.file.stem)
-            worker = answer.worker or GOLD
-            if answer.judgment is None:  # macOS stores a file name's accents apart
-                worker = normalize("NFC", worker)
-            answer.worker = load.options.worker_names.get(worker, worker)
+    for export, record, answer in entries(exports):
+        if export.reference and export.format.document_files:
+            record.id = record.id or unquote(export.file.stem)
+        worker = answer.worker or GOLD
+        if answer.judgment is None:  # macOS stores a file name's accents apart
+            worker = normalize("NFC", worker)
+        answer.worker = load.options.worker_names.get(worker, worker)
 
 
 def _votes(export: Export) -> list[tuple[str, Answer]]:

@@ -1,43 +1,26 @@
 """Stage 2 of a read, and the way back: one module for each tool's format.
 
-A module has `FORMAT = Format(name, detect, read)` if it is read, and `WRITER` if it is written.
-`detect(file)` looks at a `File`, and `read(file, load)` returns its `Record`s as the file states
-them. A reader repairs nothing: `assemble` does that once, for all formats.
+A module has `FORMAT = Format(name, detect, read)` if it is read, and `WRITERS` if it is
+written. `detect(file)` looks at a `File`, and `read(file, load)` returns its `Record`s as the file
+states them. A reader repairs nothing: `assemble` does that once, for all formats.
 """
 
 from collections.abc import Collection
+from importlib import import_module
 
 from crowdlab.core.errors import InputError
 from crowdlab.io.files.columns import plain
-from crowdlab.io.formats import (
-    argilla,
-    brat,
-    conll,
-    doccano,
-    huggingface,
-    jsonl,
-    label_studio,
-    mturk,
-    prodigy,
-    sagemaker,
-    spacy,
-    table,
-    text,
-    uima,
-    webanno,
-)
-from crowdlab.io.formats.label_studio import writing as label_studio_writing
-from crowdlab.io.formats.table import writing as table_writing
+from crowdlab.io.formats.output import Writer
+from crowdlab.io.records import Format
 
 # The order is that of detection: the more telling a format's signs, the earlier it stands.
-_READ = (
-    *(brat, webanno, uima, conll),
-    *(label_studio, argilla, sagemaker, mturk, prodigy, huggingface, doccano, jsonl, table, text),
+_NAMES = (
+    "brat webanno uima conll label_studio argilla sagemaker mturk prodigy huggingface doccano "
+    "jsonl table text spacy"
 )
-READERS = {module.FORMAT.name: module.FORMAT for module in _READ}
-
-_WRITTEN = (jsonl, conll, brat, label_studio_writing, doccano, prodigy, spacy, huggingface)
-WRITERS = {each.name: each for each in (*(m.WRITER for m in _WRITTEN), *table_writing.WRITERS)}
+_MODULES = [import_module(f"{__name__}.{name}") for name in _NAMES.split()]
+READERS: dict[str, Format] = {m.FORMAT.name: m.FORMAT for m in _MODULES if hasattr(m, "FORMAT")}
+WRITERS: dict[str, Writer] = {w.name: w for m in _MODULES for w in getattr(m, "WRITERS", ())}
 
 _ALIASES = {
     "crowdlab": "jsonl",

@@ -8,16 +8,8 @@ from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.counting import UTF16
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load, text_field
-from crowdlab.io.formats.records import (
-    Answer,
-    Format,
-    Record,
-    holds_spans,
-    parse_spans,
-    status_of,
-    text_of,
-)
+from crowdlab.io.load import Load, text_field
+from crowdlab.io.records import Answer, Format, Record, holds_spans, parse_spans, status_of, text_of
 from crowdlab.io.values import Json, first, inner, name, objects
 
 _FLAT = ".responses"

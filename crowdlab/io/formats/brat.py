@@ -9,10 +9,10 @@ from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import Judgment, Range, Span, Unit
 from crowdlab.io.files.decoding import split_lines
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load
 from crowdlab.io.formats.output import Output, Writer, file_names
-from crowdlab.io.formats.records import Answer, Format, Mark, Record, Relation
 from crowdlab.io.lines import as_json
+from crowdlab.io.load import Load
+from crowdlab.io.records import Answer, Format, Mark, Record, Relation
 
 _RANGE = r"\d{1,15} +\d{1,15}"
 _SPAN = re.compile(
@@ -43,9 +43,8 @@ def read(file: File, load: Load) -> list[Record]:
             what = f"brat's {_OTHER_LINES[line[0]]} are neither spans nor links."
             load.report.note("left out", what, file.at(place))
         elif line and answer.marks and line in text[slice(*answer.marks[-1].ranges[0])]:
-            answer.marks[
-                -1
-            ].quote = f"{answer.marks[-1].quote}\n{line}"  # a script kept a line break
+            last = answer.marks[-1]  # a script kept a line break in its text
+            last.quote = f"{last.quote}\n{line}"
         elif line:
             with located(place):
                 answer.relations += _relations(line, triggers)
@@ -132,4 +131,4 @@ def _within_lines(text: str, span: Span) -> list[Range]:
 
 
 FORMAT = Format("brat", detect, read, lists_unread=True, document_files=True)
-WRITER = Writer("brat", write, "", several=False)
+WRITERS = [Writer("brat", write, "", several=False)]

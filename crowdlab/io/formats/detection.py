@@ -7,8 +7,8 @@ from crowdlab.io.files.archives import ARCHIVE_SUFFIXES
 from crowdlab.io.files.decoding import split_lines
 from crowdlab.io.files.file import JSON_SUFFIXES, File
 from crowdlab.io.formats import READERS, inception, jsonl
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Export, Format
+from crowdlab.io.load import Load
+from crowdlab.io.records import Export, Format
 
 # In a folder, a fault in one of these stops the read; any other file may be anything.
 _DATA_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".ann", ".xmi", ".conll", ".parquet")
@@ -62,6 +62,9 @@ def _read_file(file: File, load: Load) -> Export | None:
             raise InputError(_unknown(file))
         return None
     export = Export(file, kind, list(kind.read(file, load)))
+    found = any(answer.size for _, answer in export.answers())
+    if load.options.format and not (found or kind.detect(file) or kind.name == "text"):
+        raise InputError(f"read as {kind.name}, the file has no spans. Leave out --format.")
     if not (load.options.encoding or (file.encoding or "utf").startswith("utf")):
         what = f"Files that are not in Unicode were read as {file.encoding} (--encoding)."
         load.report.note("assumed", what, file.name)

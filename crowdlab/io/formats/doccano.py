@@ -8,9 +8,9 @@ from crowdlab.core.text import Utf16
 from crowdlab.io import values
 from crowdlab.io.counting import UTF16
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load
 from crowdlab.io.formats.output import Output, Writer, write_lines
-from crowdlab.io.formats.records import (
+from crowdlab.io.load import Load
+from crowdlab.io.records import (
     Answer,
     Format,
     Record,
@@ -108,4 +108,4 @@ def _line(output: Output, unit: Unit, answer: Judgment, linked: bool) -> Json:
 
 
 FORMAT = Format("doccano", detect, read, UTF16, lists_unread=True, local_ids=True)
-WRITER = Writer("doccano", write, ".jsonl", several=False)
+WRITERS = [Writer("doccano", write, ".jsonl", several=False)]

@@ -7,16 +7,10 @@ from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import Judgment, Unit
 from crowdlab.io.files.columns import Columns
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load
 from crowdlab.io.formats.output import Output, Writer, write_lines
-from crowdlab.io.formats.records import Format, Record
-from crowdlab.io.formats.tokens import (
-    PLAIN,
-    answer_from,
-    named_tags,
-    scheme_of,
-    spell,
-)
+from crowdlab.io.load import Load
+from crowdlab.io.records import Format, Record
+from crowdlab.io.tokens import PLAIN, answer_from, named_tags, scheme_of, spell
 from crowdlab.io.values import Json, expect, name, nested
 
 _WORDS = ("tokens", "words")
@@ -74,4 +68,4 @@ def _row(output: Output, unit: Unit, answer: Judgment) -> Json:
 
 
 FORMAT = Format("huggingface", detect, read, copies_tasks=True)
-WRITER = Writer("huggingface", write, ".jsonl")
+WRITERS = [Writer("huggingface", write, ".jsonl")]

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from crowdlab.core.errors import InputError, located
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Export, status_of
+from crowdlab.io.load import Load
+from crowdlab.io.records import Export, status_of
 from crowdlab.io.values import Json, name, objects
 
 NAME = "inception"

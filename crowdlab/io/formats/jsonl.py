@@ -9,9 +9,9 @@ from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import GOLD, Unit
 from crowdlab.io import lines
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load
 from crowdlab.io.formats.output import Output, Writer
-from crowdlab.io.formats.records import Answer, Export, Format, Record
+from crowdlab.io.load import Load
+from crowdlab.io.records import Answer, Export, Format, Record
 from crowdlab.io.values import Json, nested
 
 _ANSWER_KEYS = ("spans", "links")
@@ -87,4 +87,4 @@ def write(output: Output, path: Path) -> None:
 
 
 FORMAT = Format("jsonl", detect, read, strict=True)
-WRITER = Writer("jsonl", write, ".jsonl")
+WRITERS = [Writer("jsonl", write, ".jsonl")]

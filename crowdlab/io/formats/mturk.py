@@ -10,8 +10,8 @@ from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.files.columns import Columns, plain
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load, text_field
-from crowdlab.io.formats.records import (
+from crowdlab.io.load import Load, text_field
+from crowdlab.io.records import (
     Answer,
     Format,
     Mark,

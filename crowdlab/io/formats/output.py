@@ -11,8 +11,8 @@ from urllib.parse import quote
 from crowdlab.core.records import Judgment, Link, Span, Unit
 from crowdlab.core.tags import TagSet, paint
 from crowdlab.core.text import Tokens
-from crowdlab.io.formats.tokens import tokens_for
 from crowdlab.io.lines import dump
+from crowdlab.io.tokens import tokens_for
 
 
 @dataclass(eq=False)

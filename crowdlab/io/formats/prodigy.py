@@ -10,9 +10,9 @@ from crowdlab.core.errors import InputError
 from crowdlab.core.records import Judgment, Span, Unit
 from crowdlab.io import values
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load
 from crowdlab.io.formats.output import Output, Writer, write_lines
-from crowdlab.io.formats.records import (
+from crowdlab.io.load import Load
+from crowdlab.io.records import (
     Answer,
     Format,
     Mark,
@@ -22,7 +22,7 @@ from crowdlab.io.formats.records import (
     status_of,
     text_of,
 )
-from crowdlab.io.formats.tokens import spaced_tokens, usable_tokens
+from crowdlab.io.tokens import spaced_tokens, usable_tokens
 from crowdlab.io.values import Json, first, listed, name, objects, whole
 
 _SIGNS = ("_input_hash", "_task_hash", "_view_id", "_annotator_id", "_session_id")
@@ -192,4 +192,4 @@ def _task(output: Output, unit: Unit, answer: Judgment | None) -> Json:
 
 
 FORMAT = Format("prodigy", detect, read, copies_tasks=True)
-WRITER = Writer("prodigy", write, ".jsonl")
+WRITERS = [Writer("prodigy", write, ".jsonl")]

@@ -2,9 +2,9 @@
 
 from crowdlab.core.errors import InputError
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load
 from crowdlab.io.formats.mturk import find_entities
-from crowdlab.io.formats.records import Answer, Format, Record, each_record, text_of
+from crowdlab.io.load import Load
+from crowdlab.io.records import Answer, Format, Record, each_record, text_of
 from crowdlab.io.values import Json, inner, name, objects
 
 

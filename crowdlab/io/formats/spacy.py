@@ -4,7 +4,7 @@ from pathlib import Path
 
 from crowdlab.core.errors import needs_extra
 from crowdlab.io.formats.output import Output, Writer
-from crowdlab.io.formats.tokens import spaced_tokens
+from crowdlab.io.tokens import spaced_tokens
 
 SPAN_GROUP = "sc"
 """Where spaCy's span categoriser looks by default."""
@@ -24,13 +24,11 @@ def write(output: Output, path: Path) -> None:
         spans, links = output.contiguous(answer)
         doc.spans[SPAN_GROUP] = [doc.char_span(span.start, span.end, span.label) for span in spans]
         doc.ents = filter_spans(doc.spans[SPAN_GROUP])
-        overlapping = len(spans) - len(doc.ents)
-        output.losses[f'overlapping spans that are only in doc.spans["{SPAN_GROUP}"]'] += (
-            overlapping
-        )
+        lost = f'overlapping spans that are only in doc.spans["{SPAN_GROUP}"]'
+        output.losses[lost] += len(spans) - len(doc.ents)
         output.losses["links left out"] += len(links)
         docs.add(doc)
     path.write_bytes(docs.to_bytes())
 
 
-WRITER = Writer("spacy", write, ".spacy", several=False)
+WRITERS = [Writer("spacy", write, ".spacy", several=False)]

@@ -1,8 +1,8 @@
 """Plain text files, each one unit: the input for tagging."""
 
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Format, Record
+from crowdlab.io.load import Load
+from crowdlab.io.records import Format, Record
 
 
 def detect(file: File) -> bool:

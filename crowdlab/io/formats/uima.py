@@ -8,21 +8,14 @@ from typing import Any
 
 from crowdlab.core.errors import InputError
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Answer, Format, Mark, Record, Relation
-from crowdlab.io.formats.tokens import usable_tokens
+from crowdlab.io.load import Load
+from crowdlab.io.records import Answer, Format, Mark, Record, Relation
+from crowdlab.io.tokens import usable_tokens
 
 _SIGNS = re.compile(
     r'\s*(<.*<xmi:XMI|<xmi:XMI|\{\s*"%(TYPES|FEATURE_STRUCTURES|HEADER|VIEWS)")', re.S
 )
-_STRUCTURE = (
-    ".api.metadata.",
-    ".api.segmentation.",
-    "uima.",
-    ".inception.",
-    ".clarin.webanno.",
-    ".pdf.",
-)
+_STRUCTURE = re.compile(r"\.(api\.(metadata|segmentation)|inception|clarin\.webanno|pdf)\.|uima\.")
 _LABELLED = ("Lemma", "Stem", "SurfaceForm")  # layers among the structural types
 _SUBTYPED = ("POS", "NamedEntity", "Chunk", "Dependency")
 
@@ -48,11 +41,8 @@ def read(file: File, load: Load) -> list[Record]:
             answer.marks.append(
                 Mark((_range(each),), None, None, _key(each), layer, _strings(each, cas))
             )
-    return [
-        Record(
-            text, answers=[answer], tokens=usable_tokens(text, sorted(tokens)) if tokens else None
-        )
-    ]
+    usable = usable_tokens(text, sorted(tokens)) if tokens else None
+    return [Record(text, answers=[answer], tokens=usable)]
 
 
 def _load(file: File, load: Load) -> Any:
@@ -90,7 +80,7 @@ def _layer(kind: Any) -> str | None:
         if ancestor.short_name in _SUBTYPED:
             return ancestor.short_name
         ancestor = ancestor.supertype
-    structural = any(part in kind.name for part in _STRUCTURE) and kind.short_name not in _LABELLED
+    structural = _STRUCTURE.search(kind.name) and kind.short_name not in _LABELLED
     return None if structural else kind.short_name
 
 

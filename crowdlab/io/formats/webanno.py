@@ -9,9 +9,9 @@ from crowdlab.core.text import Utf16
 from crowdlab.io import limits
 from crowdlab.io.files.decoding import split_lines
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import Answer, Format, Mark, Record, Relation
-from crowdlab.io.formats.tokens import usable_tokens
+from crowdlab.io.load import Load
+from crowdlab.io.records import Answer, Format, Mark, Record, Relation
+from crowdlab.io.tokens import usable_tokens
 
 _ROW = re.compile(r"(\d+-\d+(?:\.\d+)?)\t(\d{1,15})-(\d{1,15})\t(.*)")
 _STACKED = re.compile(r"(?:\\.|[^|\\])+")

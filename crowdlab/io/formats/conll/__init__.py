@@ -11,18 +11,10 @@ from crowdlab.io.files.columns import Columns
 from crowdlab.io.files.file import File
 from crowdlab.io.formats.conll import lines
 from crowdlab.io.formats.conll.layout import Layout, find_layout
-from crowdlab.io.formats.load import Load
 from crowdlab.io.formats.output import Output, Writer
-from crowdlab.io.formats.records import Answer, Format, Record
-from crowdlab.io.formats.tokens import (
-    PLAIN,
-    answer_from,
-    is_tag,
-    named_tags,
-    scheme_of,
-    spell,
-    split_tag,
-)
+from crowdlab.io.load import Load
+from crowdlab.io.records import Answer, Format, Record
+from crowdlab.io.tokens import PLAIN, answer_from, is_tag, named_tags, scheme_of, spell, split_tag
 
 _SUFFIX = re.compile(r"\.(conll.*|iob[12]?|bio(es)?|bmes|bilou)")
 
@@ -136,4 +128,4 @@ def write(output: Output, path: Path) -> None:
 
 
 FORMAT = Format("conll", detect, read, local_ids=True)
-WRITER = Writer("conll", write, ".conll", several=False)
+WRITERS = [Writer("conll", write, ".conll", several=False)]

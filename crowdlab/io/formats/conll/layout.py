@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from crowdlab.core.errors import InputError
 from crowdlab.io.files.columns import Columns
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.tokens import UNANSWERED, is_bio, split_tag
+from crowdlab.io.load import Load
+from crowdlab.io.tokens import UNANSWERED, is_bio, split_tag
 
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 _GRAMMAR = ("pos", "upos", "xpos", "lemma", "chunk", "feats", "head", "deprel", "deps", "misc")

@@ -9,7 +9,7 @@ from crowdlab.core.errors import InputError
 from crowdlab.io.files.columns import Columns, is_known
 from crowdlab.io.files.decoding import split_lines
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.tokens import is_bio, is_tag
+from crowdlab.io.tokens import is_bio, is_tag
 from crowdlab.io.values import name
 
 DOCUMENT_START = "-DOCSTART-"

@@ -8,9 +8,10 @@ from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.files.columns import Columns, plain
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.label_studio.writing import UNIT_ID
-from crowdlab.io.formats.load import Load, text_field
-from crowdlab.io.formats.records import (
+from crowdlab.io.formats.label_studio.writing import UNIT_ID, write
+from crowdlab.io.formats.output import Writer
+from crowdlab.io.load import Load, text_field
+from crowdlab.io.records import (
     Answer,
     Format,
     Mark,
@@ -189,3 +190,4 @@ def _flat(row: Json, columns: Columns) -> _Task:
 
 
 FORMAT = Format("label-studio", detect, read, local_ids=True, copies_tasks=True)
+WRITERS = [Writer("label-studio", write, ".json")]

@@ -6,7 +6,7 @@ from statistics import fmean
 from xml.sax.saxutils import quoteattr
 
 from crowdlab.core.records import Judgment, Unit
-from crowdlab.io.formats.output import Output, Writer
+from crowdlab.io.formats.output import Output
 from crowdlab.io.lines import as_json, dump
 from crowdlab.io.values import Json
 
@@ -74,6 +74,3 @@ def labelling_config(labels: Iterable[str], link_labels: Iterable[str] = ()) -> 
         f'<Text name="{TARGET}" value="${TARGET}"/>',
     ]
     return "<View>\n" + "".join(f"  {part}\n" for part in parts) + "</View>\n"
-
-
-WRITER = Writer("label-studio", write, ".json")

@@ -3,14 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.files.columns import Columns
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import ANY_LABEL, Answer, Format, Record, Relation, status_of
 from crowdlab.io.formats.table.rows import Layout, Row, fill_texts, find_layout, read_rows
+from crowdlab.io.formats.table.writing import WRITERS as WRITERS
+from crowdlab.io.load import Load
+from crowdlab.io.records import ANY_LABEL, Answer, Format, Record, Relation, status_of
 from crowdlab.io.values import folded, name, nested, whole
 
 
@@ -42,17 +44,8 @@ def read(file: File, load: Load) -> Iterator[Record]:
         row = group[0]
         shared = [key for key in spare if len({_cells(each, [key]) for each in group}) == 1]
         meta = values.scalars({key: row.cells.get(key) for key in shared})
-        answers = _answers(group, layout)
-        yield Record(
-            row.text,
-            row.id,
-            answers,
-            row.doc,
-            None,
-            meta,
-            _cells(row, item) or None,
-            place=row.place,
-        )
+        record = Record(row.text, row.id, _answers(group, layout), row.doc, meta=meta)
+        yield replace(record, item=_cells(row, item) or None, place=row.place)
 
 
 def _cells(row: Row, columns: list[str]) -> tuple[str, ...]:

@@ -8,9 +8,9 @@ from crowdlab.core.records import Range
 from crowdlab.io import values
 from crowdlab.io.files.columns import ROLES, Columns, plain
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.load import Load, text_field
-from crowdlab.io.formats.records import ANY_LABEL, Mark, parse_spans
 from crowdlab.io.formats.table.writing import COLUMNS, unguard
+from crowdlab.io.load import Load, text_field
+from crowdlab.io.records import ANY_LABEL, Mark, parse_spans
 from crowdlab.io.values import Json, blank, name, nested, whole, wrong
 
 Layout = dict[str, str]

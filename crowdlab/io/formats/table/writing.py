@@ -12,24 +12,12 @@ from tempfile import gettempdir
 from typing import Any
 
 from crowdlab.core.errors import InputError
-from crowdlab.core.records import Judgment, Span
+from crowdlab.core.records import Judgment
 from crowdlab.io.formats.output import Output, Writer
 from crowdlab.io.lines import as_json
 
-COLUMNS = (
-    "id",
-    "doc",
-    "text",
-    "worker",
-    "start",
-    "end",
-    "label",
-    "span",
-    "confidence",
-    "fragments",
-    "links",
-    "meta",
-)
+_HEADER = "id doc text worker start end label span confidence fragments links meta"
+COLUMNS = tuple(_HEADER.split())
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _EXCEL_CELL, _EXCEL_ROWS = 32_767, 1_048_575
@@ -52,29 +40,18 @@ def write_csv(rows: Iterable[Sequence[Any]], path: Path, delimiter: str = ",") -
 def _rows(output: Output) -> Iterator[tuple[Any, ...]]:
     """A row without a span is "marked nothing", and one without a worker a text nobody did."""
     for unit, answers in output.units:
-        for answer in answers or [None]:
-            start = (unit.id, unit.doc, unit.text, answer and answer.worker)
-            if not (answer and answer.spans):
-                yield start + (None,) * (len(COLUMNS) - len(start))
-            else:
-                for number, span in enumerate(answer.spans):
-                    yield (
-                        start
-                        + _span_cells(span, unit.text)
-                        + (_links(answer, number), _json(span.meta))
-                    )
+        for answer in answers or [Judgment("")]:
+            head = (unit.id, unit.doc, unit.text, answer.worker or None)
+            for cells in [*_span_cells(answer, unit.text)] or [(None,) * 8]:
+                yield head + cells
 
 
-def _span_cells(span: Span, text: str) -> tuple[Any, ...]:
-    fragments = _json(span.fragments)
-    return span.start, span.end, span.label, span.covered(text), span.confidence, fragments
-
-
-def _links(answer: Judgment, head: int) -> str | None:
-    """The links from one span; `tail` counts the answer's rows from 0."""
-    return _json(
-        [{"label": each.label, "tail": each.tail} for each in answer.links if each.head == head]
-    )
+def _span_cells(answer: Judgment, text: str) -> Iterator[tuple[Any, ...]]:
+    """A link stands on its head's row, and its `tail` counts the answer's rows from 0."""
+    for number, span in enumerate(answer.spans):
+        links = [{"label": k.label, "tail": k.tail} for k in answer.links if k.head == number]
+        nested = map(_json, (span.fragments, links, span.meta))
+        yield span.start, span.end, span.label, span.covered(text), span.confidence, *nested
 
 
 def _json(value: object) -> str | None:

@@ -16,8 +16,8 @@ from crowdlab.io.counting import fits
 from crowdlab.io.files import walk
 from crowdlab.io.files.columns import ROLES, Columns, plain
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.records import Mark
 from crowdlab.io.options import ReadOptions
+from crowdlab.io.records import Mark
 from crowdlab.io.report import LoadReport
 
 _LOCATION = re.compile(

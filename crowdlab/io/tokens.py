@@ -10,8 +10,8 @@ import numpy as np
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Judgment, Unit
 from crowdlab.core.text import offsets, tokenize
-from crowdlab.io.formats.load import Load
-from crowdlab.io.formats.records import ANY_LABEL, Answer, Mark
+from crowdlab.io.load import Load
+from crowdlab.io.records import ANY_LABEL, Answer, Mark
 
 UNANSWERED = frozenset({"", "?", "_", "-"})
 OUTSIDE = frozenset({"O", "o", "0"})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from crowdlab.io.values import Json, first, name, whole, wrong
 
 if TYPE_CHECKING:
     from crowdlab.io.files.file import File
-    from crowdlab.io.formats.load import Load
+    from crowdlab.io.load import Load
 
 ANY_LABEL = "SPAN"
 """The label of spans in a task that has no labels."""
@@ -113,6 +113,28 @@ class Export:
 
     def where(self, record: Record, mark: Mark | None = None) -> str:
         return self.file.at((mark and mark.place) or record.place)
+
+
+class Entry(NamedTuple):
+    """An answer, with the record and the file that it is in."""
+
+    export: Export
+    record: Record
+    answer: Answer
+
+    @property
+    def where(self) -> str:
+        return f"{self.export.where(self.record)}, by {self.answer.worker!r}"
+
+    @property
+    def judgment(self) -> Judgment:
+        assert self.answer.judgment, "the spans are not repaired yet"
+        return self.answer.judgment
+
+
+def entries(exports: Iterable[Export]) -> list[Entry]:
+    """The answers that have not been left out."""
+    return [Entry(export, *pair) for export in exports for pair in export.answers()]
 
 
 def each_record(file: "File", parse: Callable[[Json], Record]) -> list[Record]:
