@@ -19,8 +19,8 @@ from measure import command, report, seconds
 import crowdlab
 from crowdlab.core.corpus import Corpus
 from crowdlab.inference import em
-from crowdlab.inference.features import Spelling
 from crowdlab.inference.shards import InMemory
+from crowdlab.inference.spelling import Spelling
 
 ITERATIONS, REPEATS = 50, 5
 

@@ -21,6 +21,16 @@ MOVED = {
     "text": "core.text",
     "wording": "core.errors",
     # Aggregation
+    "aggregate.calibration": "decode.probability",
+    "aggregate.parts.dirichlet": "inference.em",
+    "aggregate.survey": "aggregate.summary",
+    "inference.cluster": "inference.shards",
+    "inference.features": "inference.spelling",
+    "inference.independent": "decode.selection",
+    "inference.spill": "inference.shards",
+    "inference.votes": "inference.packing",
+    "review.doubt": "decode.doubt",
+    "taggers.decoding": "taggers.base",
     # Reading and writing
     "sources": "io.reading",
     "io.intake": "io.files",

@@ -10,7 +10,7 @@ import pandas as pd
 
 from crowdlab.aggregate.base import Progress
 from crowdlab.aggregate.layer import Layer, Parts
-from crowdlab.aggregate.parts.average import Ballot
+from crowdlab.aggregate.parts.average import SpanCandidates
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.habits import Habits, mean_recall
 from crowdlab.aggregate.parts.text import NoText, WordsInContext
@@ -25,11 +25,12 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Span
 from crowdlab.core.settings import About
 from crowdlab.core.tags import OUTSIDE
+from crowdlab.decode.candidates import Decoded
+from crowdlab.decode.selection import best_first
 from crowdlab.inference import em
-from crowdlab.inference.chain import Candidates, Lattice, valid_steps
-from crowdlab.inference.packing import Shard
+from crowdlab.inference.chain import Lattice, valid_steps
+from crowdlab.inference.packing import Shard, Votes
 from crowdlab.inference.shards import Shards
-from crowdlab.inference.votes import Votes
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -93,18 +94,18 @@ class Auto(TokenModel):
         tempered = replace(fit.parameters, votes=fit.parameters.votes * weight)
         return replace(fit, parameters=tempered)
 
-    def _candidates(
+    def decode_layer(
         self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
-    ) -> tuple[Candidates, np.ndarray]:
+    ) -> Decoded:
         if not layer.tagset.labels:
-            return super()._candidates(layer, parameters, shard, votes, floor)
+            return super().decode_layer(layer, parameters, shard, votes, floor)
         lattice = em.solve(shard, parameters)
         counts = self.fits_[self.layers_.index(layer)].counts.votes
-        ballot = Ballot(lattice, layer, shard, votes, counts, self._trust(layer))
+        ballot = SpanCandidates(
+            lattice, layer.tagset, layer.votes_mask, shard, votes, counts, self._trust(layer)
+        )
         spans = ballot.with_confidence(_judge(shard, parameters))
-        if floor == np.inf:
-            spans = spans.without_overlaps(ballot.winners(self.vote_share))
-        return spans, lattice.posteriors
+        return best_first(spans, ballot.winners(self.vote_share)), lattice.posteriors
 
     def _trust(self, layer: Layer) -> bool:
         """Whether the model of the text is good enough to do without the vote and its guards."""
@@ -125,5 +126,5 @@ def _plain_vote(layer: Layer) -> em.Parameters:
     agreement = 3.5 * (label[:, None] == label) + 1.5 * np.eye(n_tags)
     agreement[OUTSIDE, OUTSIDE] = 3.5
     text = np.ones((len(layer.vocabulary) + 1, n_tags))
-    votes = agreement * layer.heard[..., None]
+    votes = agreement * layer.votes_mask[..., None]
     return em.Parameters(votes, text, np.ones(n_tags), valid_steps(layer.tagset).astype(float))

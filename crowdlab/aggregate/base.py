@@ -88,6 +88,18 @@ class Aggregator(Configured, ABC):
         """The probability that this worker gives each tag (columns) for a true tag (rows)."""
         raise InputError(f"{self.name} has no confusion matrices. Choose a token-level method.")
 
+    def candidates(self, corpus: Corpus) -> "pd.DataFrame":
+        """A row for each span that the method weighed, in reading order.
+
+        The columns are `id`, `start`, `end`, `label`, `span`, any evidence that the method has,
+        `confidence`, and whether the span was `chosen`.
+        """
+        chosen = self.predict(corpus).spans
+        weighed = self.predict(corpus, threshold=0)
+        table = weighed.to_frame().drop(columns="fragments")
+        pairs = zip(weighed.spans, chosen, strict=True)
+        return table.assign(chosen=[span in kept for spans, kept in pairs for span in spans])
+
     def explain(self, corpus: Corpus, position: int, span: Span) -> "pd.DataFrame":
         """Why a span was or was not chosen: a row for each worker and for the text.
 

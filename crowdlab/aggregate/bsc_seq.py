@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdlab.aggregate.layer import Parts
-from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.text import Words
 from crowdlab.aggregate.parts.workers import WorkerModel
@@ -18,7 +17,8 @@ from crowdlab.aggregate.token_model import (
 )
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.tags import TagSet
-from crowdlab.inference.votes import Votes
+from crowdlab.inference.em import expected_log
+from crowdlab.inference.packing import Votes
 
 
 @dataclass(frozen=True)
@@ -38,17 +38,24 @@ class Sequential(WorkerModel):
         n_tags = counts.shape[-1]
         possible = TagSet(map(str, range(n_tags // 2))).allowed[:, :, None]
         prior = np.where(possible, self.smoothing + self.accuracy_prior * np.eye(n_tags), 1e-6)
-        return dirichlet.expected_log(counts + prior, axis=2)
+        return expected_log(counts + prior, axis=2)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BSCSeq(TokenModel):
-    """HMM-Crowd in which a vote also depends on the same worker's previous vote.
+    """HMM-Crowd in which a vote also depends on the same worker's previous vote. A worker who has
+    begun a span tends to go on with it, so a long span is not counted as many independent votes.
 
         p(t, v, y) = Π_i τ[t_(i-1), t_i] × Ω[t_i, v_i] × Π_j C_j[t_i, y_(i-1)j, y_ij]
 
     Every table takes the variational update. It stops early by default: workers miss the same
-    things, which further iterations come to treat as the truth.
+    things, which further iterations come to treat as the truth. Simpson and Gurevych, "A Bayesian
+    Approach for Sequence Tagging with Crowds", EMNLP 2019.
+
+    >>> import crowdlab
+    >>> corpus = crowdlab.read("sample")
+    >>> round(crowdlab.evaluate(BSCSeq().fit_predict(corpus)).f1, 2)
+    0.9
     """
 
     name = "bsc-seq"

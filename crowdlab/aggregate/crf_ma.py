@@ -16,15 +16,16 @@ from scipy import optimize
 
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.aggregate.dawid_skene import DawidSkene
-from crowdlab.aggregate.restore import restore
 from crowdlab.aggregate.token_model import Iterations
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Known
 from crowdlab.core.settings import About, Penalty
-from crowdlab.core.tags import OUTSIDE, Runs, TagSet, describe_losses, new_label_losses
+from crowdlab.core.tags import OUTSIDE, Runs, TagSet, new_label_losses
 from crowdlab.core.text import offsets
-from crowdlab.inference.chain import Candidates
+from crowdlab.decode.answers import to_consensus
+from crowdlab.decode.candidates import Candidates, span_keys, unpack_keys
+from crowdlab.decode.selection import above
 from crowdlab.storage.models import Arrays
 from crowdlab.training.data import Step, TrainingSet, answers, consensus_tags
 from crowdlab.training.epochs import run_epochs
@@ -110,17 +111,9 @@ class CRFMA(Aggregator):
         posteriors = expected_tags(given, shares, scores.shape)
         posteriors[posteriors.sum(axis=1) == 0, OUTSIDE] = 1  # nobody looked
         runs = judged_runs(corpus, tagset)
-        found = _weighted_spans(corpus, runs, passages, given, shares)
-        spans = found.above(0.5 if threshold is None else threshold).spans(corpus, tagset)
+        found = _weighted_spans(corpus, tagset, runs, passages, given, shares)
         losses = runs.losses + new_label_losses(corpus, tagset.labels)
-        return Consensus(
-            corpus,
-            restore(corpus, spans),
-            tags=tagset.names,
-            posteriors=posteriors,
-            notes=describe_losses(losses),
-            losses=losses,
-        )
+        return to_consensus(corpus, found, posteriors, threshold, losses)
 
     def _state(self) -> dict[str, Any]:
         return {
@@ -140,17 +133,21 @@ class CRFMA(Aggregator):
 
 
 def _weighted_spans(
-    corpus: Corpus, runs: Runs, passages: Passages, given: Answers, shares: np.ndarray
+    corpus: Corpus,
+    tagset: TagSet,
+    runs: Runs,
+    passages: Passages,
+    given: Answers,
+    shares: np.ndarray,
 ) -> Candidates:
     """Every marked span, with its judgments' shares in the passage where it starts."""
     counts = [len(unit.judgments) for unit in corpus]
     unit = np.repeat(np.arange(len(corpus)), counts)
     passage = passages.bounds.searchsorted(runs.first, "right") - 1
     answer = given.passage.searchsorted(passage) + runs.owner - offsets(counts)[unit[runs.owner]]
-    table = np.stack([runs.first, runs.stop, runs.label], axis=1)
-    distinct, place = np.unique(table, axis=0, return_inverse=True)
-    first, stop, label = distinct.T
-    return Candidates(first, stop, label, np.bincount(place.ravel(), shares[answer]).clip(max=1))
+    keys, place = np.unique(span_keys(runs.first, runs.stop, runs.label), return_inverse=True)
+    confidence = np.bincount(place, shares[answer]).clip(max=1)
+    return above(Candidates((tagset,), *unpack_keys(keys), confidence, confidence > 0), 0.5)
 
 
 STEPS_A_ROUND = 15

@@ -16,7 +16,21 @@ from crowdlab.inference.shards import Shards
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class DSHMM(TokenModel):
-    """An HMM learns the words from Dawid-Skene's posteriors, then tags the text alone."""
+    """Dawid-Skene merges the votes into a probability q_i(t) of each tag at each token. A hidden
+    Markov model learns from those which tags follow which (τ) and which words they emit (Ω). It
+    then tags the text alone: the votes have no part in the final answer.
+
+        Ω[t, v] ∝ prior + Σ_i q_i(t) × [v_i = v]
+        p(tags t, words v) = Π_i τ[t_(i-1), t_i] × Ω[t_i, v_i]
+
+    It is a baseline of Nguyen, Wallace, Li, Nenkova and Lease, "Aggregating and Predicting
+    Sequence Labels from Crowd Annotations", ACL 2017.
+
+    >>> import crowdlab
+    >>> corpus = crowdlab.read("sample")
+    >>> round(crowdlab.evaluate(DSHMM().fit_predict(corpus)).f1, 2)
+    0.83
+    """
 
     name = "ds-hmm"
     grid = {"emission_prior": (0.01, 0.03, 0.1, 0.3)}

@@ -10,7 +10,6 @@ import pandas as pd
 
 from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.aggregate.calibration import Calibration
 from crowdlab.aggregate.encoder_blend import Blend, Mentions, weigh
 from crowdlab.aggregate.layer import Layer
 from crowdlab.core.consensus import Consensus
@@ -19,6 +18,7 @@ from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known, Span
 from crowdlab.core.settings import About, Seed
 from crowdlab.core.tags import OUTSIDE
+from crowdlab.decode.probability import Calibration
 from crowdlab.inference.shards import InMemory
 from crowdlab.neural.backbone import (
     DEFAULT_MODEL,

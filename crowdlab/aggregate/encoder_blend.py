@@ -14,9 +14,9 @@ from crowdlab.core.records import Known
 from crowdlab.core.tags import OUTSIDE, Runs, find_runs, paint
 from crowdlab.inference import em
 from crowdlab.inference.chain import Lattice, to_likelihoods, valid_steps
-from crowdlab.inference.features import Spelling
 from crowdlab.inference.packing import FREE, Shard
 from crowdlab.inference.shards import InMemory
+from crowdlab.inference.spelling import Spelling
 from crowdlab.metrics.scores import document_numbers
 from crowdlab.neural.windows import Targets
 
@@ -68,9 +68,10 @@ class Blend:
     def answer(self, decoder: Auto) -> np.ndarray:
         """The current tags, for the next round to learn."""
         shard = self.shard
-        found, _ = decoder._candidates(self.layer, self.fit.parameters, shard, self._votes, np.inf)
+        found, _ = decoder.decode_layer(self.layer, self.fit.parameters, shard, self._votes, np.inf)
         held = shard.held[shard.patterns]
-        runs = Runs(found.first, found.first, found.stop, found.label, Counter())
+        first, stop, label = (c[found.chosen] for c in (found.first, found.stop, found.label))
+        runs = Runs(first, first, stop, label, Counter())
         tags = np.where(held == FREE, paint(runs, len(held)), held)
         self._marked.append(int(np.count_nonzero(tags)))
         return tags

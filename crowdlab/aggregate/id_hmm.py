@@ -6,13 +6,13 @@ from typing import Annotated
 import numpy as np
 
 from crowdlab.aggregate.layer import Parts
-from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.workers import WorkerModel, prior_counts
 from crowdlab.aggregate.token_model import Iterations, Prior, TokenModel
 from crowdlab.core.errors import InputError
 from crowdlab.core.settings import About
 from crowdlab.core.tags import TagSet
+from crowdlab.inference.em import normalised
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class InOrOut(WorkerModel):
     def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
         inside = np.arange(counts.shape[-1]).clip(max=1)
         merge = np.eye(2)[inside]
-        binary = dirichlet.mean(merge.T @ counts @ merge + prior_counts(2, self.smoothing), axis=2)
+        binary = normalised(merge.T @ counts @ merge + prior_counts(2, self.smoothing), axis=2)
         table = binary[:, :, inside][:, :, :, inside]
         crowd = counts.sum(axis=(0, 1)) + prior_counts(len(inside), self.smoothing)
-        table[:, :, 1:] *= dirichlet.mean(crowd[1:], axis=0)
+        table[:, :, 1:] *= normalised(crowd[1:], axis=0)
         return np.log(table)
 
 
@@ -60,8 +60,23 @@ class Intervals(MarkovChain):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class IDHMM(TokenModel):
-    """One label, and a chain whose chance of switching depends on the time since the last switch,
-    up to `horizon` tokens. It does not read the text."""
+    """One label, and a chain whose chance of switching between inside and outside depends on the
+    number of tokens d since the last switch, up to `horizon`. So it learns how long spans are.
+    Each worker j has a 2 × 2 confusion matrix C_j. It does not read the text.
+
+        p(inside x, votes y) = Π_i τ[x_(i-1), d_(i-1), x_i] × Π_j C_j[x_i, y_ij]
+
+    This is the interval-dependent HMM of Huang, Zhong and Passonneau (EMNLP 2015), reconstructed
+    from its description in Nguyen et al. (ACL 2017).
+
+    >>> import crowdlab
+    >>> def judged(worker, *ranges):
+    ...     return crowdlab.Judgment(worker, tuple(crowdlab.Span(*r, "WHO") for r in ranges))
+    >>> answers = judged("a", (4, 19)), judged("b", (4, 19)), judged("c", (13, 19))
+    >>> corpus = crowdlab.Corpus([crowdlab.Unit("1", "For 40 older adults only", answers)])
+    >>> IDHMM().fit_predict(corpus).to_frame()["span"].tolist()
+    ['40 older adults']
+    """
 
     name = "id-hmm"
     grid = {"smoothing": (0.1, 10.0), "max_iter": (1, 3, 10)}

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from crowdlab.aggregate.layer import Layer
-from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.workers import prior_counts
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Span
 from crowdlab.core.tags import OUTSIDE
 from crowdlab.inference import em
+from crowdlab.inference.em import normalised
 from crowdlab.inference.packing import rows_of
 
 
@@ -58,7 +58,8 @@ def explain(
         :, rows
     ]
     table = parameters.votes.reshape(-1, len(layer.tagset))
-    weight = np.minimum(1, parameters.crowd / layer.heard.ravel()[cells].sum(axis=0).clip(min=1))
+    voters = layer.votes_mask.ravel()[cells].sum(axis=0)
+    weight = np.minimum(1, parameters.crowd / voters.clip(min=1))
     by_worker = (table[cells, tags[rows]] - table[cells, OUTSIDE]) @ weight
     sources = [
         (each.worker, "worker", odds) for each, odds in zip(judgments, by_worker, strict=True)
@@ -74,4 +75,4 @@ def explain(
 def _matrices(fit: em.Fit) -> np.ndarray:
     """[worker, given, true] probabilities, from the expected counts of all contexts."""
     counts = fit.counts.votes.sum(axis=1)
-    return dirichlet.mean(counts + prior_counts(counts.shape[-1], 0.1), axis=1)
+    return normalised(counts + prior_counts(counts.shape[-1], 0.1), axis=1)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.text import NoText
 from crowdlab.aggregate.parts.workers import WorkerModel
@@ -19,11 +18,11 @@ from crowdlab.core.records import Known
 from crowdlab.core.tags import OUTSIDE, TagSet, paint
 from crowdlab.inference import em
 from crowdlab.inference.chain import to_likelihoods
-from crowdlab.inference.packing import FREE, Shard, rows_of
+from crowdlab.inference.em import normalised
+from crowdlab.inference.packing import FREE, Shard, Votes, rows_of
 from crowdlab.inference.shards import Shards
-from crowdlab.inference.votes import Votes
 
-Reading = Mapping[Any, Any]
+TextScores = Mapping[Any, Any]
 """An outside model's (tokens, tags) log scores for each unit, by unit id. With several layers,
 one such mapping under each layer's tuple of labels."""
 
@@ -53,7 +52,7 @@ class Layer:
         return {worker: number for number, worker in enumerate(self.workers)}
 
     @cached_property
-    def heard(self) -> np.ndarray:
+    def votes_mask(self) -> np.ndarray:
         """[worker, context, given tag]: whether such a vote is evidence."""
         n_tags = len(self.tagset)
         shape = len(self.workers) + 1, self.parts.workers.n_contexts(n_tags), n_tags
@@ -62,16 +61,16 @@ class Layer:
                 f"{len(self.workers):,} workers and {len(self.tagset.labels):,} labels are too "
                 "many for this method. Merge some labels, or choose simple-vote."
             )
-        heard = np.ones(shape, bool)
-        heard[:-1, :, OUTSIDE] = ~np.isin(self.workers, list(self.abstaining))[:, None]
-        return heard
+        mask = np.ones(shape, bool)
+        mask[:-1, :, OUTSIDE] = ~np.isin(self.workers, list(self.abstaining))[:, None]
+        return mask
 
     def votes(self, corpus: Corpus) -> Votes:
         return Votes.of(corpus, self.tagset, self.numbers)
 
     def cells(self, corpus: Corpus, votes: Votes) -> np.ndarray:
         """Each vote's row in the flattened table of the workers."""
-        _, n_contexts, n_tags = self.heard.shape
+        _, n_contexts, n_tags = self.votes_mask.shape
         cells = votes.spread(votes.worker * np.int32(n_contexts * n_tags))
         cells += votes.tags
         if n_contexts > 1:
@@ -83,16 +82,18 @@ class Layer:
         corpus: Corpus,
         votes: Votes,
         known: Known,
-        reading: Reading | None,
+        reading: TextScores | None,
         marks_only: bool = False,
     ) -> Shard:
         tokens, cells = corpus.tokens, self.cells(corpus, votes)
         if marks_only:
             spoken = paint(votes.runs, tokens.bounds[-1])
-        elif self.heard.all():
+        elif self.votes_mask.all():
             spoken = np.bincount(votes.unit, minlength=len(corpus)).repeat(np.diff(tokens.bounds))
         else:
-            spoken = np.bincount(votes.token_rows(), self.heard.ravel()[cells], tokens.bounds[-1])
+            spoken = np.bincount(
+                votes.token_rows(), self.votes_mask.ravel()[cells], tokens.bounds[-1]
+            )
         held = np.where(spoken > 0, FREE, OUTSIDE)
         if known:
             is_known = np.array([unit.id in known for unit in corpus], bool)
@@ -116,19 +117,19 @@ class Layer:
         return replace(self, vocabulary=vocabulary), shards.keep(Shard.renumber, vocabulary)
 
     def count_plain_votes(self, shards: Shards) -> em.Counts:
-        return reduce(add, shards.map(em.count_plain_votes, self.heard))
+        return reduce(add, shards.map(em.count_plain_votes, self.votes_mask))
 
     def simpler(self, parts: Parts) -> "Layer":
         """A model without contexts or text, to run on the same shards."""
         plain = replace(self, parts=parts)
-        vars(plain)["heard"] = self.heard
+        vars(plain)["votes_mask"] = self.votes_mask
         return plain
 
     def maximise(self, counts: em.Counts, previous: em.Parameters | None = None) -> em.Parameters:
         """The M-step. From the counts of independent tokens, the text and chain start neutral."""
         votes = self.parts.workers.estimate(counts.votes, previous.votes if previous else None)
-        votes[~self.heard] = 0
-        prior = dirichlet.mean(counts.tags * (not self.parts.even_tags) + 1e-3, axis=0)
+        votes[~self.votes_mask] = 0
+        prior = normalised(counts.tags * (not self.parts.even_tags) + 1e-3, axis=0)
         chain = self.parts.chain
         if chain is None:
             return em.Parameters(votes, np.ones((1, len(prior))), prior)
@@ -157,7 +158,7 @@ class Layer:
     def check(self, parameters: em.Parameters) -> None:
         """Refuse loaded parameters of the wrong shape, which the kernels would read past."""
         n_tags, chain = len(self.tagset), self.parts.chain
-        expected = [(*self.heard.shape, n_tags), (len(self.vocabulary) + 1, n_tags), (n_tags,)]
+        expected = [(*self.votes_mask.shape, n_tags), (len(self.vocabulary) + 1, n_tags), (n_tags,)]
         expected.append(chain.steps(self.tagset).shape if chain else ())
         tag_of = chain.tag_of(self.tagset) if chain else None
         shapes = [np.shape(table) for table in vars(parameters).values()][:4]

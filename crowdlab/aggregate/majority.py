@@ -7,23 +7,30 @@ import numpy as np
 from crowdlab.aggregate.base import Progress
 from crowdlab.aggregate.layer import Layer, Parts
 from crowdlab.aggregate.parts.workers import ConfusionMatrix
-from crowdlab.aggregate.support import with_support
 from crowdlab.aggregate.token_model import TokenModel
-from crowdlab.core.tags import find_runs
+from crowdlab.core.tags import OUTSIDE
+from crowdlab.decode.candidates import Decoded, from_votes
+from crowdlab.decode.selection import settle_tags
 from crowdlab.inference import em
-from crowdlab.inference.chain import Candidates
-from crowdlab.inference.independent import settle_tags
-from crowdlab.inference.packing import Shard
+from crowdlab.inference.packing import Shard, Votes
 from crowdlab.inference.shards import Shards
-from crowdlab.inference.votes import Votes
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Majority(TokenModel):
-    """Each token takes the label with most votes; `settle_tags` breaks the ties.
+    """Each token takes the label that most workers gave it.
 
-    A span's confidence is the share of the unit's workers who marked exactly its tokens.
-    Nothing is iterated, so `max_iter` and `tol` have no effect.
+        label_i = argmax_l Σ_j [worker j gave token i the label l]
+
+    This is the first baseline of Nguyen, Wallace, Li, Nenkova and Lease, "Aggregating and
+    Predicting Sequence Labels from Crowd Annotations", ACL 2017. `settle_tags` breaks the ties.
+    A span's confidence is the share of the unit's workers who marked exactly its tokens. Nothing
+    is iterated, so `max_iter` and `tol` have no effect.
+
+    >>> import crowdlab
+    >>> corpus = crowdlab.read("sample")
+    >>> round(crowdlab.evaluate(Majority().fit_predict(corpus)).f1, 2)
+    0.83
     """
 
     name = "majority"
@@ -37,11 +44,10 @@ class Majority(TokenModel):
         counts = layer.count_plain_votes(shards)
         return em.Fit(layer.maximise(counts), counts, iterations=0, converged=True)
 
-    def _candidates(
+    def decode_layer(
         self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
-    ) -> tuple[Candidates, np.ndarray]:
-        shares = em.vote_shares(shard, layer.heard)[shard.patterns]
-        first, stop, label = find_runs(settle_tags(shares, shard.bounds, np.add), shard.bounds)
-        voted = Candidates(first, stop, label, np.ones(len(first)))
-        found, winners = with_support(voted, layer, votes, shard.bounds, by_label=True)
-        return found[np.union1d(winners, np.flatnonzero(found.probability >= floor))], shares
+    ) -> Decoded:
+        shares = em.vote_shares(shard, layer.votes_mask)[shard.patterns]
+        tags = settle_tags(shares, shard.bounds, np.add)
+        always_votes = layer.votes_mask[votes.worker, 0, OUTSIDE]
+        return from_votes(votes, always_votes, shard.bounds, layer.tagset, tags), shares

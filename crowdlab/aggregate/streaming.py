@@ -8,9 +8,7 @@ from crowdlab.aggregate.token_model import TokenModel
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.tags import describe_losses
-from crowdlab.inference.cluster import OnCluster
-from crowdlab.inference.shards import InMemory, Shards
-from crowdlab.inference.spill import OnDisk
+from crowdlab.inference.shards import InMemory, OnCluster, OnDisk, Shards
 from crowdlab.io.lines import answer_line
 from crowdlab.io.shards import ShardedCorpus, read_shard
 from crowdlab.storage.files import PathLike, staged

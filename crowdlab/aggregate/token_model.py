@@ -14,24 +14,32 @@ import pandas as pd
 
 from crowdlab.aggregate import inspection
 from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.aggregate.calibration import Calibration
-from crowdlab.aggregate.layer import Layer, Parts, Reading
+from crowdlab.aggregate.layer import Layer, Parts, TextScores
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.workers import ConfusionMatrix, ConfusionVector
-from crowdlab.aggregate.restore import restore
-from crowdlab.aggregate.survey import Survey
+from crowdlab.aggregate.summary import CorpusSummary
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known, Span
 from crowdlab.core.settings import About
-from crowdlab.core.tags import TagSet, describe_losses, new_label_losses
+from crowdlab.core.tags import TagSet, new_label_losses
+from crowdlab.decode.answers import to_consensus, to_frame
+from crowdlab.decode.candidates import (
+    LEAST_CONFIDENCE,
+    Candidates,
+    Decoded,
+    floor_for,
+    from_lattice,
+    join_layers,
+    join_parts,
+)
+from crowdlab.decode.probability import Calibration
+from crowdlab.decode.selection import settle_tags
 from crowdlab.inference import em
-from crowdlab.inference.chain import LEAST_CONFIDENCE, Candidates, Lattice, valid_steps
-from crowdlab.inference.independent import settle_tags
-from crowdlab.inference.packing import Shard
+from crowdlab.inference.chain import Lattice, valid_steps
+from crowdlab.inference.packing import Shard, Votes
 from crowdlab.inference.shards import InMemory, Shards
-from crowdlab.inference.votes import Votes
 
 Layers = Sequence[Sequence[str]] | None
 Iterations = Annotated[int, About("the most EM steps", 1)]
@@ -62,20 +70,16 @@ class TokenModel(Aggregator):
     def _parts(self) -> Parts: ...
 
     def predict_reading(
-        self, corpus: Corpus, reading: Reading | None, threshold: float | None = None
+        self, corpus: Corpus, reading: TextScores | None, threshold: float | None = None
     ) -> Consensus:
         """Predict without links, with an outside model's scores for the text as more evidence."""
-        parts = list(InMemory.split(corpus).map(self._decode, threshold, reading))
-        losses = sum((part[2] for part in parts), Counter[str]())
-        return Consensus(
-            corpus,
-            [spans for part in parts for spans in part[0]],
-            method=self.name,
-            tags=("O", *(name for layer in self.layers_ for name in layer.tagset.names[1:])),
-            posteriors=np.concatenate([part[1] for part in parts]),
-            notes=describe_losses(losses),
-            losses=losses,
-        )
+        found, posteriors, losses = self._decode(corpus, floor_for(threshold), reading)
+        consensus = to_consensus(corpus, found, posteriors, threshold, losses)
+        return replace(consensus, method=self.name)
+
+    def candidates(self, corpus: Corpus) -> pd.DataFrame:
+        self._check_fitted()
+        return to_frame(corpus, self._decode(corpus, LEAST_CONFIDENCE, None)[0])
 
     def fit_shards(
         self,
@@ -90,12 +94,12 @@ class TokenModel(Aggregator):
         self._check_settings()
         if isinstance(self.abstaining, str) or any(isinstance(g, str) for g in self.layers or ()):
             raise InputError("`abstaining` is a list of workers, and `layers` a list of lists.")
-        survey = reduce(add, parts.map(Survey.of))
-        if unknown := set(self.abstaining).difference(survey.judgments):
+        summary = reduce(add, parts.map(CorpusSummary.of))
+        if unknown := set(self.abstaining).difference(summary.judgments):
             raise InputError(f"No worker is named {min(unknown)!r}. Correct `abstaining`.")
         self._forget()
-        self.judgments_ = dict(sorted(survey.judgments.items()))
-        labels = {*survey.spans, *(span.label for spans in known.values() for span in spans)}
+        self.judgments_ = dict(sorted(summary.judgments.items()))
+        labels = {*summary.spans, *(span.label for spans in known.values() for span in spans)}
         if self.layers is not None and sorted(chain(*self.layers)) != sorted(
             {*chain(*self.layers), *labels}
         ):
@@ -103,7 +107,7 @@ class TokenModel(Aggregator):
 
         self.layers_: list[Layer] = []
         self.fits_: list[em.Fit] = []
-        for group in self.layers or survey.layers(sorted(labels)):
+        for group in self.layers or summary.layers(sorted(labels)):
             layer, shards = self._layer(group, np.empty(0, np.uint64)).pack_all(parts, known)
             self.fits_.append(self._fit_layer(layer, shards, self._resume(start, layer), progress))
             self.layers_.append(layer)
@@ -178,40 +182,38 @@ class TokenModel(Aggregator):
         return self.predict_reading(corpus, None, threshold)
 
     def _decode(
-        self, corpus: Corpus, threshold: float | None, reading: Reading | None
-    ) -> tuple[list[tuple[Span, ...]], np.ndarray, Counter[str]]:
-        answers: list[tuple[Span, ...]] = [()] * len(corpus)
-        posteriors, losses = [], Counter[str]()
+        self, corpus: Corpus, floor: float, reading: TextScores | None
+    ) -> tuple[Candidates, np.ndarray, Counter[str]]:
+        """The candidates of every layer, the token posteriors, and what the votes lost."""
+        parts = list(InMemory.split(corpus).map(self._decode_part, floor, reading))
+        found, posteriors = join_parts([decoded for decoded, _ in parts])
+        losses = sum((lost for _, lost in parts), Counter[str]())
+        losses += new_label_losses(corpus, found.labels)
+        return replace(found, confidence=self.calibration_(found.confidence)), posteriors, losses
+
+    def _decode_part(
+        self, corpus: Corpus, floor: float, reading: TextScores | None
+    ) -> tuple[Decoded, Counter[str]]:
+        decoded, losses = [], Counter[str]()
         for layer, fit in zip(self.layers_, self.fits_, strict=True):
             votes = layer.votes(corpus)
             shard = layer.pack(corpus, votes, {}, reading).renumber(layer.vocabulary)
-            floor = np.inf if threshold is None else LEAST_CONFIDENCE
-            found, by_tag = self._candidates(layer, fit.parameters, shard, votes, floor)
-            found = replace(found, probability=self.calibration_(found.probability))
-            found = found if threshold is None else found.above(threshold)
-            answers = list(map(add, answers, found.spans(corpus, layer.tagset)))
-            posteriors.append(by_tag)
+            decoded.append(self.decode_layer(layer, fit.parameters, shard, votes, floor))
             losses += votes.losses
-        losses += new_label_losses(corpus, [n for each in self.layers_ for n in each.tagset.labels])
-        if losses["inside a token"] or losses["discontinuous"]:
-            answers = restore(corpus, answers)
-        if len(posteriors) == 1:
-            return answers, posteriors[0], losses
-        outside = np.min([by_tag[:, 0] for by_tag in posteriors], axis=0)
-        merged = np.column_stack([outside, *(by_tag[:, 1:] for by_tag in posteriors)])
-        return [tuple(sorted(spans)) for spans in answers], merged, losses
+        return join_layers(decoded), losses
 
-    def _candidates(
+    def decode_layer(
         self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
-    ) -> tuple[Candidates, np.ndarray]:
+    ) -> Decoded:
         """The method's spans and any others that reach `floor`, and the token posteriors."""
         if parameters.transitions is not None:
             lattice = em.solve(shard, parameters)
-            return lattice.spans_of(lattice.best_tags(), floor), lattice.posteriors
-        posteriors = em.weigh_votes(shard, parameters)[0][shard.patterns]
-        lattice = Lattice(posteriors, shard.bounds, valid_steps(layer.tagset).astype(float))
-        tags = settle_tags(posteriors, shard.bounds)
-        return lattice.spans_of(tags, floor), posteriors
+            tags, posteriors = lattice.best_tags(), lattice.posteriors
+        else:
+            posteriors = em.weigh_votes(shard, parameters)[0][shard.patterns]
+            lattice = Lattice(posteriors, shard.bounds, valid_steps(layer.tagset).astype(float))
+            tags = settle_tags(posteriors, shard.bounds)
+        return from_lattice(lattice, layer.tagset, tags, floor), posteriors
 
     def _calibrate(self, corpus: Corpus, known: Known) -> Calibration:
         found = self._predict(corpus, None)

@@ -3,6 +3,9 @@
 A candidate's score is the summed weight of the workers who marked exactly it, divided by the
 number of judgments of its unit. Nothing is projected to tags, so overlapping and discontinuous
 spans survive.
+
+Zhai, Lingren, Deleger, Li, Kaiser, Stoutenborough and Solti, "Web 2.0-Based Crowdsourcing for
+High-Quality Gold Standard Development in Clinical Natural Language Processing", JMIR 2013.
 """
 
 import math
@@ -112,7 +115,15 @@ class Vote(Aggregator):
 
 
 class SimpleVote(Vote):
-    """Every worker weighs 1. At the default threshold, two of five carry a span."""
+    """Every worker weighs 1, so at the default threshold two of five carry a span.
+
+        score = Σ 1 / J, over the workers who marked exactly the span, of the unit's J
+
+    >>> import crowdlab
+    >>> corpus = crowdlab.read("sample")
+    >>> round(crowdlab.evaluate(SimpleVote().fit_predict(corpus)).f1, 2)
+    0.82
+    """
 
     name = "simple-vote"
     sweep = (0.2, 0.4, 0.6, 0.8)
@@ -130,7 +141,16 @@ class SimpleVote(Vote):
 
 class TrustVote(Vote):
     """A judgment weighs its own `trust`, or else the share of `known` units that its worker
-    matched exactly. A worker with neither weighs the mean of those who have one."""
+    matched exactly. A worker with neither weighs the mean of those who have one.
+
+        score = Σ trust / J, over the workers who marked exactly the span, of the unit's J
+
+    >>> import crowdlab
+    >>> corpus = crowdlab.read("sample")
+    >>> model = TrustVote().fit(corpus, known=corpus[:40].gold)
+    >>> round(crowdlab.evaluate(model.predict(corpus[40:])).f1, 2)
+    0.63
+    """
 
     name = "trust-vote"
 
@@ -181,11 +201,17 @@ class TrustVote(Vote):
 
 
 class ExperienceVote(Vote):
-    """A worker with u judgments weighs log(1 + u) / log(1 + m), where m is the busiest worker's
-    count; with `scale="linear"`, u / m.
+    """A worker counts for more, the more judgments u they gave; the busiest one gave m.
+
+        score = Σ (log(1 + u) / log(1 + m)) / J, or with `scale="linear"` Σ (u / m) / J
 
     The logarithmic form is a reconstruction: the paper names a logarithm, but its formula is in
     an appendix that is not available.
+
+    >>> import crowdlab
+    >>> corpus = crowdlab.read("sample")
+    >>> round(crowdlab.evaluate(ExperienceVote().fit_predict(corpus)).f1, 2)
+    0.81
     """
 
     name = "experience-vote"

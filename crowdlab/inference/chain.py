@@ -1,61 +1,11 @@
-"""From scores on tokens to spans, each with the probability that exactly it is right."""
+"""A chain over tokens, solved: each tag's probability, the best path, and each span's."""
 
-from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
 
 import numpy as np
 
-from crowdlab.core.corpus import Corpus
-from crowdlab.core.records import Span
 from crowdlab.core.tags import TagSet, find_runs
 from crowdlab.inference import kernels
-
-LEAST_CONFIDENCE = 0.005
-"""A threshold finds no span that the chain holds less likely than this."""
-
-
-@dataclass(frozen=True, eq=False)
-class Candidates:
-    """Spans as the token rows first:stop, with their label numbers and probabilities."""
-
-    first: np.ndarray
-    stop: np.ndarray
-    label: np.ndarray
-    probability: np.ndarray
-
-    def __getitem__(self, rows: np.ndarray) -> "Candidates":
-        return Candidates(
-            self.first[rows], self.stop[rows], self.label[rows], self.probability[rows]
-        )
-
-    def above(self, threshold: float) -> "Candidates":
-        """Those at or above `threshold`; of two that overlap, the likelier."""
-        likely = np.flatnonzero(self.probability >= threshold - 1e-9)
-        return self.without_overlaps(likely[np.argsort(-self.probability[likely], kind="stable")])
-
-    def without_overlaps(self, rows: np.ndarray) -> "Candidates":
-        """These rows, less each that overlaps one that was kept before it."""
-        taken = bytearray(int(self.stop.max(initial=0)))
-        kept = []
-        for row, first, stop in np.column_stack([rows, self.first[rows], self.stop[rows]]).tolist():
-            if taken.find(1, first, stop) < 0:
-                taken[first:stop] = b"\1" * (stop - first)
-                kept.append(row)
-        return self[np.array(kept, np.int64)]
-
-    def spans(self, corpus: Corpus, tagset: TagSet) -> list[tuple[Span, ...]]:
-        """The spans of each unit, in reading order."""
-        ordered, ranges = self[np.argsort(self.first, kind="stable")], corpus.tokens.ranges
-        columns = ranges[ordered.first, 0], ranges[ordered.stop - 1, 1], ordered.label
-        spans = [
-            Span(start, end, tagset.labels[label], confidence=probability)
-            for start, end, label, probability in zip(
-                *(column.tolist() for column in (*columns, ordered.probability)), strict=True
-            )
-        ]
-        cuts = ordered.first.searchsorted(corpus.tokens.bounds).tolist()
-        return [tuple(spans[low:high]) for low, high in pairwise(cuts)]
 
 
 class Lattice:
@@ -100,8 +50,9 @@ class Lattice:
     def best_tags(self) -> np.ndarray:
         return self.tag_of[kernels.viterbi(self.likelihoods, self.bounds, self.transitions)]
 
-    def spans_of(self, tags: np.ndarray, floor: float = np.inf) -> Candidates:
-        """The runs of `tags`, and any other span whose probability reaches `floor`."""
+    def spans(self, tags: np.ndarray, floor: float = np.inf) -> tuple[np.ndarray, ...]:
+        """The first row, stop row, label and exact probability of the runs of `tags`, and of any
+        other span whose probability reaches `floor`."""
         first, stop, label = find_runs(tags, self.bounds)
         wanted = np.full((len(tags), 2), -1)
         wanted[stop - 1] = np.stack([first, label], axis=1)
@@ -109,8 +60,7 @@ class Lattice:
             self.filtered, self.by_state, self.bounds, self.transitions, self.tag_of, wanted, floor
         )
         table = np.array(found, np.float64).reshape(-1, 4)
-        first, stop, label = table[:, :3].T.astype(np.int64)
-        return Candidates(first, stop, label, table[:, 3])
+        return *table[:, :3].T.astype(np.int64), table[:, 3]
 
 
 def valid_steps(tagset: TagSet) -> np.ndarray:

@@ -7,11 +7,14 @@ from functools import reduce
 from operator import add
 
 import numpy as np
+from scipy.special import digamma
 
 from crowdlab.inference import kernels
 from crowdlab.inference.chain import Lattice, by_tag
 from crowdlab.inference.packing import FREE, Shard
-from crowdlab.inference.shards import Shards
+from crowdlab.inference.shards import InMemory, Shards
+
+_WORTH_A_THREAD = 25_000  # counts; digamma over a vocabulary is most of an M-step
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,18 +92,18 @@ def expect(shard: Shard, parameters: Parameters) -> Counts:
     return Counts(*_count_votes(shard, by_pattern, parameters.votes.shape), by_feature, pairs)
 
 
-def count_plain_votes(shard: Shard, heard: np.ndarray) -> Counts:
+def count_plain_votes(shard: Shard, votes_mask: np.ndarray) -> Counts:
     """The counts if each token's truth were split like its votes: where EM starts."""
-    by_pattern = vote_shares(shard, heard) * shard.sizes[:, None]
-    return Counts(*_count_votes(shard, by_pattern, (*heard.shape, heard.shape[-1])))
+    by_pattern = vote_shares(shard, votes_mask) * shard.sizes[:, None]
+    return Counts(*_count_votes(shard, by_pattern, (*votes_mask.shape, votes_mask.shape[-1])))
 
 
-def vote_shares(shard: Shard, heard: np.ndarray) -> np.ndarray:
-    """(P, K) each tag's share of the votes; `heard[worker, context, tag]` says which count."""
-    n_tags = heard.shape[-1]
+def vote_shares(shard: Shard, votes_mask: np.ndarray) -> np.ndarray:
+    """(P, K) each tag's share of the votes; `votes_mask[worker, context, tag]` says which count."""
+    n_tags = votes_mask.shape[-1]
     pattern = np.arange(len(shard.sizes)).repeat(np.diff(shard.cell_bounds))
     slots = pattern * n_tags + shard.cells % n_tags
-    votes = np.bincount(slots, heard.ravel()[shard.cells], len(shard.sizes) * n_tags)
+    votes = np.bincount(slots, votes_mask.ravel()[shard.cells], len(shard.sizes) * n_tags)
     votes = _hold(shard, votes.astype(float).reshape(-1, n_tags))
     return votes / votes.sum(axis=1, keepdims=True)
 
@@ -125,6 +128,17 @@ def solve(shard: Shard, parameters: Parameters) -> Lattice:
     if len(reading):
         likelihoods *= reading
     return Lattice(likelihoods, shard.bounds, parameters.transitions, parameters.tag_of)
+
+
+def normalised(counts: np.ndarray, axis: int) -> np.ndarray:
+    """Probabilities from counts that already include their prior."""
+    return counts / counts.sum(axis=axis, keepdims=True)
+
+
+def expected_log(counts: np.ndarray, axis: int) -> np.ndarray:
+    """The variational update: E[log p] under the Dirichlet with these counts."""
+    blocks = InMemory(np.array_split(counts, counts.size // _WORTH_A_THREAD + 1))
+    return np.concatenate([*blocks.map(digamma)]) - digamma(counts.sum(axis=axis, keepdims=True))
 
 
 def _evidence(shard: Shard, parameters: Parameters) -> tuple[np.ndarray, ...]:

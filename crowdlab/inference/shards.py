@@ -1,6 +1,10 @@
-"""Parts of a corpus and where they live. The EM loop sees only `map` and `keep`."""
+"""Parts of a corpus and where they live: in memory, on disk or on a Dask cluster.
+
+The EM loop sees only `map` and `keep`.
+"""
 
 import os
+import tempfile
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
@@ -8,12 +12,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
+from crowdlab.inference.packing import Shard
 
 _SMALLEST_SHARD, _LARGEST_SHARD, _SHARDS = 50_000, 1_000_000, 8
 
@@ -53,6 +59,80 @@ class InMemory(Shards):
 
     def keep(self, function: Callable[..., Any], *args: Any) -> "InMemory":
         return InMemory(list(self.map(function, *args)))
+
+
+class OnDisk(Shards):
+    """Parts that `load` reads from `paths` each time they are needed."""
+
+    def __init__(self, paths: Sequence[Path], load: Callable[[Path], Any]) -> None:
+        self.paths, self.load = paths, load
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+
+    def map(self, function: Callable[..., Any], *args: Any) -> Iterator[Any]:
+        return in_threads(lambda path: function(self.load(path), *args), self.paths)
+
+    def keep(self, function: Callable[..., Shard], *args: Any) -> "OnDisk":
+        """The packed shards go to a temporary folder, which lasts as long as the result."""
+        folder = tempfile.TemporaryDirectory(prefix="crowdlab-", ignore_cleanup_errors=True)
+        kept = OnDisk([Path(folder.name, f"{n}.npz") for n in range(len(self.paths))], _load)
+        kept._folder = folder
+        for path, shard in zip(kept.paths, self.map(function, *args), strict=True):
+            np.savez(path, **{name: a for name, a in vars(shard).items() if a is not None})
+        return kept
+
+
+def _load(path: Path) -> Shard:
+    with np.load(path) as arrays:
+        return Shard(**arrays)
+
+
+class OnCluster(Shards):
+    """Each part is a task's result, never scattered data: Dask remakes it if its worker dies."""
+
+    def __init__(self, client: Any, parts: Sequence[Any]) -> None:
+        self.client, self.parts = client, parts
+
+    @classmethod
+    def of(
+        cls, client: Any, sources: Sequence[Any], load: Callable[[Any], Any] | None
+    ) -> "OnCluster":
+        """The parts that `load` makes of `sources`, or the sources themselves.
+
+        Loaded parts are dropped after each use, so that a worker holds only packed shards.
+        """
+        return cls(client, [(_send(client, source), load) for source in sources])
+
+    def map(self, function: Callable[..., Any], *args: Any) -> Iterator[Any]:
+        results = deque(self._submit(function, args))
+        while results:
+            yield results.popleft().result()
+
+    def keep(self, function: Callable[..., Any], *args: Any) -> "OnCluster":
+        return OnCluster(self.client, [(part, None) for part in self._submit(function, args)])
+
+    def _submit(self, function: Callable[..., Any], args: tuple[Any, ...]) -> list[Any]:
+        call = _send(self.client, (function, args))  # travels once a worker, not once a shard
+        return [self.client.submit(_apply, call, *part, pure=False) for part in self.parts]
+
+
+class _Parcel:
+    """Hides a value from Dask, which would search its lists and tuples for tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _send(client: Any, value: Any) -> Any:
+    return client.submit(_unwrap, _Parcel(value), pure=False)
+
+
+def _unwrap(parcel: _Parcel) -> Any:
+    return parcel.value
+
+
+def _apply(call: tuple[Any, ...], part: Any, load: Callable[[Any], Any] | None) -> Any:
+    function, args = call
+    return function(load(part) if load else part, *args)
 
 
 def thread_count() -> int:

@@ -24,7 +24,6 @@ _DROPOUT = 0.5
 _ROUND_TO = 64
 _TRANSITION_PACE = 10.0  # Adam moves all weights alike, and transitions have the furthest to go
 _SAMPLED_PIECES = 30_000
-_SPAN_ODDS = 2.0  # F1 gains from any span likelier than half the F1 itself
 
 
 class Reader(nn.Module):
@@ -114,16 +113,6 @@ class Reader(nn.Module):
             taps[-1] = self.top(windows, taps[-2])
         firsts = [[rows[w.starts] for rows, w in zip(tap, windows, strict=True)] for tap in taps]
         return torch.cat([torch.cat(tap).to(self.backbone.dtype) for tap in firsts], 1)
-
-
-def choose_tags(lattice: Lattice) -> np.ndarray:
-    """The valid tags that are likeliest one by one, leaning towards spans.
-
-    The likeliest path would drop long spans, whose probability is spread over many possible edges.
-    """
-    leaning = lattice.posteriors + 1e-30
-    leaning[:, 1:] *= _SPAN_ODDS
-    return Lattice(leaning, lattice.bounds, (lattice.transitions > 0).astype(float)).best_tags()
 
 
 class Head(nn.Module):

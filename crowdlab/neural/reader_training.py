@@ -10,8 +10,9 @@ import numpy as np
 import torch
 
 from crowdlab.core.tags import TagSet
+from crowdlab.decode.selection import likely_tags
 from crowdlab.neural.backbone import Backbone
-from crowdlab.neural.reader import Reader, choose_tags
+from crowdlab.neural.reader import Reader
 from crowdlab.neural.windows import Targets, Window, batches
 from crowdlab.storage.models import Arrays
 
@@ -112,7 +113,7 @@ class Learner:
         reader, (windows, targets) = self.reader.eval(), self.validation
         loss = sum(reader.loss(batch, targets).item() for batch in reader.backbone.batches(windows))
         lattices = reader.lattices(windows, targets.bounds)
-        found = [choose_tags(each) for each in lattices]
+        found = [likely_tags(each) for each in lattices]
         return loss / targets.bounds[-1], targets.f1(found)
 
     def weights(self) -> Arrays:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.records import Span
+from crowdlab.decode.doubt import find_doubts
 from crowdlab.metrics.passages import Passages
 from crowdlab.review.decisions import Decision, provenance_of
-from crowdlab.review.doubt import find_doubts
 from crowdlab.review.passage import Passage, reaching
 
 

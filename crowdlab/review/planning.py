@@ -12,9 +12,9 @@ from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known
+from crowdlab.decode.doubt import find_doubts
 from crowdlab.metrics import Match, evaluate, usual_match
 from crowdlab.metrics.scores import document_numbers
-from crowdlab.review.doubt import find_doubts
 from crowdlab.workers import WorkerAnalysis
 
 _STEPS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100)

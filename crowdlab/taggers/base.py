@@ -7,6 +7,8 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from crowdlab.aggregate.base import Aggregator, aggregator
 from crowdlab.core import registry
 from crowdlab.core.consensus import Consensus
@@ -14,11 +16,17 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import GOLD, Known, Span, Unit
 from crowdlab.core.settings import Configured, check_threshold
+from crowdlab.core.tags import TagSet
+from crowdlab.decode.answers import to_consensus
+from crowdlab.decode.candidates import floor_for, from_lattice
+from crowdlab.decode.selection import likely_tags
+from crowdlab.inference.chain import Lattice
+from crowdlab.metrics import usual_match
 from crowdlab.storage import models
 from crowdlab.storage.files import PathLike
 from crowdlab.storage.models import Arrays
-from crowdlab.taggers.decoding import word_threshold
 from crowdlab.training.data import Step, TrainingSet, answers, check_spans, validation_answers
+from crowdlab.training.passages import Passages
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +83,7 @@ class Tagger(Configured, ABC):
             stop=stop or Event(),
         )
         vars(self).pop("steps_", None)  # a fit that fails leaves no half-new model in use
-        self.labels_, self.word_threshold_ = training.labels, word_threshold(data)
+        self.labels_, self.word_threshold_ = training.labels, _word_threshold(data)
         self._fit(data)
         self.steps_, self.stopped_ = steps, data.stop.is_set()
         return self
@@ -154,3 +162,35 @@ class Tagger(Configured, ABC):
 def tagger(name: str = registry.DEFAULT_TAGGER, **settings: Any) -> Tagger:
     """A new tagger, by the name that it has on the command line."""
     return registry.find(name, registry.TAGGERS)(**settings)
+
+
+def _word_threshold(data: TrainingSet) -> float | None:
+    """The probability at which a word joins a span; None for short spans, which Viterbi finds.
+
+    A phrase's probability is shared among many possible edges, so the single likeliest tagging
+    often leaves it out. Single judgments miss more than a consensus does. Both values were
+    chosen on the validation half of PICO.
+    """
+    if usual_match(data.corpus) != "relaxed":
+        return None
+    return 0.4 if data.aggregated else 0.25
+
+
+def decode(
+    corpus: Corpus,
+    passages: Passages,
+    tagset: TagSet,
+    scores: np.ndarray,
+    transitions: np.ndarray,
+    threshold: float | None = None,
+    by_word: float | None = None,
+) -> Consensus:
+    """A chain's likeliest valid spans, or with `threshold` those that are at least that likely.
+
+    Each passage is a chain of its own, as in training. There an I can never come first, so its
+    score at a passage's start is untrained, and must not join two passages.
+    """
+    lattice = Lattice.of_scores(scores, passages.bounds, tagset, transitions)
+    tags = lattice.best_tags() if by_word is None else likely_tags(lattice, by_word)
+    found = from_lattice(lattice, tagset, tags, floor_for(threshold))
+    return to_consensus(corpus, found, lattice.posteriors, threshold)

@@ -18,8 +18,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.settings import About, Epochs, HeldOut, Patience, Penalty, Seed
 from crowdlab.core.tags import OUTSIDE, TagSet
 from crowdlab.storage.models import Arrays
-from crowdlab.taggers.base import Tagger
-from crowdlab.taggers.decoding import decode
+from crowdlab.taggers.base import Tagger, decode
 from crowdlab.training.data import Step, StoppedError, TrainingSet
 from crowdlab.training.epochs import run_epochs
 from crowdlab.training.features import Features

@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 from typing import Annotated, Any
-
-import numpy as np
 
 from crowdlab.aggregate.base import Progress
 from crowdlab.aggregate.encoder import Encoder
-from crowdlab.aggregate.survey import Survey
+from crowdlab.aggregate.summary import CorpusSummary
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import GOLD, Span
 from crowdlab.core.settings import About, Seed
 from crowdlab.core.tags import TagSet
-from crowdlab.inference.chain import LEAST_CONFIDENCE
+from crowdlab.decode.answers import to_consensus
+from crowdlab.decode.candidates import floor_for, from_lattice, join_layers
+from crowdlab.decode.selection import likely_tags
 from crowdlab.neural.backbone import (
     DEFAULT_MODEL,
     Backbone,
@@ -26,7 +25,7 @@ from crowdlab.neural.backbone import (
     Model,
 )
 from crowdlab.neural.device import Device
-from crowdlab.neural.reader import Reader, choose_tags
+from crowdlab.neural.reader import Reader
 from crowdlab.neural.reader_training import Learner, seeded
 from crowdlab.neural.windows import Targets, Window
 from crowdlab.storage.models import Arrays
@@ -70,7 +69,7 @@ class EncoderTagger(Tagger):
     def _fit(self, data: TrainingSet) -> None:
         corpus, epochs = data.corpus, self.epochs + _TUNING_EPOCHS * self.fine_tune
         backbone = Backbone(str(self.model), self.device, self.cache)
-        tagsets = [TagSet(group) for group in Survey.of(corpus).layers(self.labels_)]
+        tagsets = [TagSet(group) for group in CorpusSummary.of(corpus).layers(self.labels_)]
 
         def wait(*_: float) -> None:
             if data.stop.is_set():
@@ -116,19 +115,12 @@ class EncoderTagger(Tagger):
         lattices = reader.lattices(
             reader.backbone.windows(corpus, self.context), corpus.tokens.bounds
         )
-        by_layer = []
-        for lattice, tagset in zip(lattices, reader.tagsets, strict=True):
-            floor = np.inf if threshold is None else LEAST_CONFIDENCE
-            found = lattice.spans_of(choose_tags(lattice), floor)
-            found = found if threshold is None else found.above(threshold)
-            by_layer.append(found.spans(corpus, tagset))
-        outside = np.min([lattice.posteriors[:, 0] for lattice in lattices], axis=0)
-        return Consensus(
-            corpus,
-            [tuple(sorted(chain(*spans))) for spans in zip(*by_layer, strict=True)],
-            tags=("O", *(name for tagset in reader.tagsets for name in tagset.names[1:])),
-            posteriors=np.column_stack([outside, *(each.posteriors[:, 1:] for each in lattices)]),
-        )
+        floor = floor_for(threshold)
+        by_layer = [
+            (from_lattice(lattice, tagset, likely_tags(lattice), floor), lattice.posteriors)
+            for lattice, tagset in zip(lattices, reader.tagsets, strict=True)
+        ]
+        return to_consensus(corpus, *join_layers(by_layer), threshold)
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:
         reader = self._reader

@@ -18,8 +18,7 @@ from crowdlab.neural.device import Device, choose_device, to_arrays, to_tensors
 from crowdlab.neural.lexicon import Lexicon
 from crowdlab.neural.vectors import Vectors, load_vectors
 from crowdlab.storage.models import Arrays
-from crowdlab.taggers.base import Tagger
-from crowdlab.taggers.decoding import decode
+from crowdlab.taggers.base import Tagger, decode
 from crowdlab.training.data import TrainingSet, consensus_tags
 from crowdlab.training.epochs import run_epochs
 from crowdlab.training.passages import Answers, Passages, agreement

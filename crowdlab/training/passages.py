@@ -8,7 +8,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Unit
 from crowdlab.core.tags import Runs, TagSet, find_runs
 from crowdlab.core.text import offsets, ragged, split_sentences
-from crowdlab.inference.votes import Votes
+from crowdlab.inference.packing import Votes
 
 LONGEST = 128
 """The most tokens in a passage; a longer sentence is cut into equal parts."""

@@ -7,7 +7,7 @@ from crowdkit import aggregation
 
 import crowdlab
 from crowdlab.core.tags import TagSet
-from crowdlab.inference.votes import Votes
+from crowdlab.inference.packing import Votes
 
 pytestmark = pytest.mark.filterwarnings("ignore:::crowdkit")
 

@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from crowdlab import Corpus, InputError, Unit
 from crowdlab.aggregate.encoder_blend import Mentions
 from crowdlab.core.tags import TagSet
+from crowdlab.decode.selection import likely_tags
 from crowdlab.inference.chain import Lattice
 from crowdlab.neural.backbone import Backbone
-from crowdlab.neural.reader import Head, Top, choose_tags
+from crowdlab.neural.reader import Head, Top
 from crowdlab.neural.windows import UNANSWERED, Targets, Window, cut_windows
 
 
@@ -152,4 +153,4 @@ def test_a_long_span_with_uncertain_edges_is_kept():
         scores - [0, 0.2, 0], np.array([0, 9]), TagSet("x"), np.zeros((3, 3))
     )
     assert not lattice.best_tags().any()
-    assert choose_tags(lattice)[2:5].all()
+    assert likely_tags(lattice)[2:5].all()

@@ -12,7 +12,9 @@ from crowdlab.aggregate.id_hmm import Intervals
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.core.tags import TagSet
 from crowdlab.core.text import offsets
-from crowdlab.inference.chain import Candidates, Lattice, valid_steps
+from crowdlab.decode.candidates import Candidates, from_lattice
+from crowdlab.decode.selection import above
+from crowdlab.inference.chain import Lattice, valid_steps
 
 CHAINS = [(MarkovChain(1), "A"), (MarkovChain(1), "AB"), (Intervals(1, horizon=2), "A")]
 
@@ -78,10 +80,11 @@ def test_span_probabilities_equal_enumeration(lattice, floor):
         for path, weight in every.items():
             for run in runs(lattice.tag_of[list(path)], first):
                 chances[run] += weight / total
-    found = lattice.spans_of(best, floor)
-    keys = zip(found.first, found.stop, found.label, strict=True)
+    found = from_lattice(lattice, TagSet("AB"), best, floor)
+    keys = list(zip(found.first, found.stop, found.label, strict=True))
+    assert [key in wanted for key in keys] == found.chosen.tolist()
     expected = {run: p for run, p in chances.items() if p >= floor or run in wanted}
-    assert dict(zip(keys, found.probability, strict=True)) == pytest.approx(expected)
+    assert dict(zip(keys, found.confidence, strict=True)) == pytest.approx(expected)
 
 
 def test_overwhelming_evidence_for_an_invalid_path_still_gives_a_valid_one():
@@ -94,8 +97,9 @@ def test_overwhelming_evidence_for_an_invalid_path_still_gives_a_valid_one():
 
 def test_a_threshold_keeps_the_likelier_of_overlapping_spans():
     first, stop = np.array([0, 1, 3, 5]), np.array([2, 3, 4, 6])
-    kept = Candidates(first, stop, np.zeros(4, int), np.array([0.3, 0.6, 0.2, 0.1])).above(0.2)
-    assert kept.first.tolist() == [1, 3]
+    confidence = np.array([0.3, 0.6, 0.2, 0.1])
+    found = Candidates((TagSet("A"),), first, stop, np.zeros(4, int), confidence, confidence < 0)
+    assert above(found, 0.2).chosen.tolist() == [False, True, True, False]
 
 
 def test_transitions_without_a_start_row_are_refused():

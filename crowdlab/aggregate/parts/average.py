@@ -5,14 +5,18 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import betainc, expit, logit
 
-from crowdlab.aggregate.layer import Layer
 from crowdlab.aggregate.parts.habits import mean_recall, miss_rates
-from crowdlab.aggregate.support import with_support
-from crowdlab.core.tags import OUTSIDE, find_runs
+from crowdlab.core.tags import OUTSIDE, TagSet, find_runs
+from crowdlab.decode.candidates import (
+    LEAST_CONFIDENCE,
+    Candidates,
+    span_keys,
+    unit_of,
+    unpack_keys,
+)
 from crowdlab.inference import em
-from crowdlab.inference.chain import LEAST_CONFIDENCE, Candidates, Lattice
-from crowdlab.inference.packing import Shard
-from crowdlab.inference.votes import Votes
+from crowdlab.inference.chain import Lattice
+from crowdlab.inference.packing import Shard, Votes
 
 _SURE = 0.8  # that a span's tokens are in some span, though its edges may be in doubt
 _SAY_A_TOKEN = 0.15  # the text knows names, but along a phrase it adds up noise
@@ -20,7 +24,7 @@ _PLAUSIBLE_MISS = 0.01
 _POOR_TO_GOOD = 0.4, 0.6  # in the mean cube of the workers' recall
 
 
-class Ballot:
+class SpanCandidates:
     """Every span that a worker marked or the chain finds likely, with what each says of it.
 
     `counts` are the fit's counts of votes. If the model of the text is `trusted`, the votes never
@@ -30,22 +34,30 @@ class Ballot:
     def __init__(
         self,
         lattice: Lattice,
-        layer: Layer,
+        tagset: TagSet,
+        votes_mask: np.ndarray,
         shard: Shard,
         votes: Votes,
         counts: np.ndarray,
         trusted: bool,
     ) -> None:
         self._path, self._trusted = lattice.best_tags(), trusted
-        likely = lattice.spans_of(self._path, LEAST_CONFIDENCE)
-        spans, rows = with_support(likely, layer, votes, shard.bounds, by_label=False)
-        unit = shard.bounds.searchsorted(spans.first, "right") - 1
+        first, stop, _, probability = lattice.spans(self._path, LEAST_CONFIDENCE)
+        runs, always_votes = votes.runs, votes_mask[votes.worker, 0, OUTSIDE]
+        places = span_keys(first, stop, 0 * first), span_keys(runs.first, runs.stop, 0 * runs.first)
+        keys = np.union1d(*places)
+        rows, marks = map(keys.searchsorted, places)
+        unit = unit_of(keys >> 33, shard.bounds)
+        counted = np.bincount(votes.unit, always_votes, len(shard.bounds))[unit]
+        counted = counted + np.bincount(marks, ~always_votes[runs.owner], len(keys))
+        share = np.bincount(marks, minlength=len(keys)) / np.maximum(counted, 1)
+        spans = Candidates((tagset,), *unpack_keys(keys), share, share > 0)
         voters = np.bincount(votes.unit, minlength=len(shard.bounds))[unit]
-        self._support = spans.probability
+        self._support = spans.confidence
         self._unanimous = (self._support == 1) & (voters >= 3)
         self._on_path = _is_run(spans, self._path, shard.bounds)
 
-        shares = em.vote_shares(shard, layer.heard)[shard.patterns]
+        shares = em.vote_shares(shard, votes_mask)[shard.patterns]
         length = spans.stop - spans.first
         voted = _label_shares(spans, shares)
         quality = mean_recall(counts, 3)
@@ -64,20 +76,18 @@ class Ballot:
         inside = _sums(spans, 1 - lattice.posteriors[:, OUTSIDE]) / length
         self._inside = self._credit * inside
         self._mostly_marked = (self._support > 0) & (missed < voters / 2) & (inside >= _SURE)
-        self._chance = self._credit * np.bincount(rows, likely.probability, len(labels))
+        self._chance = self._credit * np.bincount(rows, probability, len(labels))
 
     def with_confidence(self, judge: Lattice) -> Candidates:
         """The spans, each with its exact probability under `judge`, moved towards its support."""
-        likely = judge.spans_of(self._path, LEAST_CONFIDENCE)
-        sizes = len(self._path) + 1, len(self._path) + 1, judge.by_state.shape[1]
-        keys = [
-            np.ravel_multi_index((s.first, s.stop, s.label), sizes) for s in (self.spans, likely)
-        ]
+        first, stop, label, probability = judge.spans(self._path, LEAST_CONFIDENCE)
+        spans = self.spans
+        keys = span_keys(spans.first, spans.stop, spans.label), span_keys(first, stop, label)
         _, ours, theirs = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
         exactly = np.zeros(len(keys[0]))
-        exactly[ours] = likely.probability[theirs]
+        exactly[ours] = probability[theirs]
         odds = logit((self._credit * exactly).clip(LEAST_CONFIDENCE, 1 - 1e-12))
-        return replace(self.spans, probability=expit(0.4 * odds + 2 * self._support - 1))
+        return replace(self.spans, confidence=expit(0.4 * odds + 2 * self._support - 1))
 
     def winners(self, vote_share: float) -> np.ndarray:
         """The rows of the spans that score what half the votes alone would, and of those on the

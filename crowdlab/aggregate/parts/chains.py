@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdlab.aggregate.parts import dirichlet
 from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import valid_steps
+from crowdlab.inference.em import expected_log
 
 
 @dataclass(frozen=True)
@@ -31,4 +31,4 @@ class MarkovChain:
     def estimate(self, tagset: TagSet, pairs: np.ndarray) -> np.ndarray:
         steps = self.steps(tagset)
         counts = np.where(steps, pairs + self.prior, 1e-12)
-        return steps * np.exp(np.maximum(dirichlet.expected_log(counts, axis=1), -50))
+        return steps * np.exp(np.maximum(expected_log(counts, axis=1), -50))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crowdlab.aggregate.parts import dirichlet
 from crowdlab.aggregate.parts.workers import WorkerModel
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.tags import OUTSIDE, TagSet
 from crowdlab.inference import kernels
-from crowdlab.inference.features import Spelling
-from crowdlab.inference.votes import Votes
+from crowdlab.inference.em import normalised
+from crowdlab.inference.packing import Votes
+from crowdlab.inference.spelling import Spelling
 
 _RECALL_PRIOR = 10.0
 _MOST_TAGS_APART = 25  # beyond this, a matrix after each tag would be empty and too large
@@ -25,12 +25,12 @@ class Habits(WorkerModel):
     a long span is one decision, and so is missing every mention of a name.
 
     Each matrix borrows `borrowing` votes from the crowd's. A worker's evidence is weighted by their
-    recall to the power `attention`: those who skip most also err most alike.
+    recall to the power `recall_weight`: those who skip most also err most alike.
     """
 
     smoothing: float
     borrowing: float
-    attention: float
+    recall_weight: float
     repeats: bool
 
     def n_contexts(self, n_tags: int) -> int:
@@ -47,10 +47,10 @@ class Habits(WorkerModel):
         np.logical_or.at(possible, _context_after(n_tags), allowed)
         prior = self.smoothing * (min(1, _SMOOTHED_TAGS / n_tags) + np.eye(n_tags))
         prior = np.where(possible[..., None], prior, 1e-6)
-        crowd = dirichlet.mean(counts.sum(axis=0) + prior, axis=1)
-        table = np.log(dirichlet.mean(counts + (prior + self.borrowing * crowd), axis=2))
+        crowd = normalised(counts.sum(axis=0) + prior, axis=1)
+        table = np.log(normalised(counts + (prior + self.borrowing * crowd), axis=2))
         table[-1] = np.log(crowd)  # anyone unseen
-        weights = recalls(counts)[0] ** self.attention / mean_recall(counts, self.attention)
+        weights = recalls(counts)[0] ** self.recall_weight / mean_recall(counts, self.recall_weight)
         return table * weights[:, None, None, None]
 
 

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from crowdlab.aggregate.parts import dirichlet
 from crowdlab.core.corpus import Corpus
 from crowdlab.inference.chain import to_likelihoods
-from crowdlab.inference.features import Spelling
+from crowdlab.inference.em import expected_log, normalised
+from crowdlab.inference.spelling import Spelling
 
 _KIND_SHIFT = np.uint64(60)
 _DOCUMENT_PRIOR = 4.0
@@ -43,7 +43,7 @@ class Words(NoText):
     def estimate(self, counts: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
         scores = np.zeros_like(counts)
         for rows, weight in zip(kind_rows(vocabulary), self.weights, strict=False):
-            scores[rows] = weight * dirichlet.expected_log(counts[rows] + self.prior, axis=0)
+            scores[rows] = weight * expected_log(counts[rows] + self.prior, axis=0)
         return to_likelihoods(scores, floor=_LOG_FLOOR)
 
 
@@ -64,8 +64,8 @@ class WordsInContext(Words):
         table = super().estimate(counts, vocabulary)
         for documents in kind_rows(vocabulary)[len(self.weights) :]:
             by_label = counts[documents, 1::2] + counts[documents, 2::2]
-            usual = dirichlet.mean(by_label.sum(axis=0) + 1e-3, axis=0)
-            here = dirichlet.mean(by_label + _DOCUMENT_PRIOR * usual, axis=1)
+            usual = normalised(by_label.sum(axis=0) + 1e-3, axis=0)
+            here = normalised(by_label + _DOCUMENT_PRIOR * usual, axis=1)
             table[documents, 1:] = np.sqrt(here / usual).repeat(2, axis=1)
         return table
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdlab.aggregate.parts import dirichlet
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.tags import OUTSIDE
-from crowdlab.inference.votes import Votes
+from crowdlab.inference.em import normalised
+from crowdlab.inference.packing import Votes
 
 
 class WorkerModel(ABC):
@@ -38,7 +38,7 @@ class ConfusionMatrix(WorkerModel):
 
     def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
         pooled = counts.sum(axis=1, keepdims=True) + prior_counts(counts.shape[-1], self.smoothing)
-        return np.broadcast_to(np.log(dirichlet.mean(pooled, axis=2)), counts.shape).copy()
+        return np.broadcast_to(np.log(normalised(pooled, axis=2)), counts.shape).copy()
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class ConfusionVector(WorkerModel):
     def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
         n_tags = counts.shape[-1]
         pooled = counts.sum(axis=1, keepdims=True) + prior_counts(n_tags, self.smoothing)
-        accuracy = np.einsum("wckk->wck", dirichlet.mean(pooled, axis=2))[:, :, None, :]
+        accuracy = np.einsum("wckk->wck", normalised(pooled, axis=2))[:, :, None, :]
         shares = 1 - np.eye(n_tags)
         shares[OUTSIDE] *= self.miss_shares
         table = np.eye(n_tags) * accuracy + (1 - accuracy) * shares / shares.sum(axis=0).clip(min=1)

@@ -14,7 +14,7 @@ _DELIBERATE_SHARE = 0.02
 
 
 @dataclass(frozen=True)
-class Survey:
+class CorpusSummary:
     """Counts that add up over shards. An idle worker or an unused label counts 0."""
 
     judgments: Counter[str]  # by worker
@@ -23,11 +23,11 @@ class Survey:
     shared_overlaps: Counter[tuple[str, str]]  # units in which several workers overlap them
 
     @classmethod
-    def of(cls, corpus: Corpus) -> "Survey":
+    def of(cls, corpus: Corpus) -> "CorpusSummary":
         flat, spans = corpus.flat, corpus.flat.spans
-        survey = cls(_tally(corpus.workers), _tally(corpus.labels), Counter(), Counter())
-        survey.judgments.update(flat.count_workers())
-        survey.spans.update(spans.count_labels())
+        summary = cls(_tally(corpus.workers), _tally(corpus.labels), Counter(), Counter())
+        summary.judgments.update(flat.count_workers())
+        summary.spans.update(spans.count_labels())
         in_a_row = (spans.owner[1:] != spans.owner[:-1]) | (spans.start[1:] >= spans.end[:-1])
         tangled = np.unique(flat.unit[spans.owner[1:][~in_a_row]])
         for position in tangled.tolist() if len(corpus.labels) > 1 else ():
@@ -36,12 +36,12 @@ class Survey:
                 for judgment in corpus[position].judgments
                 for pair in set(_overlapping_labels(judgment.spans))
             ]
-            survey.overlaps.update(found)
-            survey.shared_overlaps.update(pair for pair, n in Counter(found).items() if n > 1)
-        return survey
+            summary.overlaps.update(found)
+            summary.shared_overlaps.update(pair for pair, n in Counter(found).items() if n > 1)
+        return summary
 
-    def __add__(self, other: "Survey") -> "Survey":
-        total = Survey(*map(add, vars(self).values(), vars(other).values()))
+    def __add__(self, other: "CorpusSummary") -> "CorpusSummary":
+        total = CorpusSummary(*map(add, vars(self).values(), vars(other).values()))
         total.judgments.update(_tally([*self.judgments, *other.judgments]))
         total.spans.update(_tally([*self.spans, *other.spans]))
         return total

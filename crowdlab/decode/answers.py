@@ -1,0 +1,116 @@
+"""Candidates as text: the chosen ones as a consensus, and all of them as a DataFrame."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Range, Span, Unit
+from crowdlab.core.tags import describe_losses
+from crowdlab.decode.candidates import Candidates, span_keys, unit_of
+from crowdlab.decode.selection import above
+
+
+def to_consensus(
+    corpus: Corpus,
+    found: Candidates,
+    posteriors: np.ndarray,
+    threshold: float | None = None,
+    losses: Counter[str] | None = None,
+) -> Consensus:
+    """The chosen spans, or with `threshold` those that reach it.
+
+    `losses` counts what became of the workers' spans on their way to tokens. Edges inside a token
+    and fragments are given back.
+    """
+    found, losses = found if threshold is None else above(found, threshold), losses or Counter()
+    rows = _in_reading_order(found, np.flatnonzero(found.chosen))
+    columns = (*_in_text(corpus, found, rows), found.confidence[rows])
+    spans = [
+        Span(start, end, label, (), confidence)
+        for start, end, label, confidence in zip(*(each.tolist() for each in columns), strict=True)
+    ]
+    cuts = found.first[rows].searchsorted(corpus.tokens.bounds).tolist()
+    answers = [tuple(spans[low:high]) for low, high in pairwise(cuts)]
+    if len(found.layers) > 1:
+        answers = [tuple(sorted(each)) for each in answers]
+    if losses["inside a token"] or losses["discontinuous"]:
+        answers = _restore_all(corpus, answers)
+    tags = ("O", *(name for layer in found.layers for name in layer.names[1:]))
+    notes = describe_losses(losses)
+    return Consensus(corpus, answers, tags=tags, posteriors=posteriors, notes=notes, losses=losses)
+
+
+def to_frame(corpus: Corpus, found: Candidates) -> pd.DataFrame:
+    """A row for each candidate: where it is, its evidence, its confidence, and the choice."""
+    rows = _in_reading_order(found, np.arange(len(found)))
+    units = [corpus.units[n] for n in unit_of(found.first[rows], corpus.tokens.bounds).tolist()]
+    start, end, label = _in_text(corpus, found, rows)
+    words = [unit.text[a:b] for unit, a, b in zip(units, start, end, strict=True)]
+    place = {"id": [unit.id for unit in units], "start": start, "end": end, "label": label}
+    judged = {**found.evidence, "confidence": found.confidence, "chosen": found.chosen}
+    return pd.DataFrame(place | {"span": words} | {k: v[rows] for k, v in judged.items()})
+
+
+def _in_reading_order(found: Candidates, rows: np.ndarray) -> np.ndarray:
+    return rows[np.argsort(span_keys(found.first, found.stop, found.label)[rows])]
+
+
+def _in_text(corpus: Corpus, found: Candidates, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The start, end and label of these rows."""
+    ranges, labels = corpus.tokens.ranges, np.array(found.labels, object)
+    return ranges[found.first[rows], 0], ranges[found.stop[rows] - 1, 1], labels[found.label[rows]]
+
+
+def _restore_all(corpus: Corpus, answers: Sequence[tuple[Span, ...]]) -> list[tuple[Span, ...]]:
+    restored = list(answers)
+    for position in _reshaped(corpus).tolist():
+        if answers[position]:
+            restored[position] = _restore(
+                corpus[position], corpus.tokens[position], answers[position]
+            )
+    return restored
+
+
+def _reshaped(corpus: Corpus) -> np.ndarray:
+    """The positions of the units with a span that is not simply a run of tokens."""
+    spans, tokens = corpus.flat.spans, corpus.tokens
+    unit = corpus.flat.unit[spans.owner]
+    first, stop = tokens.touched(unit, spans.start, spans.end)
+    plain = (first < stop) & (spans.fragment == 0)
+    plain[plain] = (tokens.ranges[first[plain], 0] == spans.start[plain]) & (
+        tokens.ranges[stop[plain] - 1, 1] == spans.end[plain]
+    )
+    return np.unique(unit[~plain])
+
+
+def _restore(unit: Unit, tokens: np.ndarray, spans: tuple[Span, ...]) -> tuple[Span, ...]:
+    """Each span takes the form that most of the workers who marked those tokens gave it."""
+    marked = Counter(span for judgment in unit.judgments for span in set(judgment.spans))
+    edges = np.array([each for span in marked for each in span.ranges]).reshape(-1, 2)
+    first = tokens[:, 1].searchsorted(edges[:, 0], "right").clip(max=len(tokens) - 1)
+    last = (tokens[:, 0].searchsorted(edges[:, 1]) - 1).clip(min=0)
+    snapped = zip(tokens[first, 0].tolist(), tokens[last, 1].tolist(), strict=True)
+
+    forms: dict[tuple[str, tuple[Range, ...]], Counter[Span]] = defaultdict(Counter)
+    for span, count in marked.items():
+        forms[span.label, tuple(next(snapped) for _ in span.ranges)][span] += count
+
+    left = {(span.label, (span.start, span.end)): span for span in spans}
+    restored = []
+    for label, pieces in sorted(forms, key=lambda form: (-forms[form].total(), form)):
+        if all((label, piece) in left for piece in pieces):
+            parts = [left.pop((label, piece)) for piece in dict.fromkeys(pieces)]
+            given = forms[label, pieces]
+            best = min(given, key=lambda span: (-given[span], span.start - span.end, span))
+            if unit.tokens is not None:  # the user's own tokens are not to be cut
+                fragments = tuple((part.start, part.end) for part in parts) if parts[1:] else ()
+                best = Span(parts[0].start, parts[-1].end, label, fragments)
+            confidence = min(part.confidence or 0 for part in parts)
+            restored.append(replace(best, confidence=confidence, meta=None))
+    return tuple(sorted([*restored, *left.values()]))

@@ -1,0 +1,69 @@
+"""Which spans an answer keeps: by their probability, or by way of a tag for each token."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from crowdlab.core.tags import OUTSIDE, Runs, find_runs, paint
+from crowdlab.decode.candidates import Candidates
+from crowdlab.inference.chain import Lattice
+
+_SPAN_ODDS = 2.0  # F1 gains from any span likelier than half the F1 itself
+
+
+def above(found: Candidates, threshold: float) -> Candidates:
+    """Choose the spans whose confidence reaches `threshold`; of two that overlap, the likelier."""
+    likely = np.flatnonzero(found.confidence >= threshold - 1e-9)
+    return best_first(found, likely[np.argsort(-found.confidence[likely], kind="stable")])
+
+
+def best_first(found: Candidates, rows: np.ndarray) -> Candidates:
+    """Choose these rows in turn, passing over each that overlaps an earlier choice of its layer."""
+    tokens = int(found.stop.max(initial=0))
+    shift = found.layer[rows] * tokens
+    places = np.column_stack([rows, found.first[rows] + shift, found.stop[rows] + shift])
+    taken, chosen = bytearray(tokens * len(found.layers)), np.zeros(len(found), bool)
+    for row, first, stop in places.tolist():
+        if taken.find(1, first, stop) < 0:
+            taken[first:stop] = b"\1" * (stop - first)
+            chosen[row] = True
+    return replace(found, chosen=chosen)
+
+
+def likely_tags(lattice: Lattice, word_threshold: float | None = None) -> np.ndarray:
+    """The tags that are likeliest one by one, leaning towards spans.
+
+    The likeliest path would drop long spans, whose probability is spread over many possible edges.
+    Here a span's odds are doubled, or a word joins a span once it reaches `word_threshold`.
+    """
+    posteriors = lattice.posteriors
+    if word_threshold is None:
+        leaning = posteriors + 1e-30
+        leaning[:, 1:] *= _SPAN_ODDS
+        return Lattice(leaning, lattice.bounds, (lattice.transitions > 0).astype(float)).best_tags()
+    begins, continues = posteriors[:, 1::2], posteriors[:, 2::2]
+    label, row = (begins + continues).argmax(axis=1), np.arange(len(posteriors))
+    tags = 1 + 2 * label + (continues[row, label] >= begins[row, label])
+    return np.where(1 - posteriors[:, OUTSIDE] >= word_threshold, tags, OUTSIDE)
+
+
+def settle_tags(
+    posteriors: np.ndarray, bounds: np.ndarray, merge: np.ufunc = np.maximum
+) -> np.ndarray:
+    """Valid tags from independent tokens: first each token's label, then whether it begins a span.
+
+    `merge` makes a label's score of its B and I. A tie goes to a label rather than O, then to the
+    label that sorts first, then to the longer span. An I that continues nothing is dropped, unless
+    there is only one label: long spans with ragged starts have no agreed B.
+    """
+    begin, inside = posteriors[:, 1::2], posteriors[:, 2::2]
+    n_labels = begin.shape[1]
+    label = np.column_stack([merge(begin, inside), posteriors[:, 0]]).round(12).argmax(axis=1)
+    rows = np.flatnonzero(label < n_labels)
+    lead = (begin[rows, label[rows]] - inside[rows, label[rows]]).round(12)
+    continues = (np.roll(label, 1)[rows] == label[rows]) & ~np.isin(rows, bounds)
+    tags = np.zeros(len(label), np.int64)
+    tags[rows] = 1 + 2 * label[rows] + np.where(continues, lead <= 0, lead < 0)
+    first, stop, label = find_runs(tags, bounds, strict=n_labels > 1)
+    return paint(Runs(first, first, stop, label, Counter()), len(tags))
