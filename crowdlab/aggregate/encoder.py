@@ -25,10 +25,10 @@ from crowdlab.neural.backbone import (
     Backbone,
     Cache,
     Context,
-    Device,
     FineTune,
     Model,
 )
+from crowdlab.neural.device import Device
 from crowdlab.neural.reader_training import Folds, seeded
 from crowdlab.neural.windows import UNANSWERED, Targets
 

@@ -66,7 +66,7 @@ class IDHMM(TokenModel):
 
         p(inside x, votes y) = Π_i τ[x_(i-1), d_(i-1), x_i] × Π_j C_j[x_i, y_ij]
 
-    This is the interval-dependent HMM of Huang, Zhong and Passonneau (EMNLP 2015), reconstructed
+    This is the interval-dependent HMM of Huang et al. (2015), reconstructed
     from its description in Nguyen et al. (ACL 2017).
 
     >>> import crowdlab
