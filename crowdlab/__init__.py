@@ -32,6 +32,7 @@ _PUBLIC = [
     "crowdlab.taggers.base:Tagger",
     "crowdlab.io:write",
     "crowdlab.metrics:evaluate",
+    "crowdlab.workers.approval:approve",
     *registry.TAGGERS.values(),
     *registry.METHODS.values(),
 ]

@@ -16,6 +16,7 @@ from crowdlab.io.assemble.checks import check_names, describe
 from crowdlab.io.files import walk
 from crowdlab.io.formats import READERS, find, inception, jsonl
 from crowdlab.io.formats.detection import read_files
+from crowdlab.io.live_label_studio import Project, is_address
 from crowdlab.io.load import Load
 from crowdlab.io.options import ReadOptions
 from crowdlab.io.records import Export
@@ -53,6 +54,8 @@ def _read(sources: Sequence[Any], load: Load) -> Corpus:
     units = assemble(exports, load)
     report, renamed = load.report, load.options.label_names
     report.name = _name_of(sources)
+    answers = (a for e in exports if not e.reference for r in e.records for a in r.answers)
+    report.assignments = [(each.worker or "", each.row) for each in answers if each.row]
     labels = [label for each in sources if isinstance(each, Corpus) for label in each.labels]
     with located(report.name):
         corpus = Corpus(units, labels=() if renamed else labels, name=report.name, report=report)
@@ -97,6 +100,8 @@ def _resolved(sources: Iterable[Any]) -> list[Any]:
     for source in sources:
         if isinstance(source, str) and source in datasets.NAMES:
             found.append(_dataset(source))
+        elif is_address(source):
+            found.append(Project(source).export())
         elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
             found.append(_folder(source))
         elif isinstance(source, list | tuple | set) or hasattr(source, "__next__"):

@@ -63,6 +63,7 @@ class Answer:
     trust: float | None = None
     judgment: Judgment | None = None
     left_out: bool = False
+    row: Json | None = None  # of an MTurk batch, from which its approval sheet is made
 
     @property
     def size(self) -> int:

@@ -5,12 +5,14 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from crowdlab.core.errors import counted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from crowdlab.io.formats.label_studio.writing import TextTag
 
 Kind = Literal["left out", "repaired", "check", "assumed"]
 KINDS: tuple[Kind, ...] = ("left out", "repaired", "check", "assumed")
@@ -48,6 +50,10 @@ class LoadReport:
     paths: list[Path] = field(default_factory=list)
     found: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     counts: dict[str, int] = field(default_factory=dict)
+    # What it takes to answer in a source's own terms: MTurk's rows, each after its worker, and
+    # Label Studio's Text tags by name.
+    assignments: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    text_tags: dict[str, "TextTag"] = field(default_factory=dict)
     _notes: dict[tuple[Kind, str], Note] = field(default_factory=dict)
 
     def note(

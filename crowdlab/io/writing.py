@@ -12,6 +12,7 @@ from crowdlab.core.records import GOLD, Judgment, Unit
 from crowdlab.io.formats import WRITERS, find
 from crowdlab.io.formats.output import Output, Writer, file_names
 from crowdlab.io.formats.table.writing import write_csv
+from crowdlab.io.live_label_studio import Project, is_address
 from crowdlab.storage.files import PathLike, staged
 
 if TYPE_CHECKING:
@@ -27,7 +28,11 @@ def write(result: Consensus | Corpus, path: PathLike, to: str | None = None) -> 
     entry for each. What the format cannot hold is logged.
     """
     writer = writer_for(path, to)
-    output = Output(_answers(result, writer), isinstance(result, Consensus))
+    corpus = result.corpus if isinstance(result, Consensus) else result
+    output = Output(_answers(result, writer), isinstance(result, Consensus), corpus.report)
+    if is_address(path):
+        log.info("%s", Project(str(path)).send(output))
+        return
     if not writer.several:
         output.note_unanswered()
     with staged(path) as place:

@@ -174,6 +174,11 @@ def tasks(args: Namespace) -> None:
     with _open(args) as job:
         count = write_tasks(job, args.output, args.platform, args.round)
         log.info(f"Wrote {count:,} tasks to {args.output}.")
+        if args.platform == "label-studio":
+            log.info(
+                "Label Studio takes one annotation a task, unless the project's "
+                "maximum_annotations is set to more."
+            )
         print(platform_setup(job, args.platform))
 
 

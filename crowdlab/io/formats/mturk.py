@@ -94,6 +94,7 @@ def _assignment(row: Json, columns: Columns) -> _Assignment:
         status="rejected" if name(cell("Reject")) else status_of(cell("AssignmentStatus")),
         time=values.moment(cell("SubmitTime")),
         seconds=values.number(cell("WorkTimeInSeconds"), "WorkTimeInSeconds"),
+        row=row,
     )
     if answer.worker is None:
         raise InputError("the row has no WorkerId. Remove it, or download the results again.")

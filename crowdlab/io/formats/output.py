@@ -12,6 +12,7 @@ from crowdlab.core.records import Judgment, Link, Span, Unit
 from crowdlab.core.tags import TagSet, paint
 from crowdlab.core.text import Tokens
 from crowdlab.io.lines import dump
+from crowdlab.io.report import LoadReport
 from crowdlab.io.tokens import tokens_for
 
 
@@ -24,6 +25,7 @@ class Output:
 
     units: Sequence[tuple[Unit, tuple[Judgment, ...]]]
     merged: bool
+    report: LoadReport | None = None  # of the read that the units came from
     losses: Counter[str] = field(default_factory=Counter)
 
     def answers(self) -> Iterator[tuple[Unit, Judgment]]:

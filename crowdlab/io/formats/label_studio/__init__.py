@@ -8,7 +8,7 @@ from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
 from crowdlab.io.files.columns import Columns, plain
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.label_studio.writing import UNIT_ID, write
+from crowdlab.io.formats.label_studio.writing import UNIT_ID, TextTag, write
 from crowdlab.io.formats.output import Writer
 from crowdlab.io.load import Load, text_field
 from crowdlab.io.records import (
@@ -64,6 +64,9 @@ def read(file: File, load: Load) -> Iterator[Record]:
     targets = list(dict.fromkeys(target for _, by in answers for target in by)) or [None]
     for target in targets:
         key = text_field([(data, by.get(target, [])) for data, by in answers], load, target)
+        controls = {m.label or "": m.layer for _, by in answers for m in by.get(target, [])}
+        tag = TextTag(target or "text", key, {k: v for k, v in controls.items() if v})
+        load.report.text_tags.setdefault(tag.name, tag)
         for place, (data, record, marks) in tasks:
             with located(place):
                 text = load.resolve(text_of(data, key))

@@ -1,8 +1,10 @@
 """Label Studio tasks with predictions, and the project configuration that they fit."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import ClassVar
 from xml.sax.saxutils import quoteattr
 
 from crowdlab.core.records import Judgment, Unit
@@ -11,54 +13,82 @@ from crowdlab.io.lines import as_json, dump
 from crowdlab.io.values import Json
 
 CONTROL, TARGET = "label", "text"
-"""The names of the Labels and Text tags in written tasks, as in Label Studio's own template."""
+"""The names of the Labels and Text tags in Label Studio's own template."""
 UNIT_ID = "unit_id"
 """The data field that carries a unit's id, since Label Studio renumbers tasks."""
 
 
+@dataclass(frozen=True)
+class TextTag:
+    """A project's Text tag, with the data field that it shows and the control of each label."""
+
+    ANY: ClassVar[str] = ""  # among the controls, stands for every label that is not listed
+
+    name: str
+    field: str
+    controls: dict[str, str]
+
+    def control(self, label: str) -> str:
+        first = next(iter(self.controls.values()), CONTROL)
+        return self.controls.get(label, self.controls.get(self.ANY, first))
+
+
 def write(output: Output, path: Path) -> None:
-    tasks = (
-        {
-            "data": {TARGET: unit.text, UNIT_ID: unit.id},
-            "predictions": [_prediction(output, unit, answer) for answer in answers],
-        }
-        for unit, answers in output.units
-    )
+    """With the names of the project that the units came from, if they came from one."""
+    tags = list(output.report.text_tags.values()) if output.report else []
+    tags = tags or [TextTag(TARGET, TARGET, {})]
+    tasks = (_task(output, unit, answers, tags) for unit, answers in output.units)
     path.write_bytes(b"[\n" + b",\n".join(dump(task).rstrip() for task in tasks) + b"\n]\n")
 
 
-def _prediction(output: Output, unit: Unit, answer: Judgment) -> Json:
+def _task(output: Output, unit: Unit, answers: Iterable[Judgment], tags: list[TextTag]) -> Json:
+    tag = next((each for each in tags if unit.id.endswith(f":{each.name}")), tags[0])
+    return {
+        "data": {**(unit.meta or {}), tag.field: unit.text, UNIT_ID: unit.id},
+        "predictions": [
+            {"model_version": answer.worker} | scored(results(output, unit.text, answer, tag))
+            for answer in answers
+        ],
+    }
+
+
+def results(
+    output: Output, text: str, answer: Judgment, tag: TextTag, id_prefix: str = "s"
+) -> list[Json]:
     spans, links = output.contiguous(answer)
-    result: list[Json] = [
+    regions: list[Json] = [
         {
-            "id": f"s{number}",
-            "from_name": CONTROL,
-            "to_name": TARGET,
+            "id": f"{id_prefix}{number}",
+            "from_name": tag.control(span.label),
+            "to_name": tag.name,
             "type": "labels",
             "value": {
                 "start": span.start,
                 "end": span.end,
-                "text": span.covered(unit.text),
+                "text": span.covered(text),
                 "labels": [span.label],
             },
-            **({} if span.confidence is None else {"score": span.confidence}),
+            **({} if span.confidence is None else {"score": float(span.confidence)}),
             **({"meta": {"text": [as_json(span.meta)]}} if span.meta else {}),
         }
         for number, span in enumerate(spans)
     ]
-    result += [
+    return regions + [
         {
             "type": "relation",
-            "from_id": f"s{link.head}",
-            "to_id": f"s{link.tail}",
+            "from_id": f"{id_prefix}{link.head}",
+            "to_id": f"{id_prefix}{link.tail}",
             "direction": "right",
             "labels": [link.label],
         }
         for link in links
     ]
-    scores = [span.confidence for span in spans if span.confidence is not None]
-    prediction = {"model_version": answer.worker, "result": result}
-    return prediction | {"score": fmean(scores)} if scores else prediction
+
+
+def scored(result: list[Json]) -> Json:
+    """A prediction's result, with the mean of its spans' scores."""
+    scores = [item["score"] for item in result if "score" in item]
+    return {"result": result} | ({"score": fmean(scores)} if scores else {})
 
 
 def labelling_config(labels: Iterable[str], link_labels: Iterable[str] = ()) -> str:

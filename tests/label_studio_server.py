@@ -1,0 +1,94 @@
+"""A real Label Studio for the tests. Run this file once to install it in the user's cache folder.
+
+It has a virtual environment of its own, because its pins clash with crowdlab's.
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pooch
+
+VERSION = "1.23.2"
+HOME = pooch.os_cache("crowdlab-tests") / f"label-studio-{VERSION}"
+MIGRATED = HOME / "migrated"  # a first start takes two minutes, so every run copies its database
+OWNER, PASSWORD, KEY = "owner@example.org", "only-for-these-tests", "0123456789abcdef" * 2
+NO_OUTSIDE_CALLS = {
+    "COLLECT_ANALYTICS": "false",
+    "LATEST_VERSION_CHECK": "false",
+    "FEATURE_FLAGS_OFFLINE": "true",
+    "SENTRY_DSN": "",
+    "FRONTEND_SENTRY_DSN": "",
+}
+
+
+def install():
+    if MIGRATED.exists():
+        return
+    subprocess.run([sys.executable, "-m", "venv", HOME / "venv"], check=True)
+    pip = [HOME / "venv/bin/python", "-m", "pip", "install", "--quiet", "--no-compile"]
+    subprocess.run([*pip, f"label-studio=={VERSION}"], check=True)
+    unfinished = HOME / "migrating"
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir()
+    with running(unfinished):
+        pass
+    unfinished.rename(MIGRATED)
+
+
+@contextmanager
+def running(data: Path):
+    """Yield the address of a server that keeps its database in `data`."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    command = [HOME / "venv/bin/label-studio", "start", "--no-browser"]
+    command += ["--internal-host", "127.0.0.1", "--port", str(port), "--enable-legacy-api-token"]
+    command += ["--username", OWNER, "--password", PASSWORD, "--user-token", KEY]
+    own = {"LABEL_STUDIO_BASE_DATA_DIR": str(data), "HOME": str(data), "PATH": os.environ["PATH"]}
+    address, log = f"http://127.0.0.1:{port}", data / "server.log"
+    with log.open("w") as out:
+        server = subprocess.Popen(
+            command, env=own | NO_OUTSIDE_CALLS, cwd=data, stdout=out, stderr=out
+        )
+    try:
+        deadline = time.monotonic() + 1200
+        while not _answers(address):
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"Label Studio did not start:\n{log.read_text()[-3000:]}")
+            time.sleep(0.5)
+        yield address
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def _answers(address):
+    try:
+        return httpx.get(f"{address}/health", follow_redirects=True).is_success
+    except httpx.TransportError:
+        return False
+
+
+def sign_up(address, email):
+    """A client that is signed in as a new user."""
+    client = httpx.Client(base_url=address, timeout=120)
+    client.get("/user/signup/")
+    form = {"email": email, "password": PASSWORD}
+    answer = client.post(
+        "/user/signup/", data=form | {"csrfmiddlewaretoken": client.cookies["csrftoken"]}
+    )
+    assert answer.is_redirect, answer.text
+    token = client.get("/api/current-user/token").json()["token"]
+    client.close()
+    return httpx.Client(base_url=address, headers={"Authorization": f"Token {token}"}, timeout=120)
+
+
+if __name__ == "__main__":
+    install()

@@ -1,0 +1,196 @@
+import csv
+import json
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import crowdlab
+from crowdlab import Corpus, Judgment, Span, Unit
+from crowdlab.cli import main
+from crowdlab.datasets.simulate import SimulatedWorker, make_crowd, simulate
+from crowdlab.workers.chance import compare_with_chance
+
+CROWD = {"careful": 4, "lazy": 2, "sloppy": 2, "confused": 2, "spammer": 2}
+HEADER = ["HITId", "AssignmentId", "WorkerId", "AssignmentStatus", "WorkTimeInSeconds"]
+HEADER += ["Input.text", "Answer.taskAnswers", "Approve", "Reject"]
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return crowdlab.read("sample")
+
+
+def crowded(sample, *extra, seed=0, per_unit=5, **kinds):
+    crowd = (*make_crowd(seed=seed, **(kinds or CROWD)), *extra)
+    return crowd, simulate(sample, crowd, per_unit=per_unit, seed=seed).without_gold()
+
+
+def batch(corpus):
+    rows = []
+    for unit in corpus:
+        for each in unit.judgments:
+            spans = [
+                {"startOffset": s.start, "endOffset": s.end, "label": s.label} for s in each.spans
+            ]
+            answer = json.dumps([{"spans": {"entities": spans}}])
+            start = [unit.id, f"{unit.id}-{each.worker}", each.worker, "Submitted", each.seconds]
+            rows.append(dict(zip(HEADER, [*start, unit.text, answer, "", ""], strict=True)))
+    return rows
+
+
+def save(rows, path):
+    with path.open("w", encoding="utf-8", newline="") as out:
+        writer = csv.DictWriter(out, HEADER)
+        writer.writeheader()
+        writer.writerows(rows)
+    return str(path)
+
+
+def sheet_for(*inputs, folder, options=()):
+    assert main(["approve", *inputs, *options, "-o", str(folder / "sheet.csv")]) == 0
+    with (folder / "sheet.csv").open(encoding="utf-8", newline="") as sheet:
+        return list(csv.DictReader(sheet))
+
+
+def with_verdict(corpus, verdict):
+    workers = crowdlab.approve(corpus).workers
+    return set(workers.index[workers["verdict"] == verdict])
+
+
+def answering(corpus, worker, spans_of):
+    """With one more worker, who does every text."""
+    return Corpus(
+        replace(unit, judgments=(*unit.judgments, Judgment(worker, tuple(spans_of(unit)))))
+        for unit in corpus
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_planted_spammers_are_rejected_and_every_honest_worker_is_approved(sample, seed):
+    crowd, corpus = crowded(sample, seed=seed)
+    verdicts = crowdlab.approve(corpus).workers["verdict"].to_dict()
+    assert verdicts == {w.name: "reject" if w.kind == "spammer" else "approve" for w in crowd}
+
+
+def test_the_sheet_is_the_batch_with_a_mark_and_a_reason_on_each_row(sample, tmp_path):
+    crowd, corpus = crowded(sample)
+    spammers = {each.name for each in crowd if each.kind == "spammer"}
+    rows = batch(corpus)
+    sheet = sheet_for(save(rows, tmp_path / "batch.csv"), folder=tmp_path)
+    assert list(sheet[0]) == [*HEADER, "Reason"]
+    for before, after in zip(rows, sheet, strict=True):
+        assert all(after[column] == str(before[column]) for column in HEADER[:-2])
+        assert after["Reason"].endswith(".")
+        marks = ("", after["Reason"]) if after["WorkerId"] in spammers else ("x", "")
+        assert (after["Approve"], after["Reject"]) == marks
+        assert not any(each.name in after["Reason"] for each in crowd)
+
+
+def test_earlier_decisions_stand_and_a_second_download_adds_no_row(sample, tmp_path):
+    crowd, corpus = crowded(sample)
+    rows = batch(corpus)
+    older = save(rows, tmp_path / "older.csv")
+    honest = [row for row in rows if row["WorkerId"] == crowd[0].name]
+    spam = [row for row in rows if row["WorkerId"] == crowd[-1].name]
+    honest[0]["AssignmentStatus"], honest[1]["Reject"] = "Rejected", "Late."
+    spam[0]["AssignmentStatus"], spam[1]["Approve"] = "Approved", "x"
+    sheet = sheet_for(save(rows, tmp_path / "newer.csv"), older, folder=tmp_path)
+    marks = {row["AssignmentId"]: (row["Approve"], row["Reject"]) for row in sheet}
+    assert len(sheet) == len(rows)
+    decided = [marks[row["AssignmentId"]] for row in (*honest[:3], *spam[:2])]
+    assert decided == [("", ""), ("", "Late."), ("x", ""), ("", ""), ("x", "")]
+
+
+def test_renamed_workers_keep_their_ids_and_dropped_ones_are_left_to_the_owner(sample, tmp_path):
+    options = ["--worker-names", "w01=first", "--drop-worker", "w02"]
+    rows = save(batch(crowded(sample)[1]), tmp_path / "batch.csv")
+    sheet = sheet_for(rows, folder=tmp_path, options=options)
+    marks = {(row["WorkerId"], row["Approve"]) for row in sheet if row["WorkerId"] < "w03"}
+    assert marks == {("w01", "x"), ("w02", "")}
+    assert not any(row["Reject"] for row in sheet if row["WorkerId"] == "w02")
+
+
+@pytest.mark.parametrize(
+    "spans_of",
+    [
+        lambda unit: [],
+        lambda unit: [Span(0, len(unit.text), "MED_NAME")],
+        lambda unit: [Span(len(unit.text) - 1, len(unit.text), "MED_NAME")],
+    ],
+    ids=["nothing", "everything", "the last character"],
+)
+def test_answers_that_ignore_the_text_are_rejected_but_not_on_a_few_texts(sample, spans_of):
+    _, corpus = crowded(sample, careful=5)
+    assert with_verdict(answering(corpus, "idle", spans_of), "reject") == {"idle"}
+    few = Corpus([*answering(corpus[:5], "idle", spans_of), *corpus[5:]])
+    assert with_verdict(few, "reject") == set()
+    assert with_verdict(few, "undecided") == {"idle"}
+
+
+def test_poor_or_quick_work_that_shows_reading_is_never_rejected(sample):
+    odd = [
+        SimulatedWorker("sparse", skip=0.5, miss=0.7, pace=0.1),
+        SimulatedWorker("generous", spurious=0.5, pace=0.1),
+        SimulatedWorker("mislabels", confuse=1.0, boundary=1.0, pace=0.1),
+    ]
+    for seed in range(5):
+        assert with_verdict(crowded(sample, *odd, seed=seed, careful=4)[1], "reject") == set()
+
+
+def test_two_people_who_disagree_prove_nothing_until_there_is_gold(sample):
+    crowd = make_crowd(careful=1, spammer=1)
+    corpus = simulate(sample, crowd, per_unit=2)
+    assert with_verdict(corpus.without_gold(), "undecided") == {"w01", "w02"}
+    assert with_verdict(corpus, "reject") == {"w02"}
+
+
+def test_a_majority_of_spammers_costs_no_honest_worker_their_pay(sample):
+    crowd, corpus = crowded(sample, careful=3, lazy=1, spammer=6)
+    assert with_verdict(corpus, "reject") == {w.name for w in crowd if w.kind == "spammer"}
+
+
+def test_a_copier_and_their_source_are_left_to_the_owner(sample):
+    crowd, corpus = crowded(sample, sloppy=5, copier=1)
+    assert with_verdict(corpus, "undecided") == {crowd[-1].name, crowd[-1].copies}
+
+
+def test_work_with_nothing_to_compare_is_left_to_the_owner(sample):
+    _, corpus = crowded(sample, per_unit=1)
+    assert with_verdict(corpus, "undecided") == set(corpus.workers)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=9))
+def test_chance_is_the_mean_over_every_place_that_a_mark_could_have(cells):
+    own, right = (
+        tuple(Span(2 * i, 2 * i + 1, "A") for i, cell in enumerate(cells) if cell[side])
+        for side in (0, 1)
+    )
+    corpus = Corpus([Unit("1", "a " * len(cells), (Judgment("w", own),))])
+    row = compare_with_chance(corpus, {"1": right}, []).loc["w"]
+    marked, target = np.array(cells).T
+    padded = [False, *marked, False]
+    runs = [
+        (start, end)
+        for start, end in product(range(len(cells) + 1), repeat=2)
+        if start < end and marked[start:end].all() and not (padded[start] or padded[end + 1])
+    ]
+    lucky = sum(
+        np.mean([target[at : at + end - start].any() for at in range(len(cells) - end + start + 1)])
+        for start, end in runs
+    )
+    hit = sum(target[start:end].any() for start, end in runs)
+    assert list(row[["marks", "marks_hit", "marks_lucky"]]) == pytest.approx(
+        [len(runs), hit, lucky]
+    )
+
+
+@pytest.mark.real_data
+def test_nobody_is_rejected_in_a_real_batch_where_people_hardly_agree(exports_folder):
+    corpus = crowdlab.read(exports_folder / "mturk" / "cast-snippets-regular.csv")
+    approval = crowdlab.approve(corpus)
+    assert len(approval.sheet) == approval.workers["assignments"].sum() == 300
+    assert set(approval.workers["verdict"]) == {"approve", "undecided"}
