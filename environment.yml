@@ -8,6 +8,7 @@ dependencies:
   - python>=3.11,<3.14
   - altair>=5.5
   - anywidget>=0.9.18
+  - filelock>=3.13
   - ipywidgets>=8.1
   - jupyterlab>=4.3
   - natsort>=8.4

@@ -1,6 +1,6 @@
 """Tokens and sentences as code-point ranges of the unchanged text, in any script."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -54,6 +54,19 @@ def split_sentences(text: str) -> list[tuple[int, int]]:
     ]
     ranges = (trim(text, *pair) for pair in zip([0, *cuts], [*cuts, len(text)], strict=True))
     return [(start, end) for start, end in ranges if start < end]
+
+
+def merge(text: str, ranges: Iterable[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
+    """Ranges in order and trimmed; those that overlap or have only white space between are one."""
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(trim(text, *each) for each in ranges):
+        if start == end:
+            continue
+        if merged and not text[merged[-1][1] : start].strip():
+            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
+        else:
+            merged.append((start, end))
+    return tuple(merged)
 
 
 def trim(text: str, start: int, end: int) -> tuple[int, int]:

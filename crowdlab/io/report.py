@@ -55,6 +55,7 @@ class LoadReport:
     assignments: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     text_tags: dict[str, "TextTag"] = field(default_factory=dict)
     _notes: dict[tuple[Kind, str], Note] = field(default_factory=dict)
+    declined: dict[str, set[str]] = field(default_factory=dict)  # who skipped or rejected a unit
 
     def note(
         self, kind: Kind, what: str, example: object = "", *, count: int = 1, spans: int = 0

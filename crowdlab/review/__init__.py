@@ -3,7 +3,7 @@
 from crowdlab.review.comparison import Comparison, Selection
 from crowdlab.review.disputes import Candidate, Dispute
 from crowdlab.review.passage import Passage, Row
-from crowdlab.review.planning import next_judgments, quality_curve
+from crowdlab.review.planning import next_judgments, quality_curve, write_tasks
 from crowdlab.review.session import Review, known_answers
 
 __all__ = [
@@ -17,4 +17,5 @@ __all__ = [
     "known_answers",
     "next_judgments",
     "quality_curve",
+    "write_tasks",
 ]

@@ -1,50 +1,99 @@
-"""A reviewer's decision, and how decisions overrule a consensus."""
+"""A reviewer's decision: what it says, and how it finds its text again in a later export."""
 
 import hashlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Range, Span, Unit
 
 PROVENANCE = "provenance"
 """The key of `Span.meta` that says how a span came to be in the final labels."""
 
+Linked = tuple[str, Span, Span]
+"""A link's label, head and tail, as `Judgment.linked` gives them."""
 
-@dataclass(frozen=True)
-class Decision:
-    """From now on, the spans that reach into `place` are exactly `spans`.
 
-    Every action is stored in this one form, so a refit cannot change what was decided.
-    """
+class Anchor(NamedTuple):
+    """The unit that an edit is about: it was number `copy` of `copies` units with this text."""
 
     unit: str
     text_sha256: str
-    action: str
-    subject: str  # what the action was about, in words
+    copy: int = 0
+    copies: int = 1
+
+
+@dataclass(frozen=True)
+class Edit:
+    """From now on, the spans that reach into `place` are exactly `spans`.
+
+    Every action is stored in this one form, so a refit cannot change what was decided. `checked`
+    is the range that the reviewer read and vouched for as a whole, if any. With `links`, the links
+    that have an end in `place` are exactly these; None leaves them to the method.
+    """
+
+    anchor: Anchor
     place: Range
     spans: tuple[Span, ...]
+    checked: Range | None = None
+    links: tuple[Linked, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One entry in the list, with one undo, however many places it edits."""
+
+    action: str
+    subject: str  # what the action was about, in words
+    edits: tuple[Edit, ...]
     time: str
-
-    @property
-    def closes(self) -> bool:
-        """Whether the reviewer vouched for the whole place, and not only for one span in it."""
-        return self.action in ("confirm", "take")
+    sampled: bool = False  # made while checking the random sample
+    label_names: Mapping[str, str] = field(default_factory=dict)  # the renaming then in force
 
 
-def fingerprint(text: str) -> str:
-    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
+class TextIndex:
+    """Finds units by their text. Ids alone will not do: a table without any numbers its rows."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus = corpus
+        self.positions: dict[str, list[int]] = defaultdict(list)
+        for position, unit in enumerate(corpus):
+            for sha in {fingerprint(unit), fingerprint(unit, context=False)}:
+                self.positions[sha].append(position)
+
+    def anchor(self, position: int) -> Anchor:
+        unit = self.corpus.units[position]
+        copies = self.positions[sha := fingerprint(unit)]
+        return Anchor(unit.id, sha, copies.index(position), len(copies))
+
+    def find(self, anchor: Anchor) -> int | None:
+        """Among units with the same text, their own ids decide, and otherwise their order."""
+        ids = {self.corpus.units[p].id: p for p in self.positions.get(anchor.text_sha256, ())}
+        row_numbers = all(unit == str(position + 1) for unit, position in ids.items())
+        if len(ids) == anchor.copies and (row_numbers or anchor.unit not in ids):
+            return list(ids.values())[anchor.copy]
+        return ids.get(anchor.unit)
 
 
-def overrule(spans: Iterable[Span], decisions: Sequence[Decision]) -> tuple[Span, ...]:
-    """One unit's spans after its decisions, of which the later prevail."""
+def fingerprint(unit: Unit, context: bool = True) -> str:
+    """The hash of its text, and of the question that was asked about it, if there is one."""
+    asked = (unit.meta or {}).get("context") if context else None
+    content = unit.text if asked is None else f"{unit.text}\0{asked}"
+    return hashlib.sha256(content.encode("utf-8", "surrogatepass")).hexdigest()
+
+
+def overrule(spans: Iterable[Span], edits: Sequence[Edit]) -> tuple[Span, ...]:
+    """One unit's spans after its edits, of which the later prevail."""
     decided: list[Span] = []
-    for decision in decisions:
-        start, end = decision.place
+    for edit in edits:
+        start, end = edit.place
         decided = [span for span in decided if span.end <= start or end <= span.start]
-        decided += decision.spans
+        decided += edit.spans
     # A span reaches no place if as many places end before it as start before its end.
-    starts, ends = (sorted(each.place[side] for each in decisions) for side in (0, 1))
+    starts, ends = (sorted(each.place[side] for each in edits) for side in (0, 1))
     free = (s for s in spans if bisect_right(ends, s.start) == bisect_left(starts, s.end))
     return tuple(sorted([*free, *decided]))
 

@@ -1,6 +1,6 @@
 """The passages that are worth a reviewer's time, each with every span proposed in it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Span
 from crowdlab.decode.doubt import find_doubts
 from crowdlab.metrics.passages import Passages
-from crowdlab.review.decisions import Decision, provenance_of
+from crowdlab.review.decisions import Edit, provenance_of
 from crowdlab.review.passage import Passage, reaching
 
 
@@ -35,7 +36,7 @@ class Dispute:
 
 
 def list_candidates(
-    passage: Passage, modelled: Sequence[Span], decisions: Sequence[Decision]
+    passage: Passage, modelled: Sequence[Span], edits: Sequence[Edit]
 ) -> tuple[Candidate, ...]:
     """The passage's first row is the answer now; `modelled` is the model's own for the unit."""
     answer, *workers = passage.rows
@@ -51,7 +52,7 @@ def list_candidates(
             span in chosen,
             provenance_of(chosen[span]) is not None
             if span in chosen
-            else any(reaching([span], each.place) for each in decisions),
+            else any(reaching([span], each.place) for each in edits),
         )
         for span in sorted(proposed)
     )
@@ -60,7 +61,9 @@ def list_candidates(
 _WORTH_A_LOOK = 0.3  # the doubt at which a passage is queued although its workers all agree
 
 
-def rank_passages(consensus: Consensus, decisions: Iterable[Decision] = ()) -> pd.DataFrame:
+def rank_passages(
+    consensus: Consensus, edits: Mapping[int, Sequence[Edit]] | None = None
+) -> pd.DataFrame:
     """`position`, `id`, `start`, `end` and `value`, the doubt that no decision has settled.
 
     A passage is queued if its workers differ from each other or from the answer, if the model is
@@ -69,7 +72,7 @@ def rank_passages(consensus: Consensus, decisions: Iterable[Decision] = ()) -> p
     corpus, doubts = consensus.corpus, find_doubts(consensus)
     passages = Passages(corpus)
     places = pd.DataFrame(
-        [(corpus.positions[each.unit], *each.place) for each in decisions],
+        [(position, *each.place) for position, own in (edits or {}).items() for each in own],
         columns=["position", "low", "high"],
         dtype=np.int64,
     )
@@ -82,7 +85,13 @@ def rank_passages(consensus: Consensus, decisions: Iterable[Decision] = ()) -> p
     queued[passage[doubts["split"]]] = True
     queued[passages.touched(places["position"], places["low"], places["high"])[1]] = True
 
-    ids = np.array([unit.id for unit in corpus], object)[passages.position]
-    columns = {"position": passages.position, "id": ids, "start": passages.start}
-    queue = pd.DataFrame(columns | {"end": passages.end, "value": value})[queued]
+    queue = list_passages(corpus, passages, np.flatnonzero(queued)).assign(value=value[queued])
     return queue.sort_values("value", ascending=False, kind="stable", ignore_index=True)
+
+
+def list_passages(corpus: Corpus, passages: Passages, numbers: np.ndarray) -> pd.DataFrame:
+    """The `position`, `id`, `start` and `end` of these passages."""
+    position = passages.position[numbers]
+    ids = np.array([corpus.units[each].id for each in position], object)
+    edges = {"start": passages.start[numbers], "end": passages.end[numbers]}
+    return pd.DataFrame({"position": position, "id": ids, **edges})

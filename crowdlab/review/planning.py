@@ -1,8 +1,10 @@
 """How many judgments a unit is worth, and who should give the next ones."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,8 +15,12 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known
 from crowdlab.decode.doubt import find_doubts
+from crowdlab.io.formats.label_studio.writing import UNIT_ID
+from crowdlab.io.formats.table.writing import guard
+from crowdlab.io.lines import dump
 from crowdlab.metrics import Match, evaluate, usual_match
 from crowdlab.metrics.scores import document_numbers
+from crowdlab.storage.files import PathLike, staged
 from crowdlab.workers import WorkerAnalysis
 
 _STEPS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100)
@@ -90,7 +96,8 @@ def next_judgments(
 
     Units that nobody judged come first, then those with the most doubt for each judgment that
     they have; `known` ones need none. `expected_f1` is a cautious estimate of the worker's F1 on
-    the labels in doubt. Flagged spammers and copiers are passed over. `per_worker` caps the load.
+    the labels in doubt. Flagged spammers and copiers are passed over, and so is whoever skipped
+    or rejected the unit. `per_worker` caps the load.
     """
     for name, most in {"limit": limit, "per_worker": per_worker}.items():
         if most is not None and most < 1:
@@ -103,13 +110,15 @@ def next_judgments(
     order = np.argsort(-need, kind="stable").tolist()
     wanted = [p for p in order if need[p] > 0 and corpus[p].id not in (known or {})][:limit]
 
+    declined = corpus.report.declined if corpus.report else {}
     load, rows = Counter[str](), []
     for position in wanted:
         unit = corpus.units[position]
         weights = doubts[doubts["position"] == position].groupby("label")["doubt"].sum()
         weights = weights.reindex(skill.columns, fill_value=0) + 1e-9
         busy = [name for name, count in load.items() if count == per_worker]
-        free = skill.drop([*busy, *(each.worker for each in unit.judgments)], errors="ignore")
+        seen = [*(each.worker for each in unit.judgments), *declined.get(unit.id, ())]
+        free = skill.drop([*busy, *seen], errors="ignore")
         expected = free.fillna(0) @ (weights / weights.sum())
         reason = (
             f"Most doubt is about {weights.idxmax()}." if sizes[position] else "Not judged yet."
@@ -122,6 +131,44 @@ def next_judgments(
         rows.append((unit.id, sizes[position], doubt[position], *best))
     return pd.DataFrame(
         rows, columns=["id", "judgments", "doubt", "worker", "expected_f1", "reason"]
+    )
+
+
+def write_tasks(plan: pd.DataFrame, corpus: Corpus, path: PathLike) -> None:
+    """The units of `next_judgments` as tasks to import, each with `unit_id` and `assigned_to`.
+
+    The suffix chooses the form: .json for Label Studio, .jsonl for doccano and Prodigy, or .csv.
+    """
+    tasks = [
+        {"text": corpus[unit].text, UNIT_ID: unit, "assigned_to": "" if pd.isna(worker) else worker}
+        for unit, worker in zip(plan["id"], plan["worker"], strict=True)
+    ]
+    match Path(path).suffix.lower():
+        case ".json":
+            content = b"[\n" + b",\n".join(dump({"data": t}).rstrip() for t in tasks) + b"\n]\n"
+        case ".jsonl":
+            content = b"".join(map(dump, tasks))
+        case ".csv":
+            content = _as_csv(tasks)
+        case _:
+            raise InputError(
+                f"{path}: end the name with .json for Label Studio, .jsonl for doccano or Prodigy, "
+                "or .csv."
+            )
+    with staged(path) as place:
+        place.write_bytes(content)
+
+
+def _as_csv(tasks: list[dict[str, str]]) -> bytes:
+    """An apostrophe would shift every offset in the tool, so a cell that needs one is refused."""
+    for task in tasks:
+        if any(guard(cell) != cell and not re.fullmatch(r"-\d+", cell) for cell in task.values()):
+            raise InputError(
+                f"A spreadsheet would take part of unit {task[UNIT_ID]!r} for a formula. Save the "
+                "tasks as .json or .jsonl."
+            )
+    return (
+        pd.DataFrame(tasks, columns=["text", UNIT_ID, "assigned_to"]).to_csv(index=False).encode()
     )
 
 

@@ -1,6 +1,7 @@
-"""Reviewing a consensus: the queue, the reviewer's actions, the refit and the final labels."""
+"""Reviewing a consensus: the queue, the reviewer's actions, and the list of decisions."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -14,68 +15,111 @@ from crowdlab.core.errors import InputError, counted
 from crowdlab.core.records import Range, Span
 from crowdlab.core.text import trim
 from crowdlab.metrics import changes
-from crowdlab.review.decision_log import DecisionLog
+from crowdlab.metrics.passages import Passages
+from crowdlab.review.decision_file import DecisionFile, DecisionsInMemory
 from crowdlab.review.decisions import (
-    PROVENANCE,
     Decision,
-    fingerprint,
+    Edit,
+    TextIndex,
+    overrule,
     provenance_of,
     swap,
     vouched,
 )
-from crowdlab.review.disputes import Dispute, list_candidates, rank_passages
+from crowdlab.review.disputes import Dispute, list_candidates, list_passages, rank_passages
+from crowdlab.review.final_labels import Outcome, overrule_links, with_provenance
 from crowdlab.review.passage import Passage, Row, reaching
 from crowdlab.storage.files import PathLike
+
+log = logging.getLogger(__name__)
 
 
 class Review:
     """The fitted `model`'s answers, overruled by the decisions that are kept in the file `path`.
 
-    Each action is saved before it returns. `queue` has a row for each passage in doubt, the most
-    valuable first; its order holds until the next refit.
+    Each action is saved before it returns, and `final` always follows the file. What is proposed
+    to the reviewer holds still until the next `refit`, and so does the order of `queue`, which has
+    a row for each passage in doubt. `label_names` is the reading option, if it was used.
     """
 
-    def __init__(self, corpus: Corpus, model: Aggregator, path: PathLike | None = None) -> None:
-        self.corpus = corpus
-        self._log = DecisionLog(corpus, path)
-        self._adopt(model)
+    queue: pd.DataFrame
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        model: Aggregator,
+        path: PathLike | None = None,
+        *,
+        label_names: Mapping[str, str] | None = None,
+    ) -> None:
+        self.corpus, self._untaught, self._label_names = corpus, model, dict(label_names or {})
+        self._store = DecisionsInMemory() if path is None else DecisionFile(path)
+        self._index, self._passages = TextIndex(corpus), Passages(corpus)
+        self.outcome = Outcome(self._index, self._store.read(), label_names)
+        if self.outcome.stale:
+            log.warning(
+                f"{path}: {self.outcome.stale:,} of the decisions are about texts that "
+                f"{corpus.name} does not have. They are set aside, and stay in the file."
+            )
+        self._propose()
 
     def __repr__(self) -> str:
-        done, decisions = self.queue["done"].sum(), len(self._log.decisions)
+        done, decisions = self.queue["done"].sum(), len(self.outcome.decisions)
         return f"<Review: {done:,} of {len(self.queue):,} disputes done, {decisions:,} decisions>"
 
     @property
     def stale(self) -> int:
         """How many stored decisions are set aside, because their text has changed or is gone."""
-        return self._log.stale
+        return self.outcome.stale
+
+    @property
+    def unlearned(self) -> int:
+        """How many decisions were made or withdrawn since the proposals and the queue were."""
+        return len(self._learned ^ self.outcome.decisions.keys())
+
+    def sync(self) -> bool:
+        """Take in what other reviews wrote to the file. Tells whether anything changed."""
+        stored, before = self._store.read(), self.outcome
+        if stored == before.stored:
+            return False
+        self.outcome = Outcome(self._index, stored, self._label_names)
+        old, new = before.edits, self.outcome.edits
+        self._mark_done(p for p in old.keys() | new.keys() if old.get(p) != new.get(p))
+        return True
 
     def next_open(self, after: int = -1) -> int | None:
         """The rank of the next dispute that is not done, going round to the top if need be."""
+        self.sync()
         ranks = np.flatnonzero(~self.queue["done"])
         return int(ranks[ranks.searchsorted(after, "right") % len(ranks)]) if len(ranks) else None
 
     def dispute(self, rank: int) -> Dispute:
+        self.sync()
         if not 0 <= rank < len(self.queue):
             disputes = counted(len(self.queue), "disputes")
             raise InputError(f"The queue has {disputes}, and no rank {rank}.")
         position, start, end = (int(self.queue.at[rank, c]) for c in ("position", "start", "end"))
-        unit = self.corpus.units[position]
-        modelled = self._consensus.spans[position], self._consensus.links[position]
-        answer = Row("answer", "answer", *modelled).keeping(self._answer(position))
+        unit, edits = self.corpus.units[position], self.outcome.edits.get(position, [])
+        proposed = self._proposed.spans[position], self._proposed.links[position]
+        answer = Row("answer", "answer", *proposed).keeping(self.answer(position))
+        answer = answer._replace(links=overrule_links(answer.spans, answer.links, edits))
         passage = Passage.cut(position, replace(unit, gold=None), (start, end), [answer])
-        decisions = self._log.by_unit.get(unit.id, [])
-        candidates = list_candidates(passage, modelled[0], decisions)
+        candidates = list_candidates(passage, proposed[0], edits)
         return Dispute(int(rank), passage, candidates, bool(self.queue.at[rank, "done"]))
+
+    def answer(self, position: int) -> tuple[Span, ...]:
+        """A unit's spans as the reviewer sees them: the proposals, overruled by the decisions."""
+        return overrule(self._proposed.spans[position], self.outcome.edits.get(position, []))
 
     def accept(self, dispute: Dispute, span: Span) -> None:
         """Put the span in the answer, in place of its rivals."""
-        self._edit(dispute, "accept", None, vouched(span, "accepted"))
+        self._change(dispute, "accept", None, vouched(span, "accepted"))
 
     def reject(self, dispute: Dispute, span: Span) -> None:
-        self._edit(dispute, "reject", span, None)
+        self._change(dispute, "reject", span, None)
 
     def relabel(self, dispute: Dispute, span: Span, label: str) -> None:
-        self._edit(dispute, "relabel", span, vouched(replace(span, label=label), "relabelled"))
+        self._change(dispute, "relabel", span, vouched(replace(span, label=label), "relabelled"))
 
     def redraw(
         self,
@@ -93,7 +137,7 @@ class Review:
         new.check(len(text))
         if not fragments:
             new = Span(*trim(text, new.start, new.end), new.label)
-        self._edit(dispute, "redraw", span, vouched(new, "redrawn" if span else "drawn"))
+        self._change(dispute, "redraw", span, vouched(new, "redrawn" if span else "drawn"))
 
     def take(self, dispute: Dispute, worker: str) -> None:
         """Answer the passage as this worker did, and mark it done."""
@@ -106,111 +150,110 @@ class Review:
         """Vouch for the passage's answer as it stands, or for `spans`, and mark it done."""
         passage = dispute.passage
         if spans is None:
-            spans = reaching(self._answer(passage.position), (passage.start, passage.end))
+            spans = reaching(self.answer(passage.position), (passage.start, passage.end))
         sure = [vouched(span, provenance_of(span) or "confirmed") for span in spans]
         self._close(dispute, "confirm", passage.text.strip(), sure)
 
-    def undo(self) -> int | None:
-        """Withdraw the latest decision, even one from an earlier day. Gives its dispute's rank."""
-        if (decision := self._log.undo()) is None:
-            return None
-        self._mark_done([decision.unit])
-        own = self.queue[self.queue["id"] == decision.unit]
-        hit = own.index[(own["start"] < decision.place[1]) & (decision.place[0] < own["end"])]
-        return int(hit[0]) if len(hit) else None
-
-    def known(self) -> dict[str, tuple[Span, ...]]:
-        """What a refit is held to: the answer of each unit with a decision, as it stands."""
-        return self._log.answers(self._consensus)
-
-    def refit(self, progress: Progress | None = None) -> pd.DataFrame:
-        """Let the decisions correct the model. Gives the changes to the final labels."""
-        before = self.final()
-        self._adopt(self.model.clone().fit(self.corpus, known=self.known(), progress=progress))
-        return changes(before, self.final())
-
-    def final(self) -> Consensus:
-        """Every unit's answer. A span's `meta` has its `provenance` and whom it was `marked_by`."""
-        spans = [self._with_provenance(position) for position in range(len(self.corpus))]
-        links = list(self._consensus.links)
-        if known := self.known():
-            decided = [self.corpus.positions[unit] for unit in known]
-            relinked = self.model.predict(self.corpus.select(decided), known=known)
-            for position, own in zip(decided, relinked.links, strict=True):
-                links[position] = own
-        return Consensus(self.corpus, spans, links, self.model.name, notes=self._consensus.notes)
-
-    def history(self) -> pd.DataFrame:
-        """The decisions in force, oldest first."""
-        rows = [(d.time, d.unit, d.action, d.subject) for d in self._log.decisions.values()]
-        return pd.DataFrame(rows, columns=["time", "id", "action", "span"])
-
-    def _adopt(self, model: Aggregator) -> None:
-        consensus = model.predict(self.corpus)
-        self.queue = rank_passages(consensus, self._log.decisions.values()).assign(done=False)
-        self.model, self._consensus = model, consensus
-        self._mark_done(self._log.by_unit)
-
-    def _answer(self, position: int) -> tuple[Span, ...]:
-        return self._log.answer(self._consensus, position)
-
-    def _edit(self, dispute: Dispute, action: str, old: Span | None, new: Span | None) -> None:
-        unit = dispute.passage.unit
-        touched = [span for span in (old, new) if span is not None]
-        subject = f"{touched[-1].covered(unit.text)} ({touched[-1].label})"
-        ranges = [(span.start, span.end) for span in touched]
-        self._record(dispute, action, subject, ranges, [old] if old else [], [new] if new else [])
-
-    def _close(self, dispute: Dispute, action: str, subject: str, spans: list[Span]) -> None:
-        passage = dispute.passage
-        place = (passage.start, passage.end)
-        old = reaching(self._answer(passage.position), place)
-        ranges = [place, *((span.start, span.end) for span in spans)]
-        self._record(dispute, action, subject, ranges, old, spans)
-        self._mark_done([passage.unit.id])
-
-    def _record(
+    def edit(
         self,
-        dispute: Dispute,
-        action: str,
-        subject: str,
-        ranges: list[Range],
+        position: int,
         old: Sequence[Span],
         new: Sequence[Span],
-    ) -> None:
-        unit = dispute.passage.unit
+        checked: Range | None = None,
+    ) -> Edit:
+        """The edit that puts `new` in place of `old` in a unit's answer. Nothing is stored yet."""
+        unit = self.corpus.units[position]
         for span in (*old, *new):
             span.check(len(unit.text))
+        ranges = [(span.start, span.end) for span in (new if checked else (*old, *new))]
+        ranges += [checked] if checked else []
         place = min(start for start, _ in ranges), max(end for _, end in ranges)
-        spans = swap(unit, reaching(self._answer(dispute.passage.position), place), old, new)
+        spans = swap(unit, reaching(self.answer(position), place), old, new)
+        return Edit(self._index.anchor(position), place, spans, checked)
+
+    def decide(self, action: str, subject: str, edits: Iterable[Edit]) -> None:
+        """Store any number of edits as one decision, which one undo withdraws."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        decision = Decision(unit.id, fingerprint(unit.text), action, subject, place, spans, now)
-        self._log.add(decision)
+        self._store.add(Decision(action, subject, tuple(edits), now, False, self._label_names))
+        self.sync()
 
-    def _mark_done(self, units: Iterable[str]) -> None:
-        rows = self.queue.loc[self.queue["id"].isin(list(units)), ["id", "start", "end"]]
-        self.queue.loc[rows.index, "done"] = np.array(
-            [
-                any(
-                    each.closes and each.place[0] <= start and end <= each.place[1]
-                    for each in self._log.by_unit.get(unit, [])
-                )
-                for unit, start, end in rows.itertuples(index=False)
-            ],
-            bool,
-        )
+    def undo(self, number: int | None = None) -> int | None:
+        """Withdraw a decision of `history`, or else the latest. Gives its dispute's rank."""
+        self.sync()
+        number = next(reversed(self.outcome.decisions), None) if number is None else number
+        if number is None:
+            return None
+        rank = self.locate(number)
+        self._store.undo(number)
+        self.sync()
+        return rank
 
-    def _with_provenance(self, position: int) -> tuple[Span, ...]:
-        marks = {each.worker: set(each.spans) for each in self.corpus.units[position].judgments}
+    def locate(self, number: int) -> int:
+        """The rank of the passage that a decision is about. It joins the queue if it is not in."""
+        self.sync()
+        if number not in self.outcome.decisions:
+            raise InputError(f"Decision {number} is not in force. Choose one from the list.")
+        position, edit = self.outcome.first[number]
+        start = (edit.checked or edit.place)[0]
+        passage = self._passages.holding(np.array([position]), np.array([start]))
+        row = list_passages(self.corpus, self._passages, passage).assign(value=0.0, done=False)
+        same = (self.queue["position"] == position) & (self.queue["start"] == row.at[0, "start"])
+        if same.any():
+            return int(same.idxmax())
+        self.queue = pd.concat([self.queue, row], ignore_index=True)
+        self._mark_done([position])
+        return len(self.queue) - 1
 
-        def describe(span: Span) -> Span:
-            marked_by = [worker for worker, spans in marks.items() if span in spans]
-            provenance = provenance_of(span) or self.model.name
-            return replace(span, meta={PROVENANCE: provenance, "marked_by": marked_by})
+    def history(self) -> pd.DataFrame:
+        """The decisions in force by their numbers, oldest first. `id` is the first unit edited."""
+        self.sync()
+        return self.outcome.to_frame()
 
-        return tuple(map(describe, self._answer(position)))
+    def known(self) -> dict[str, tuple[Span, ...]]:
+        """The answer of each unit whose every passage is done."""
+        self.sync()
+        return dict(self.outcome.known)
+
+    def refit(self, progress: Progress | None = None) -> pd.DataFrame:
+        """Bring the proposals and the queue up to the decisions. Gives the spans that changed."""
+        self.sync()
+        before = self.outcome.overrule(self.model, self._proposed)
+        self._propose()
+        return changes(before, self.outcome.overrule(self.model, self._proposed))
+
+    def final(self, marked_by: bool = True) -> Consensus:
+        """Every unit's answer, once the model has learned from all the decisions.
+
+        A span's `meta` has its `provenance`, and with `marked_by` the workers who marked it.
+        """
+        self.sync()
+        return with_provenance(self.outcome.predict(self.outcome.teach(self._untaught)), marked_by)
+
+    def _propose(self) -> None:
+        model = self.outcome.teach(self._untaught)
+        self.model, self._proposed = model, model.predict(self.corpus)
+        self._learned = set(self.outcome.decisions)
+        self.queue = rank_passages(self._proposed, self.outcome.edits).assign(done=False)
+        self._mark_done(self.outcome.edits)
+
+    def _change(self, dispute: Dispute, action: str, old: Span | None, new: Span | None) -> None:
+        span, passage = new or old, dispute.passage
+        assert span
+        edit = self.edit(passage.position, [old] if old else [], [new] if new else [])
+        self.decide(action, f"{span.covered(passage.unit.text)} ({span.label})", [edit])
+
+    def _close(self, dispute: Dispute, action: str, subject: str, spans: list[Span]) -> None:
+        position, place = dispute.passage.position, (dispute.passage.start, dispute.passage.end)
+        old = reaching(self.answer(position), place)
+        self.decide(action, subject, [self.edit(position, old, spans, checked=place)])
+
+    def _mark_done(self, positions: Iterable[int]) -> None:
+        rows = self.queue[self.queue["position"].isin(list(positions))]
+        places = rows[["position", "start", "end"]].to_numpy().tolist()
+        done = [self.outcome.is_checked(position, (start, end)) for position, start, end in places]
+        self.queue.loc[rows.index, "done"] = np.array(done, bool)
 
 
 def known_answers(consensus: Consensus, path: PathLike) -> dict[str, tuple[Span, ...]]:
-    """The answer of each unit that has a decision in the file `path`, to pass as `known`."""
-    return DecisionLog(consensus.corpus, path).answers(consensus)
+    """The answer of each unit that the file `path` has checked in full, to pass as `known`."""
+    return Outcome(TextIndex(consensus.corpus), DecisionFile(path).read()).known

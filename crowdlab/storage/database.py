@@ -44,20 +44,18 @@ class FileFormat:
 class Database:
     """An open file, brought up to the newest version. A missing or empty one gets its tables.
 
-    Any thread may use it, one at a time.
+    Any thread may use it, one at a time. With `read_only`, an older file is left as it is, and a
+    copy in memory is brought up to date instead.
     """
 
-    def __init__(self, path: PathLike, file_format: FileFormat) -> None:
+    def __init__(self, path: PathLike, file_format: FileFormat, *, read_only: bool = False) -> None:
         self.path, self._format = Path(path).expanduser().resolve(), file_format
         self._lock = threading.RLock()
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with _explained(self.path):
-            self._connection = sqlite3.connect(
-                self.path, BUSY_TIMEOUT, isolation_level=None, check_same_thread=False
-            )
-        self._connection.row_factory = sqlite3.Row
+            self._connection = _connect(self.path)
         try:
-            self._migrate()
+            self._migrate(read_only)
             self.run("PRAGMA foreign_keys = ON")
         except BaseException:
             self.close()
@@ -109,10 +107,14 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
-    def _migrate(self) -> None:
+    def _migrate(self, in_memory: bool) -> None:
         scripts = self._format.migrations
         if self._version() == len(scripts):
             return
+        if in_memory:
+            with closing(self._connection) as file, _explained(self.path):
+                self._connection = _connect(":memory:")
+                file.backup(self._connection)
         with self.writing():
             for script in scripts[self._version() :]:  # another process may have been quicker
                 for statement in script.split(";\n"):  # `executescript` would commit first
@@ -132,6 +134,12 @@ class Database:
             raise InputError(f"{self.path} is not {self._format.name}. Check the name.")
         check_version(version, len(self._format.migrations), self.path)
         return int(version)
+
+
+def _connect(path: PathLike) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
+    connection.row_factory = sqlite3.Row
+    return connection
 
 
 @contextmanager

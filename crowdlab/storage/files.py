@@ -45,7 +45,7 @@ def staged(path: PathLike, *, replace_folder: bool = False) -> Iterator[Path]:
     once it has recognised the folder as its own earlier output.
     """
     target = Path(path).expanduser()
-    if _is_stream(target):  # it cannot be swapped, so it gets the finished output appended
+    if is_stream(target):  # it cannot be swapped, so it gets the finished output appended
         with tempfile.TemporaryDirectory() as folder:
             yield (new := Path(folder, "output"))
             with new.open("rb") as finished, target.open("ab") as stream:
@@ -73,7 +73,7 @@ def staged(path: PathLike, *, replace_folder: bool = False) -> Iterator[Path]:
         shutil.rmtree(stage, ignore_errors=True)
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """A pipe, a device, or a name for one of this process's open files, such as /dev/stdout."""
     if path.absolute().as_posix().startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
         return True

@@ -16,8 +16,8 @@ _HOMES = {
     "SpanView": "spans",
     "WorkersPanel": "panels.workers_panel",
     "TrainingBench": "panels.training_panel",
-    "Workspace": "panels.panel",
-    "open_workspace": "panels.panel",
+    "Workspace": "panels.project_panel",
+    "open_workspace": "panels.project_panel",
     "write_report": "html_report",
 }
 __all__ = list(_HOMES)

@@ -15,7 +15,6 @@ from markupsafe import Markup
 from nbconvert import HTMLExporter
 
 from crowdlab import __version__
-from crowdlab.core.errors import counted
 from crowdlab.lab.headless import read_notebook, run_notebook
 from crowdlab.metrics import Agreement
 from crowdlab.review import Comparison
@@ -51,16 +50,23 @@ def write_report(
 ) -> None:
     """Report on `source`, with the exclusions and decisions of a `workspace`, which is not changed.
 
-    `notebook` takes the place of the bundled report.ipynb, and gets the same parameters.
+    An empty `source` means the workspace's current project. `notebook` takes the place of the
+    bundled report.ipynb, and gets the same parameters.
     """
     template = read_notebook(Path(notebook or bundled("notebooks") / "report.ipynb"))
     with staged(output) as place, tempfile.TemporaryDirectory(prefix="crowdlab-") as scratch:
         folder = Path(scratch, "work")
         if workspace is not None:
             Workspace(workspace).copy_to(folder)
-        parameters = {"source": [*map(str, source)], "method": method, "folder": str(folder)}
-        executed = run_notebook(template, parameters | {"options": dict(options or {})}, scratch)
-        place.write_text(_page(executed, Path(source[0]).name), "utf-8")
+        parameters = {
+            "source": [*map(str, source)] or None,
+            "method": method,
+            "folder": str(folder),
+        }
+        executed = run_notebook(
+            template, parameters | {"options": dict(options) if options else None}, scratch
+        )
+        place.write_text(_page(executed, Workspace(folder).project), "utf-8")
 
 
 def _page(notebook: nbformat.NotebookNode, name: str) -> str:
@@ -98,13 +104,10 @@ def _belongs_on_paper(output: nbformat.NotebookNode) -> bool:
 
 
 def summary(work: Workspace) -> HTML:
-    facts = [f"Made by crowdlab {__version__} on {date.today()} with the method {work.method}."]
-    if work.excluded:
-        facts.append(f"Excluded workers: {', '.join(work.excluded)}.")
-    if work.known:
-        facts.append(f"A reviewer's decisions hold in {counted(len(work.known), 'units')}.")
-    sample = note(sections.SAMPLE_NOTICE) if work.sources == ["sample"] else None
-    return _section(muted(" ".join(facts)), sample, sections.load_report(work))
+    now = work.snapshot()
+    made = f"Made by crowdlab {__version__} on {date.today()}. {now.describe()}"
+    sample = note(sections.SAMPLE_NOTICE) if now.sources == ["sample"] else None
+    return _section(muted(made), sample, sections.load_report(now))
 
 
 def agreement(work: Workspace) -> HTML:
@@ -145,9 +148,13 @@ def disputes(work: Workspace, count: int = 10) -> HTML | SpanView:
 def scores(work: Workspace) -> HTML:
     methods = dict.fromkeys([work.method, "majority"])
     board = Comparison({name: work.fit(name).consensus for name in methods}).scoreboard()
-    versus = tag("h4", "Beside the majority vote"), sections.scoreboard(board, len(work.known))
+    versus = (
+        tag("h4", "Beside the majority vote"),
+        sections.scoreboard(board, len(work.snapshot().outcome.edits)),
+    )
     return _section(
-        sections.scores(work.consensus, len(work.known)), versus if len(board) > 1 else None
+        sections.scores(work.consensus, len(work.snapshot().outcome.edits)),
+        versus if len(board) > 1 else None,
     )
 
 

@@ -12,11 +12,11 @@ from crowdlab.aggregate.base import Aggregator
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, counted
 from crowdlab.core.records import Span, Unit
+from crowdlab.core.text import merge
 from crowdlab.review.decisions import provenance_of
 from crowdlab.ui.kit.markup import muted, note, tag
 from crowdlab.ui.spans import Passage, Row, Share
 from crowdlab.ui.spans.content import MARKED_NOTHING
-from crowdlab.ui.spans.selection import merge
 
 UNMARKED = "no worker marked this"
 _CONTEXT = 400  # characters on each side

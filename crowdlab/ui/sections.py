@@ -14,11 +14,11 @@ from crowdlab.core.consensus import Consensus
 from crowdlab.core.errors import counted
 from crowdlab.metrics import evaluate, intervals, usual_match
 from crowdlab.ui import charts
-from crowdlab.ui.kit.markup import chip, join, muted, note, tag, tiles
+from crowdlab.ui.kit.markup import button, chip, flow, join, muted, note, tag, tiles
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.kit.table import UNDEFINED, Cells, cell, columns, interval, percent, table
 from crowdlab.workers import WorkerAnalysis
-from crowdlab.workspace import Workspace
+from crowdlab.workspace import Snapshot
 
 MATCHES = {
     "exact": "A span is right only if its edges and label are exactly right.",
@@ -35,10 +35,12 @@ _MOST_IN_A_CHART = 30
 _MOST_SIDE_BY_SIDE = 50
 
 
-def load_report(work: Workspace) -> Markup:
+def load_report(snapshot: Snapshot) -> Markup:
     """What was read, and each repair, omission and assumption. Files go by their own names."""
-    corpus = work.loaded
-    folders = {str(Path(each).parent) + os.sep for each in work.inputs if Path(each).is_absolute()}
+    corpus = snapshot.loaded
+    folders = {
+        str(Path(each).parent) + os.sep for each in snapshot.inputs if Path(each).is_absolute()
+    }
 
     def example(row: pd.Series) -> Markup:
         words = row["example"]
@@ -139,6 +141,12 @@ def _busiest(units: pd.Series) -> tuple[list[str], Markup | None]:
 def _clickable(chart: Any) -> Markup:
     actions = zip(chart.data["description"], "worker:" + chart.data["worker"], strict=True)
     return chart_markup(chart, dict(actions))
+
+
+def restore_buttons(excluded: Sequence[str]) -> Markup | None:
+    """A click on an excluded worker gives the action `restore:NAME`."""
+    names = [button("Bring back ", tag("bdi", name), action=f"restore:{name}") for name in excluded]
+    return flow(tag("b", "Excluded workers"), names) if names else None
 
 
 def flag_chips(flags: str) -> Markup:

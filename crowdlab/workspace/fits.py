@@ -6,41 +6,46 @@ a fit is kept as an ordinary saved model, named after everything that it depends
 
 import hashlib
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from crowdlab import __version__, io
-from crowdlab.aggregate.base import Aggregator, Progress, aggregator
+from crowdlab.aggregate.base import Aggregator
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.core.records import Known
 
 WORTH_KEEPING = 5.0  # seconds
 KEPT_PER_METHOD = 4
 
 
 def fit_or_load(
-    method: str, corpus: Corpus, known: Known, folder: Path, progress: Progress | None
+    folder: Path, model: Aggregator, inputs: Callable[[], object], fit: Callable[[], Aggregator]
 ) -> Aggregator:
-    model = aggregator(method)
-    if any(folder.glob(f"{method}.*")):
-        with suppress(InputError):  # absent or damaged: fitting again gives the same model
-            return Aggregator.load(_place(model, corpus, known, folder))
+    """The result of `fit`, which depends only on the settings of `model` and on `inputs()`."""
+
+    def place() -> Path:
+        key = repr((__version__, model.get_params(), inputs())).encode()
+        return folder / f"{model.name}.{hashlib.sha256(key).hexdigest()[:16]}.safetensors"
+
+    if any(folder.glob(f"{model.name}.*")):
+        with suppress(InputError, OSError):  # absent or damaged: fitting again gives the same
+            kept = Aggregator.load(path := place())
+            path.touch()
+            return kept
     began = time.monotonic()
-    model.fit(corpus, known=known, progress=progress)
+    fitted = fit()
     if time.monotonic() - began >= WORTH_KEEPING:
         with suppress(OSError):
-            model.save(_place(model, corpus, known, folder))
-            by_age = sorted(folder.glob(f"{method}.*"), key=lambda path: path.stat().st_mtime)
+            fitted.save(place())
+            by_age = sorted(folder.glob(f"{model.name}.*"), key=lambda path: path.stat().st_mtime)
             for old in by_age[:-KEPT_PER_METHOD]:
                 old.unlink()
-    return model
+    return fitted
 
 
-def _place(model: Aggregator, corpus: Corpus, known: Known, folder: Path) -> Path:
-    """A name that changes with anything that the fit depends on."""
-    setup = (__version__, model.get_params(), corpus.labels, corpus.workers, sorted(known.items()))
-    digest = hashlib.sha256(repr(setup).encode())
+def digest(corpus: Corpus) -> str:
+    content = hashlib.sha256(repr((corpus.labels, corpus.workers)).encode())
     for unit in corpus:
-        digest.update(io.unit_line(unit))
-    return folder / f"{model.name}.{digest.hexdigest()[:16]}.safetensors"
+        content.update(io.unit_line(unit))
+    return content.hexdigest()

@@ -3,7 +3,9 @@
 import glob
 import hashlib
 import os
+import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +38,8 @@ def to_stored(source: str | os.PathLike[str], folder: Path) -> str:
     return f"./{path.relative_to(folder.parent).as_posix()}" if near else str(path)
 
 
-def from_stored(stored: str, folder: Path) -> str:
-    return stored if stored in datasets.NAMES else str(folder.parent / stored)
+def from_stored(source: str, folder: Path) -> str:
+    return source if source in datasets.NAMES else str(folder.parent / source)
 
 
 def map_paths(
@@ -50,6 +52,26 @@ def map_paths(
 
     given = {name: value for name, value in options.items() if value is not None}
     return given | {name: paths(given[name]) for name in _PATH_OPTIONS if name in given}
+
+
+def stored(sources: Sequence[Any], options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """A project's `sources` and `options`, as the workspace in `folder` keeps them."""
+    names = [to_stored(each, folder) for each in sources]
+    return {"sources": names, "options": map_paths(options, to_stored, folder)}
+
+
+def stamps(inputs: Iterable[str], folder: Path) -> list[tuple[object, ...]]:
+    """What changes whenever one of these files, or a file in one of these folders, does."""
+    found: list[tuple[object, ...]] = []
+    for root in (Path(each) for each in inputs if each not in datasets.NAMES):
+        inside = sorted(root.rglob("*")) if os.path.isdir(root) else [root]
+        if folder.is_relative_to(root):  # the workspace's own files are no data
+            inside = [path for path in inside if not path.is_relative_to(folder)]
+        for path in inside:
+            with suppress(OSError):  # reading will say what is wrong
+                if stat.S_ISREG((status := path.stat()).st_mode):
+                    found.append((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return found
 
 
 def keep_files(files: Mapping[str, bytes], folder: Path) -> Path:
@@ -68,16 +90,18 @@ def keep_files(files: Mapping[str, bytes], folder: Path) -> Path:
 
 
 def keep_copy(sources: Sequence[Any], options: Mapping[str, Any], folder: Path) -> Path:
-    """Save data that exists only in memory, such as a DataFrame, as crowdlab JSON Lines."""
+    """Save data that has no file, such as a DataFrame or a server's, as crowdlab JSON Lines."""
     lines = b"".join(map(io.unit_line, read(*sources, **options)))
     return keep_files({"data.jsonl": lines}, folder)
 
 
 def _is_place(source: object) -> bool:
-    return isinstance(source, str | os.PathLike)
+    return isinstance(source, str | os.PathLike) and not str(source).startswith(
+        ("http://", "https://")
+    )
 
 
-# ruff: noqa: PTH110, PTH111, PTH207  (pathlib raises on overlong names and unknown users)
+# ruff: noqa: PTH110, PTH111, PTH112, PTH207  (pathlib raises on overlong names and unknown users)
 
 
 def typed_paths(typed: str) -> list[str]:

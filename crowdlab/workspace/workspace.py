@@ -1,100 +1,114 @@
-"""The user's data, method, exclusions and decisions, and the fits that follow from them."""
+"""A folder of projects. It holds no state of its own: every answer starts from the disk."""
 
 import os
 import shutil
 import threading
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import pandas as pd
 
-from crowdlab import io
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known
-from crowdlab.io.reading import read
 from crowdlab.metrics import changes
-from crowdlab.review import Review, known_answers
+from crowdlab.review import Review
+from crowdlab.review.decision_file import DecisionFile
 from crowdlab.storage.files import PathLike
 from crowdlab.workers import WorkerAnalysis
 from crowdlab.workspace import locations
-from crowdlab.workspace.choices import read_choices, update_choices
-from crowdlab.workspace.fits import fit_or_load
+from crowdlab.workspace.placement import place, with_data
+from crowdlab.workspace.projects import (
+    Catalog,
+    Project,
+    decisions_file,
+    editing_catalog,
+    read_catalog,
+    sketch,
+    write_catalog,
+)
+from crowdlab.workspace.snapshot import Fit, Snapshot
+from crowdlab.workspace.watching import Watcher, Watchers
 
 DEFAULT_FOLDER = "crowdlab-work"
 
 
-class Fit(NamedTuple):
-    model: Aggregator
-    consensus: Consensus
-    known: Known
-
-
 class Workspace:
-    """Data is read and models are fitted when first needed. A new folder starts on the sample.
+    """Each property and method is about the current project, as it is on disk at that moment.
 
-    A change that fails, such as a file that cannot be read, leaves everything as it was.
+    Take a `snapshot` for several results that must belong together. A new folder starts on the
+    sample. A change that fails, such as a file that cannot be read, leaves everything as it was.
     """
 
     def __init__(self, folder: PathLike = DEFAULT_FOLDER) -> None:
         self.folder = Path(os.path.abspath(Path(folder).expanduser()))  # noqa: PTH100
-        self._file = self.folder / "workspace.json"
-        self._choices = read_choices(self._file)
-        self._loaded: Corpus | None = None
-        self._corpus: Corpus | None = None
-        self._fits: dict[str, Fit] = {}
-        self._analyses: dict[bool, WorkerAnalysis] = {}
         # JupyterLab runs widgets' callbacks on a second thread, while cells may still be running.
         self.lock = threading.RLock()
-        self._watchers: dict[object, Callable[[], object]] = {}
+        self.watchers = Watchers(lambda: self.snapshot().key, self.lock)
+        self._latest: Snapshot | None = None
+        read_catalog(self.folder)
 
     def __repr__(self) -> str:
-        return f"<Workspace {self.folder.name}: {', '.join(self._choices.sources)}; {self.method}>"
+        now = self.snapshot()
+        return f"<Workspace {self.folder.name}: {', '.join(now.project.sources)}; {now.method}>"
+
+    def snapshot(self, project: str | None = None) -> Snapshot:
+        """The current project, or the one named, as it is on disk now."""
+        with self.lock:
+            catalog = read_catalog(self.folder)
+            if (name := project or catalog.current) not in catalog.projects:
+                names = ", ".join(catalog.projects)
+                raise InputError(f"{self.folder} has no project {name!r}. Choose one of: {names}.")
+            self._latest = Snapshot(self.folder, name, catalog.projects[name], self._latest)
+            return self._latest
+
+    @property
+    def project(self) -> str:
+        """The current project's name."""
+        return read_catalog(self.folder).current
 
     @property
     def sources(self) -> list[str]:
-        return [locations.from_stored(each, self.folder) for each in self._choices.sources]
+        return self.snapshot().sources
 
     @property
     def options(self) -> dict[str, Any]:
-        return locations.map_paths(self._choices.options, locations.from_stored, self.folder)
+        return self.snapshot().options
 
     @property
     def inputs(self) -> list[str]:
         """The sources, and the files that the options name."""
-        return [*self.sources, *locations.named_in(self.options)]
+        return self.snapshot().inputs
 
     @property
     def method(self) -> str:
-        return self._choices.method
+        return self.snapshot().method
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self.snapshot().settings)
 
     @property
     def excluded(self) -> list[str]:
-        listed = self._choices.excluded.get(self._choices.subject, [])
-        return [worker for worker in listed if worker in self.loaded.workers]
+        return self.snapshot().excluded
 
     @property
     def decisions_file(self) -> Path:
-        return self.folder / f"decisions-{self._choices.subject}.sqlite"
+        return decisions_file(self.folder, self.project)
 
     @property
     def loaded(self) -> Corpus:
         """The data as it was read, with every worker."""
-        if self._loaded is None:
-            self._loaded = read(*self.sources, **self.options)
-        return self._loaded
+        return self.snapshot().loaded
 
     @property
     def corpus(self) -> Corpus:
         """The data without the excluded workers."""
-        if self._corpus is None:
-            loaded, excluded = self.loaded, self.excluded
-            self._corpus = loaded.without_workers(excluded) if excluded else loaded
-        return self._corpus
+        return self.snapshot().corpus
 
     @property
     def model(self) -> Aggregator:
@@ -102,31 +116,49 @@ class Workspace:
 
     @property
     def consensus(self) -> Consensus:
+        """The final labels: the method's, which has learned from the decisions and obeys them."""
         return self.fit().consensus
 
     @property
     def known(self) -> Known:
-        """The reviewed units' answers, to which the model is held."""
-        return self.fit().known if self.decisions_file.exists() else {}
+        """The answers of the units that a reviewer checked in full."""
+        return self.snapshot().outcome.known
+
+    def projects(self) -> pd.DataFrame:
+        """A row for each project, with what was chosen for it."""
+        catalog = read_catalog(self.folder)
+        rows = [
+            {"current": name == catalog.current, **project.model_dump(exclude={"texts"})}
+            for name, project in catalog.projects.items()
+        ]
+        return pd.DataFrame(rows, pd.Index(catalog.projects, name="project"))
+
+    def free_name(self, source: str) -> str:
+        """A name for a new project, made from that of its file."""
+        return read_catalog(self.folder).free_name(source)
+
+    def decisions(self) -> pd.DataFrame:
+        """A row for each review decision in force, oldest first."""
+        return self.snapshot().outcome.to_frame()
+
+    def describe(self) -> str:
+        """What the final labels are made from, in words."""
+        return self.snapshot().describe()
 
     def fit(self, method: str | None = None, progress: Progress | None = None) -> Fit:
-        """The chosen method's fit, or another's, held to the decisions."""
-        method = method or self.method
+        """The chosen method's fit, or another's, once it has learned from the decisions."""
         with self.lock:
-            if method not in self._fits:
-                fit = self._fit(method, {}, progress)
-                known = known_answers(fit.consensus, self.decisions_file)
-                self._fits[method] = self._fit(method, known, progress) if known else fit
-            return self._fits[method]
+            return self.snapshot().fit(method, progress)
 
     def workers(self, use_gold: bool = True, progress: Progress | None = None) -> WorkerAnalysis:
         """Each worker's scores, errors and flags."""
-        if use_gold not in self._analyses:
-            model, _, known = self.fit()
-            self._analyses[use_gold] = WorkerAnalysis(
-                self.corpus, model, use_gold=use_gold, known=known, progress=progress
-            )
-        return self._analyses[use_gold]
+        with self.lock:
+            return self.snapshot().workers(use_gold, progress)
+
+    def review(self) -> Review:
+        """A review of the current project."""
+        with self.lock:
+            return self.snapshot().review()
 
     def choose(
         self,
@@ -134,57 +166,70 @@ class Workspace:
         method: str | None = None,
         options: Mapping[str, Any] | None = None,
         progress: Progress | None = None,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        project: str | None = None,
     ) -> Self:
         """Choose data (whatever `crowdlab.read` takes, or a list), a method, or both.
 
-        None keeps the earlier choice, but new data never inherits the old reading options.
+        Data continues the project whose texts it has, and otherwise starts one. `project` names
+        the one to use or start instead. None keeps the project's earlier choice, but other files
+        never inherit reading options, nor another method settings.
         """
-        chosen: dict[str, Any] = {} if method is None else {"method": method}
-        if source is not None or options is not None:
-            chosen |= self._data_choices(self.sources if source is None else source, options or {})
-        if chosen:
-            with self.lock:
-                self._change(chosen, progress)
+        with self.lock:
+            catalog = read_catalog(self.folder)
+            if source is not None:
+                draft = place(self.snapshot(), catalog, source, options, project)
+            else:
+                draft = self.snapshot(project)
+                if options is not None:
+                    draft = with_data(draft, draft.sources, options)
+            draft = draft.using(method, settings)
+            # New data must load even if the old method cannot fit it.
+            if method is not None or settings is not None:
+                draft.fit(progress=progress)
+            self._latest = draft
+            if draft.name != catalog.current or draft.project != catalog.projects[draft.name]:
+                self._store(draft, catalog, make_current=source is not None or project is not None)
         return self
+
+    def switch(self, project: str) -> Self:
+        """Make this the project that every notebook and command works on."""
+        return self.choose(project=project)
 
     def exclude(self, workers: Collection[str], progress: Progress | None = None) -> pd.DataFrame:
         """Leave out exactly these workers, and refit. Gives the spans that changed."""
-        rest = self.loaded.without_workers(workers)
-        if not any(unit.judgments for unit in rest):
-            raise InputError("That would leave no judgments. Keep at least one active worker.")
-        before = self.consensus
-        names = sorted(set(self.loaded.workers).difference(rest.workers))
-        excluded = read_choices(self._file).excluded | {self._choices.subject: names}
         with self.lock:
-            self._change({"excluded": excluded}, progress)
-        return changes(before, self.consensus)
-
-    def review(self) -> Review:
-        """A review that starts from the decisions as they are on disk now."""
-        return Review(self.corpus, self.model, self.decisions_file)
+            catalog, before = read_catalog(self.folder), self.snapshot()
+            rest = before.loaded.without_workers(workers)
+            if not any(unit.judgments for unit in rest):
+                raise InputError("That would leave no judgments. Keep at least one active worker.")
+            old = Consensus(rest, [()] * len(rest))
+            with suppress(InputError):  # this may be the way out of a project that cannot be fitted
+                old = before.consensus
+            names = sorted(set(before.loaded.workers).difference(rest.workers))
+            after = before.changed(excluded=names, texts=sketch(before.hashes))
+            after.fit(progress=progress)
+            self._store(after, catalog, make_current=False)
+            return changes(old, after.consensus)
 
     def refit(self, review: Review, progress: Progress | None = None) -> pd.DataFrame:
-        """Let a review's decisions correct the model. Gives the spans that changed."""
+        """Bring a review's proposals up to its decisions. The final labels never wait for this."""
         changed = review.refit(progress)
-        known = review.known()
-        consensus = review.model.predict(self.corpus, known=known)
-        self._fits = {self.method: Fit(review.model, consensus, known)}
-        self._changed()
+        self.notice()
         return changed
 
-    def export(self, path: PathLike, to: str | None = None) -> Consensus:
-        """Write the final labels: the consensus, overruled by the decisions, with provenance."""
-        self.check_output(path)
-        final = self.review().final()
-        io.write(final, path, to)
-        return final
+    def export(self, path: PathLike, to: str | None = None, *, marked_by: bool = True) -> Consensus:
+        """Write the final labels with their provenance, and beside them what they were made from.
+
+        With `marked_by`, the files name the workers.
+        """
+        with self.lock:
+            return self.snapshot().export(path, to, marked_by=marked_by)
 
     def check_output(self, path: PathLike) -> None:
         """Refuse to write over the data or the workspace's own files."""
-        target = Path(path).expanduser().resolve()
-        for each in map(Path, [*self.inputs, str(self._file), str(self.decisions_file)]):
-            if target.exists() and target.is_relative_to(each.resolve()):
-                raise InputError(f"{path} is part of your input. Choose another name.")
+        self.snapshot().check_output(path)
 
     def keep_uploads(self, files: Mapping[str, bytes]) -> Path:
         """Save uploaded files, by name, and give the path to load them from."""
@@ -192,50 +237,44 @@ class Workspace:
 
     def copy_to(self, folder: Path) -> None:
         """Copy the choices, decisions and fits, for a run that must not change these."""
-        patterns = (self._file.name, "decisions-*.sqlite", "fits/*")
-        files = [path for pattern in patterns for path in self.folder.glob(pattern)]
-        for path in files:
-            target = folder / path.relative_to(self.folder)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target)
+        catalog, folder = read_catalog(self.folder), Path(folder).absolute()
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, project in catalog.projects.items():
+            own = Snapshot(self.folder, name, project)
+            catalog.projects[name] = project.changed(
+                **locations.stored(own.sources, own.options, folder)
+            )
+        write_catalog(catalog, folder)
+        for path in self.folder.glob(decisions_file(self.folder, "*").name):
+            DecisionFile(path).copy_to(folder / path.name)
+        if (self.folder / "fits").is_dir():
+            shutil.copytree(self.folder / "fits", folder / "fits", dirs_exist_ok=True)
 
-    def watch(self, key: object, callback: Callable[[], object]) -> None:
-        """Call back after each change. A callback replaces the last one with the same key."""
-        self._watchers[key] = callback
+    def watch(
+        self,
+        key: object,
+        callback: Callable[[], object],
+        settled: Callable[[], object] | None = None,
+    ) -> None:
+        """Call back after each change, and call `settled` once a run of changes has paused.
 
-    def _fit(self, method: str, known: Known, progress: Progress | None) -> Fit:
-        model = fit_or_load(method, self.corpus, known, self.folder / "fits", progress)
-        return Fit(model, model.predict(self.corpus, known=known), known)
+        A watcher replaces the last one with the same key.
+        """
+        self.watchers.by_key[key] = Watcher(callback, settled)
 
-    def _data_choices(self, source: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-        given = locations.listed(source)
-        if not given:
-            raise InputError("There is nothing to load. Give a path or the name of a dataset.")
-        if not locations.on_disk(given, options):
-            given, options = [locations.keep_copy(given, options, self.folder)], {}
-        return {
-            "sources": [locations.to_stored(each, self.folder) for each in given],
-            "options": locations.map_paths(options, locations.to_stored, self.folder),
-        }
+    def notice(self) -> bool:
+        """Tell the watchers of any change on disk. `watchers.start()` does so every second."""
+        return self.watchers.look()
 
-    def _change(self, chosen: dict[str, Any], progress: Progress | None) -> None:
-        before = dict(vars(self))
-        try:
-            self._choices = replace(self._choices, **chosen)
-            if chosen.keys() != {"method"}:
-                self._corpus, self._fits = None, {}
-            if "sources" in chosen:
-                self._loaded = read(*self.sources, **self.options)
-            # New data must load even if the old method cannot fit it.
-            if chosen.keys() & {"method", "excluded"}:
-                self.fit(progress=progress)
-            update_choices(self._file, **chosen)
-        except BaseException:
-            vars(self).update(before)
-            raise
-        self._changed()
-
-    def _changed(self) -> None:
-        self._analyses = {}
-        for callback in list(self._watchers.values()):
-            callback()
+    def _store(self, draft: Snapshot, before: Catalog, make_current: bool) -> None:
+        """Write only what differs from `before`, so that two notebooks keep each other's work."""
+        draft.require_data()
+        old = dict(before.projects.get(draft.name, ()))
+        news = {name: value for name, value in draft.project if old.get(name) != value}
+        with editing_catalog(self.folder) as catalog:
+            project = catalog.projects.get(draft.name, Project())
+            catalog.projects[draft.name] = project.changed(**news)
+            if make_current:
+                catalog.current = draft.name
+        self._latest = draft
+        self.notice()

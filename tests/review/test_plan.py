@@ -1,9 +1,13 @@
+import csv
+import json
+
+import pandas as pd
 import pytest
 from tiny import unit
 
-from crowdlab import Corpus, InputError, aggregator, datasets
+from crowdlab import Corpus, InputError, aggregator, datasets, read
 from crowdlab.metrics import evaluate
-from crowdlab.review import next_judgments, quality_curve
+from crowdlab.review import next_judgments, quality_curve, write_tasks
 from crowdlab.review.planning import thin
 from crowdlab.workers import WorkerAnalysis
 
@@ -73,3 +77,52 @@ def test_nobody_is_given_their_own_unit_or_too_many_and_spammers_get_none(plan):
 def test_a_cap_below_one_is_refused(name, value, plan):
     with pytest.raises(InputError, match=f"{name} is {value}"):
         plan(**{name: value})
+
+
+def prodigy_plan(tmp_path):
+    """Ana and Ben dispute a text that Cem rejected. Prodigy's ids may be negative."""
+    span = {"start": 0, "end": 5, "label": "PER"}
+    answers = [(TEXT, "ana", [span], "accept"), (TEXT, "ben", [], "accept")]
+    answers += [(TEXT, "cem", [], "reject"), ("Ossin sat", "cem", [span], "accept")]
+    lines = (
+        {"text": text, "_input_hash": -len(text), "_task_hash": -len(text), "_annotator_id": who}
+        | {"spans": spans, "answer": answer}
+        for text, who, spans, answer in answers
+    )
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    corpus = read(tmp_path / "in.jsonl")
+    model = aggregator("majority").fit(corpus)
+    return next_judgments(model.predict(corpus), WorkerAnalysis(corpus, model), limit=1), corpus
+
+
+def test_nobody_is_given_a_text_that_they_rejected(tmp_path):
+    table, corpus = prodigy_plan(tmp_path)
+    assert corpus[table.at[0, "id"]].text == TEXT and table["worker"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("name", "load"),
+    [
+        ("tasks.json", lambda text: [task["data"] for task in json.loads(text)]),
+        ("tasks.jsonl", lambda text: [*map(json.loads, text.splitlines())]),
+        ("tasks.CSV", lambda text: [*csv.DictReader(text.splitlines())]),
+    ],
+)
+def test_a_plan_is_saved_as_tasks_in_the_form_that_its_name_says(tmp_path, name, load):
+    corpus = Corpus([unit("-15", 'Łódź, "🎉"'), unit("007", TEXT)])
+    table = pd.DataFrame({"id": ["-15", "007"], "worker": ["ana", None]})
+    write_tasks(table, corpus, tmp_path / name)
+    assert load((tmp_path / name).read_text("utf-8")) == [
+        {"text": 'Łódź, "🎉"', "unit_id": "-15", "assigned_to": "ana"},
+        {"text": TEXT, "unit_id": "007", "assigned_to": ""},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("tasks.csv", "formula"), ("tasks.xls", "end the name")]
+)
+def test_tasks_that_a_file_cannot_hold_are_refused(tmp_path, name, words):
+    table = pd.DataFrame({"id": ["1"], "worker": ["ana"]})
+    with pytest.raises(InputError, match=words):
+        write_tasks(table, Corpus([unit("1", "=1+1")]), tmp_path / name)
+    assert not (tmp_path / name).exists()

@@ -219,12 +219,77 @@ def test_final_labels_are_exported_with_provenance_and_surviving_links(tmp_path)
 def test_decisions_are_set_aside_while_their_text_differs(path, caplog):
     review = start(path=path)
     review.accept(review.dispute(0), TARNBY)
-    for changed in (unit("u", TEXT.upper(), **ANSWERS), unit("other", TEXT, **ANSWERS)):
-        other = start(Corpus([changed]), path)
-        assert (other.stale, other.known(), other.undo()) == (1, {}, None)
+    other = start(Corpus([unit("u", TEXT.upper(), **ANSWERS)]), path)
+    assert (other.stale, other.known(), other.undo()) == (1, {}, None)
     assert "set aside" in caplog.text
     consensus = aggregator("majority").fit_predict(CORPUS)
+    assert known_answers(consensus, path) == {}
+    review.confirm(review.dispute(0))
     assert known_answers(consensus, path) == {"u": (MIREL, OSSIN, TARNBY)}
+
+
+@pytest.mark.parametrize(
+    ("before", "decided", "after", "expected"),
+    [
+        ("1=T 2=x", "1", "1=y 2=T 3=x", "2"),  # a table without ids gets a text at the top
+        ("1=T 2=T", "2", "1=y 2=T 3=T", "3"),
+        ("1=T 2=T", "1", "1=y 2=T 3=T", "2"),
+        ("a=T b=T", "a", "b=T a=T", "a"),  # ids of their own tell copies apart
+        ("a=T b=T", "b", "c=T a=T b=T", "b"),
+        ("a=T b=T", "a", "b=T", None),
+        ("a=T", "a", "renumbered=T", "renumbered"),
+    ],
+)
+def test_a_decision_follows_its_text_into_a_later_export(path, before, decided, after, expected):
+    def corpus(listing):
+        pairs = (each.split("=") for each in listing.split())
+        return Corpus(unit(name, TEXT + text.strip("T"), **ANSWERS) for name, text in pairs)
+
+    review = start(corpus(before), path)
+    review.take(review.dispute(review.queue["id"].tolist().index(decided)), "c")
+    assert list(start(corpus(after), path).known()) == [expected] * bool(expected)
+
+
+def test_only_what_was_seen_and_confirmed_counts_as_checked():
+    text = "Mirel ran. " + "Rain fell on the old town all day long, " * 13 + "again. Ossin sat."
+    rain, at = text.index("Rain"), text.index("Ossin")
+    across = [(6, at + 5, "EVENT")]  # from the first sentence, over the second, into the third
+    review = start(
+        Corpus([unit("u", text, a=across, b=[(rain, rain + 4, "X")], c=[(at, at + 5, "X")])])
+    )
+    first, *others = review.queue.sort_values("start").index
+    review.take(review.dispute(first), "a")
+    assert review.known() == {} and review.queue["done"].sum() == 1
+    for rank in others:
+        review.confirm(review.dispute(rank))
+    assert review.known() == {"u": spans(*across)}
+
+
+def test_many_edits_are_one_entry_with_one_undo_and_may_carry_links(path):
+    corpus = Corpus(unit(name, f"{TEXT} {name}", **ANSWERS) for name in "xyz")
+    review = start(corpus, path)
+    edits = [review.edit(position, [OSSIN], [TARNBY]) for position in (0, 2)]
+    review.decide("bulk", "Tarnby", [replace(edits[0], links=(("in", MIREL, TARNBY),)), edits[1]])
+    later = start(corpus, path)
+    assert later.history()[["id", "places"]].to_numpy().tolist() == [["x", 2]]
+    assert later.final().spans == [(MIREL, TARNBY), (MIREL, OSSIN), (MIREL, TARNBY)]
+    assert [own.linked() for _, own in later.final()] == [[("in", MIREL, TARNBY)], [], []]
+    later.undo()
+    assert review.final().spans == [(MIREL, OSSIN)] * 3 and not any(review.final().links)
+
+
+def test_any_decision_can_be_opened_and_withdrawn(path):
+    calm = unit("calm", "Rain fell", a=[], b=[])
+    corpus = Corpus([*CORPUS, calm])
+    review, other = start(corpus, path), start(corpus, path)
+    other.decide("redraw", "Rain", [other.edit(1, [], [Span(0, 4, "X")])])
+    review.accept(review.dispute(0), TARNBY)
+    first, _ = review.history().index
+    assert review.dispute(review.locate(first)).passage.unit.id == "calm"
+    review.undo(first)
+    assert other.final().spans == [(MIREL, OSSIN, TARNBY), ()]
+    with pytest.raises(InputError, match="not in force"):
+        other.undo(first)
 
 
 def test_two_open_reviews_on_any_threads_lose_nothing(path):
@@ -257,9 +322,9 @@ os.kill(os.getpid(), signal.SIGKILL)
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("PRAGMA user_version = 2", "Upgrade crowdlab"),
+        ("PRAGMA user_version = 3", "Upgrade crowdlab"),
         ("PRAGMA application_id = 0", "not a file of decisions"),
-        ("UPDATE decisions SET spans = '[{'", "damaged"),
+        ("UPDATE edits SET spans = '[{'", "damaged"),
         (None, "not a database"),
     ],
 )
@@ -279,14 +344,17 @@ def test_a_file_that_is_not_ours_to_read_is_refused_and_left_alone(path, stateme
 
 def test_a_decision_that_cannot_be_saved_is_not_shown_as_made(path):
     review = start(path=path)
+    dispute = review.dispute(0)
     path.mkdir(parents=True)
     with pytest.raises(InputError, match="writable"):
-        review.reject(review.dispute(0), OSSIN)
+        review.reject(dispute, OSSIN)
+    path.rmdir()
     assert OSSIN in review.final().spans[0]
 
 
-def test_the_first_stored_format_still_opens(tmp_path):
-    stored = shutil.copy(Path(__file__).parents[1] / "stored" / "decisions-1.sqlite", tmp_path)
+@pytest.mark.parametrize("name", ["decisions-1.sqlite", "decisions-2.sqlite"])
+def test_each_stored_format_still_opens(tmp_path, name):
+    stored = shutil.copy(Path(__file__).parents[1] / "stored" / name, tmp_path)
     assert final(start(path=stored)) == [
         ("Mirel", "PER", "confirmed"),
         ("Tarnby", "LOC", "accepted"),

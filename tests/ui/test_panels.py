@@ -92,7 +92,7 @@ def test_a_bad_path_keeps_the_data_and_an_option_reaches_the_reader(work):
     data.path.value = '"export.jsonl"'
     data.form.controls["label_names"].value = "PER = NAME, LOC=NAME"
     data.path._handle_custom_msg({"event": "submit"}, [])
-    assert data.status.value == ""
+    assert data.status.error is None
     assert reading.label.options == (("any", None), ("NAME", "NAME"))
     assert ui.DataPanel(ui.Workspace()).form.options() == {
         "label_names": {"PER": "NAME", "LOC": "NAME"}
@@ -204,17 +204,23 @@ def test_saving_asks_before_it_replaces_a_file(work):
     assert Path("consensus.jsonl").read_text() == "mine"
     click(saver.status, "replace")
     first = json.loads(Path("consensus.jsonl").read_text("utf-8").splitlines()[0])
-    assert first["spans"][1]["marked_by"] == ["a", "b"]
+    assert first["spans"][1]["provenance"] == "majority"
 
 
 def test_the_plan_asks_only_available_workers(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     panel = ui.NextJudgmentsPanel(ui.Workspace(), budget=20)
     panel.available.value = ["w06"]  # a lazy worker, who is otherwise never the best
-    panel.children[-1].save()
-    plan = pd.read_csv("next-judgments.csv")
-    assert len(plan) == 20
-    assert set(plan["worker"].dropna()) == {"w06"}
+    panel.saver.save()
+    tasks = pd.DataFrame(
+        task["data"] for task in json.loads(Path("next-judgments.json").read_bytes())
+    )
+    counts = tasks["assigned_to"].value_counts()
+    assert (len(tasks), set(counts.index)) == (20, {"w06", ""})
+    assert (
+        f"{counts['w06']} tasks with a worker and {counts['']} for someone new"
+        in panel.saver.status.value
+    )
 
 
 def test_the_context_stays_within_the_document():

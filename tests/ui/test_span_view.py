@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdlab import Judgment, Span
-from crowdlab.core.text import tokenize
-from crowdlab.ui.spans import Passage, Row, SpanView, selection
+from crowdlab.core.text import merge, tokenize
+from crowdlab.ui.spans import Passage, Row, SpanView
 
 TEXT = "🎉 Mirel 👩‍👩‍👧 visited Tarnby, twice"
 texts = st.text(alphabet="ab 🎉,北\n", min_size=1, max_size=12)
@@ -45,7 +45,7 @@ def test_the_browser_gets_offsets_that_cut_the_same_words(text, data):
 @given(texts, st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12)), max_size=4))
 def test_merging_keeps_exactly_the_visible_characters(text, pairs):
     ranges = [(min(a, len(text)), min(b, len(text))) for a, b in map(sorted, pairs)]
-    merged = selection.merge(text, ranges)
+    merged = merge(text, ranges)
 
     def visible(ranges):
         return {i for start, end in ranges for i in range(start, end) if not text[i].isspace()}

@@ -5,10 +5,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from tiny import unit
 from ui_helpers import disputed
 
 import crowdlab
-from crowdlab import InputError, Span
+from crowdlab import Corpus, InputError, Span
 from crowdlab.workspace import Workspace, fits
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -25,6 +26,7 @@ def work(tmp_path):
 def reject_tarnby(work):
     review = work.review()
     review.reject(review.dispute(0), TARNBY)
+    review.confirm(review.dispute(0))
 
 
 def test_everything_carries_on_even_after_the_project_moves(work, tmp_path):
@@ -49,6 +51,83 @@ def test_a_newer_export_inherits_decisions_and_the_sample_disturbs_nothing(work,
     assert (work.excluded, list(work.known)) == (["d"], ["u1"])
 
 
+def unrelated(path):
+    answers = {"d": [(0, 5, "PER")], "e": []}
+    crowdlab.write(Corpus([unit("u1", "Velka sang", **answers)]), path)
+    return path
+
+
+def test_nothing_leaks_into_another_project_and_nothing_is_lost(work, tmp_path):
+    first = work.sources[0]
+    work.choose(
+        options={"label_names": {"PER": "NAME"}}, method="auto", settings={"abstaining": ["a"]}
+    )
+    work.exclude(["d"])
+    reject_tarnby(work)
+    work.choose(unrelated(tmp_path / "other.jsonl"))
+    assert (work.project, work.excluded, work.options, work.settings) == ("other", [], {}, {})
+    assert work.decisions().empty and work.corpus.workers == ("d", "e")
+    work.exclude(["e"])
+    work.choose(first)
+    assert (work.project, work.excluded, len(work.decisions())) == ("export", ["d"], 2)
+    assert (work.corpus.labels, work.settings) == (("LOC", "NAME"), {"abstaining": ["a"]})
+    assert work.projects().loc["other", "excluded"] == ["e"]
+
+
+def test_a_file_that_is_overwritten_with_other_texts_is_another_project(work):
+    work.exclude(["d"])
+    source = unrelated(work.sources[0])
+    assert work.corpus.workers == ("d", "e") and "exclusion of d" in work.describe()
+    assert work.choose(source).project == "export-2"
+    assert work.projects().loc["export", "excluded"] == ["d"]
+
+
+def test_the_same_texts_can_be_a_project_of_their_own(work):
+    work.exclude(["d"])
+    work.choose(work.sources, project="second team")
+    assert work.excluded == [] and work.switch("export").excluded == ["d"]
+
+
+def test_a_decision_follows_a_label_that_is_renamed_and_renamed_back(work):
+    work.choose(options={"label_names": {"PER": "NAME"}})
+    reject_tarnby(work)
+    for options, label in [({"label_names": {"PER": "WHO"}}, "WHO"), ({}, "PER")]:
+        assert work.choose(options=options).consensus.spans[0] == (Span(2, 7, label),)
+
+
+def test_a_table_without_ids_keeps_its_decisions_when_a_text_is_added_at_the_top(tmp_path):
+    rows = ["Ossin sat,a,0,5,PER", "Ossin sat,b,0,5,LOC"]
+    path, header = tmp_path / "table.csv", "text,worker,start,end,label"
+    path.write_text("\n".join([header, *rows]))
+    work = Workspace(tmp_path / "work").choose(path, "majority")
+    review = work.review()
+    review.take(review.dispute(0), "b")
+    assert list(work.known) == ["1"]
+    path.write_text("\n".join([header, "Mirel ran,a,0,5,PER", "Mirel ran,b,0,5,PER", *rows]))
+    assert work.known == {"2": (Span(0, 5, "LOC"),)}
+    assert work.consensus.spans == [(Span(0, 5, "PER"),), (Span(0, 5, "LOC"),)]
+
+
+def test_there_is_a_way_back_from_excluding_everyone(tmp_path):
+    stored = {"version": 1, "sources": [str(disputed(tmp_path / "export.jsonl"))]}
+    (tmp_path / "workspace.json").write_text(json.dumps(stored | {"excluded": {"own": [*"abcd"]}}))
+    work = Workspace(tmp_path)
+    with pytest.raises(InputError, match="Every worker is excluded"):
+        work.fit()
+    assert set(work.exclude([])["change"]) == {"added"}
+
+
+def test_saved_labels_say_what_they_were_made_from(work, tmp_path):
+    work.choose(options={"worker_names": {"a": "a@example.org", "d": "d@example.org"}})
+    work.exclude(["d@example.org"])
+    reject_tarnby(work)
+    work.export(tmp_path / "out.jsonl", marked_by=False)
+    about = (tmp_path / "out.jsonl.about.txt").read_text()
+    assert "method: majority; excluded workers: 1; review decisions: 2" in about
+    assert "@" not in about + (tmp_path / "out.jsonl").read_text("utf-8")
+    assert work.export(tmp_path / "out.jsonl").spans[0][0].meta["marked_by"][0] == "a@example.org"
+
+
 def test_excluding_tells_what_changed_and_can_be_undone(work):
     changed = work.exclude(["a", "b"])
     assert changed[["id", "change", "span"]].to_numpy().tolist() == [["u1", "removed", "Tarnby"]]
@@ -63,6 +142,9 @@ def test_excluding_tells_what_changed_and_can_be_undone(work):
         (lambda work: work.choose(method="trust-vote"), "trust"),
         (lambda work: work.choose(options={"ofsets": "lf"}), "no option"),
         (lambda work: work.exclude(["a", "b", "c", "d"]), "no judgments"),
+        (lambda work: work.choose(settings={"speed": 1}), "other settings"),
+        (lambda work: work.choose("sample", project="../up"), "cannot name"),
+        (lambda work: work.switch("absent"), "no project"),
         (lambda work: work.exclude(["zed"]), "no worker"),
     ],
 )
@@ -108,18 +190,43 @@ def test_a_slow_fit_is_reused_until_its_data_changes(work, monkeypatch):
     assert fitted
 
 
-def test_the_first_stored_format_opens(tmp_path):
-    (tmp_path / "work").mkdir()
-    shutil.copy(STORED / "workspace-1.json", tmp_path / "work" / "workspace.json")
-    disputed(tmp_path / "export.jsonl")
-    work = Workspace(tmp_path / "work")
+@pytest.mark.parametrize(("version", "project"), [(1, "own"), (2, "export")])
+def test_each_stored_format_opens_whole_and_unchanged(tmp_path, version, project):
+    folder = tmp_path / "work"
+    folder.mkdir()
+    shutil.copy(STORED / f"workspace-{version}.json", folder / "workspace.json")
+    shutil.copy(STORED / f"decisions-{version}.sqlite", folder / f"decisions-{project}.sqlite")
+    reviewed = unit("u", "Mirel met Ossin in Tarnby", a=[(10, 15, "PER")], d=[])
+    source = disputed(tmp_path / "export.jsonl")
+    crowdlab.write(Corpus([*crowdlab.read(source), reviewed]), source)
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+
+    work = Workspace(folder)
     assert (work.method, work.corpus.workers) == ("majority", ("ana", "b", "c"))
+    assert work.known == {"u": (Span(0, 5, "PER"), Span(19, 25, "LOC"))}
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    count = len(work.decisions())
+    work.choose("sample").choose(shutil.copy(source, tmp_path / "newer.jsonl")).review().undo()
+    assert (work.project, work.excluded, len(work.decisions())) == (project, ["d"], count - 1)
+
+
+def test_the_first_format_finds_the_files_that_it_had_forgotten(tmp_path):
+    stored = {"version": 1, "sources": ["sample"], "excluded": {"own": ["d"], "sample": ["w01"]}}
+    (tmp_path / "workspace.json").write_text(json.dumps(stored))
+    shutil.copy(STORED / "decisions-1.sqlite", tmp_path / "decisions-own.sqlite")
+    crowdlab.write(
+        Corpus([unit("u", "Mirel met Ossin in Tarnby", a=[], d=[])]), tmp_path / "a.jsonl"
+    )
+    work = Workspace(tmp_path)
+    assert work.excluded == ["w01"]
+    assert work.choose(unrelated(tmp_path / "other.jsonl")).excluded == []
+    assert (work.choose(tmp_path / "a.jsonl").excluded, list(work.known)) == (["d"], ["u"])
 
 
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (json.dumps({"version": 2, "new": 1}), "Upgrade crowdlab"),
+        (json.dumps({"version": 3, "new": 1}), "Upgrade crowdlab"),
         (json.dumps({"version": 1, "sources": "x"}), "damaged"),
         ('{"version": 1, "sour', "damaged"),
         ("[]", "damaged"),

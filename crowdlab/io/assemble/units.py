@@ -65,6 +65,8 @@ def _unit(found: Match, unit_id: str, load: Load) -> Unit:
             what = "Copies of a text that differ in spacing or tokens were aligned."
             load.report.note("repaired", what, export.where(record))
         for answer in record.answers:
+            if answer.status in ("skipped", "rejected"):
+                load.report.declined.setdefault(unit_id, set()).add(answer.worker or "")
             if answer.judgment and not answer.left_out:
                 answer.judgment = (
                     alignment.judgment(answer.judgment) if alignment else answer.judgment

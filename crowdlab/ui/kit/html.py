@@ -6,9 +6,9 @@ from typing import Any
 
 import anywidget
 import traitlets
-from ipywidgets import CallbackDispatcher
+from ipywidgets import CallbackDispatcher, Text
 
-from crowdlab.ui.kit.markup import ROOT_CLASS, STYLE, join, tag
+from crowdlab.ui.kit.markup import ROOT_CLASS, STYLE, button, join, tag
 
 
 class Html(anywidget.AnyWidget):
@@ -19,6 +19,9 @@ class Html(anywidget.AnyWidget):
 
     value = traitlets.Unicode().tag(sync=True)
     current = traitlets.Unicode(help="The action whose rows or marks stand out.").tag(sync=True)
+    subject = traitlets.Unicode(help="A click made under another value is dropped.").tag(sync=True)
+    typed: str | None = None
+    """What the first text box of the enclosing `cl-form` held at the last click."""
 
     def __init__(self, *parts: object) -> None:
         super().__init__()
@@ -37,5 +40,14 @@ class Html(anywidget.AnyWidget):
 
     def _receive(self, widget: object, message: Any, buffers: object) -> None:
         match message:
-            case {"action": str(action)}:
+            case {"action": str(action)} if message.get("subject", self.subject) == self.subject:
+                self.typed = message.get("typed")
                 self._acted(action)
+
+
+class Submit(Html):
+    """The main button of a `cl-form`. Its callbacks find all that was typed in `box`."""
+
+    def __init__(self, title: str, box: Text) -> None:
+        super().__init__(button(title, action="submit", class_="cl-primary"))
+        self.on_action(lambda action: self.typed is None or box.set_trait("value", self.typed))

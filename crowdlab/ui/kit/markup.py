@@ -34,6 +34,11 @@ def button(*children: object, action: object, **attributes: object) -> Markup:
     return tag("button", *children, data_action=action, **attributes)
 
 
+def toggle(*children: object, action: object, on: bool, **attributes: object) -> Markup:
+    """A button that shows whether it is the one chosen."""
+    return button(*children, action=action, aria_pressed=str(on).lower(), **attributes)
+
+
 def note(*children: object, kind: str = "plain") -> Markup:
     """A paragraph set apart: "plain", "good", "warning" or "error"."""
     role = "alert" if kind == "error" else None

@@ -5,8 +5,10 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import anywidget
 from markupsafe import Markup
 
 from crowdlab.core.errors import CrowdlabError
@@ -29,16 +31,17 @@ class Status(Html):
         warnings = (note(message, kind="warning") for message in self._warnings.messages)
         self.show(note(*parts, kind=kind) if parts else None, warnings)
 
-    def guard(self, action: Callable[..., object]) -> Callable[..., None]:
-        """Wrap a callback so that its error appears here.
+    def guard(self, action: Callable[..., object], clear: bool = True) -> Callable[..., None]:
+        """Wrap a callback so that its error appears here. `clear` removes the last message.
 
         Only callbacks are guarded: an error in a cell's own work must still fail a headless run.
         """
 
         def guarded(*arguments: Any) -> None:
-            self.error = None
-            self._warnings.messages.clear()
-            self.say()
+            if clear:
+                self.error = None
+                self._warnings.messages.clear()
+                self.say()
             try:
                 action(*arguments)
             except Exception as error:
@@ -65,6 +68,12 @@ class Status(Html):
         finally:
             logging.getLogger("crowdlab").removeHandler(self._warnings)
             self.say(*[explain(self.error)] if self.error else [], kind="error")
+
+
+class KernelNotice(anywidget.AnyWidget):
+    """Says so when the kernel has died, and disables the widgets that follow it in their box."""
+
+    _esm = (Path(__file__).parent / "kernel_notice.js").read_text("utf-8")
 
 
 def explain(error: Exception) -> str | Markup:

@@ -126,7 +126,7 @@ class Table(Html):
             self._order = (what, usual != (self._order == (what, usual)))
             self._pages.reveal(0)
             self.update(self.frame, self._cells)
-        else:
+        elif not what:
             self._pages.turn(action)
             self._draw()
 
@@ -174,7 +174,9 @@ class Pages:
     def buttons(self, what: str = "") -> Markup:
         def move(text: str, action: str, possible: bool) -> Markup:
             disabled = None if possible else ""
-            return button(text, action=action, aria_label=f"{action} page", disabled=disabled)
+            return button(
+                text, action=action, aria_label=f"{action} page", disabled=disabled, data_repeat=""
+            )
 
         back, forward = self.number > 0, self.number < self.last
         first, stop = self.visible.start + 1, self.visible.stop

@@ -7,7 +7,7 @@ from crowdlab.review import Comparison
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import choice, reveal
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, flow, muted, tag
+from crowdlab.ui.kit.markup import flow, muted, tag, toggle
 from crowdlab.ui.kit.table import Table
 from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.passage_list import PassageList
@@ -26,12 +26,12 @@ class AgreementPanel(Panel):
         self.measure.options = [(title, name) for name, title in sections.MEASURES.items()]
         self.measure.index = 0
         self.table = Table(pd.DataFrame(), rows=12, selectable=True)
-        self.sentences = PassageList(work, self.status, size=4)
+        self.sentences = PassageList(self, size=4)
         self.by = VIEWS[0]
 
         self.on_change(self._draw_chart, self.measure)
-        self.tabs.on_action(self.status.guard(self.break_down))
-        self.table.observe(self.status.guard(lambda change: self._open_row()), "selected")
+        self.tabs.on_action(self.guard(self.break_down))
+        self.table.observe(self.guard(lambda change: self._open_row()), "selected")
         self.assemble(
             *(self.status, self.overall, self.tabs, self.table, self.heading, self.sentences),
             *(self.measure, self.chart),
@@ -40,8 +40,8 @@ class AgreementPanel(Panel):
     def refresh(self) -> None:
         consensus = self.fit().consensus
         with self.status.working("Measuring agreement"):
-            self.agreement = Agreement(self.work.corpus)
-            self.comparison = Comparison({self.work.method: consensus})
+            self.agreement = Agreement(self.snapshot.corpus)
+            self.comparison = Comparison({self.snapshot.method: consensus})
             self.pairs = self.agreement.by_pair()
             self.overall.show(sections.agreement_tiles(self.agreement.overall()))
             self.break_down(self.by)
@@ -56,7 +56,7 @@ class AgreementPanel(Panel):
             figures = getattr(self.agreement, f"by_{by}")()
         self.table.selected = None
         self.table.update(*sections.agreement_columns(figures))
-        tabs = (button(f"By {v}", action=v, aria_pressed=str(v == by).lower()) for v in VIEWS)
+        tabs = (toggle(f"By {v}", action=v, on=v == by) for v in VIEWS)
         hint = muted("Lowest first. Select a row to read where they differ.")
         self.tabs.show(flow(tabs, hint))
         self._open_row()

@@ -10,7 +10,7 @@ from crowdlab.review import Comparison
 from crowdlab.ui import charts, sections
 from crowdlab.ui.kit.controls import choice, offer, reveal, row, sized, tick
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, flow, tag
+from crowdlab.ui.kit.markup import flow, tag, toggle
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.panels.method_panel import ABOUT
 from crowdlab.ui.panels.panel import Panel
@@ -21,6 +21,8 @@ from crowdlab.workspace import Workspace
 class ReadingPanel(Panel):
     """The chosen method's consensus above each worker's answer."""
 
+    _setup: object = None
+
     def __init__(self, work: Workspace) -> None:
         super().__init__(work)
         self._make_filters()
@@ -28,24 +30,27 @@ class ReadingPanel(Panel):
 
     @property
     def methods(self) -> list[str]:
-        return [self.work.method]
+        return [self.snapshot.method]
 
     def refresh(self) -> None:
-        reveal(self.sentences, False)  # if this fails, the old data's text must not stay
         consensuses = {name: self.fit(name).consensus for name in self.methods}
         with self.status.working("Indexing"):
             self.comparison = Comparison(consensuses)
         self.disagree.description = f"{'Methods' if len(consensuses) > 1 else 'Workers'} disagree"
-        reveal(self.links, any(each.links for unit in self.work.corpus for each in unit.judgments))
-        self._filling = True
-        offer(self.label, self.work.corpus.labels)
-        offer(self.worker, self.work.corpus.workers)
-        self._filling = False
-        self.filter()
+        reveal(
+            self.links, any(each.links for unit in self.snapshot.corpus for each in unit.judgments)
+        )
+        offer(self.label, self.snapshot.corpus.labels)
+        offer(self.worker, self.snapshot.corpus.workers)
+        self.filter(keep_page=self._setup == self.snapshot.setup)
+        self._setup = self.snapshot.setup
 
-    def filter(self) -> None:
-        if self._filling:
-            return
+    def reset(self) -> None:
+        self.text.value, self.disagree.value = "", False
+        for dropdown in (self.label, self.worker, self.kind, self.below):
+            dropdown.index = 0 if dropdown.options else None
+
+    def filter(self, keep_page: bool = False) -> None:
         selection = self.comparison.select(
             disagree=self.disagree.value,
             kind=self.kind.value,
@@ -55,8 +60,13 @@ class ReadingPanel(Panel):
             text=self.text.value,
         )
         stress = [self.worker.value] if self.worker.value else []
+        page = self.sentences.pages.visible.start
         self.sentences.present(
-            selection, stress, posteriors=self.posteriors.value, links=self.links.value
+            selection,
+            stress,
+            posteriors=self.posteriors.value,
+            links=self.links.value,
+            at=page * keep_page,
         )
 
     def _make_filters(self) -> None:
@@ -76,7 +86,7 @@ class ReadingPanel(Panel):
             *(self.disagree, self.posteriors, self.links),
         )
         self.on_change(self.filter, *self.filters.children)
-        self.sentences = PassageList(self.work, self.status)
+        self.sentences = PassageList(self)
 
 
 class ComparePanel(ReadingPanel):
@@ -86,13 +96,13 @@ class ComparePanel(ReadingPanel):
         Panel.__init__(self, work)
         self.others = [others] if isinstance(others, str) else list(others)
         self.switches, self.board = Html(), Html()
-        self.switches.on_action(self.status.guard(self.toggle))
+        self.switches.on_action(self.guard(self.toggle))
         self._make_filters()
         self.assemble(self.switches, self.status, self.board, self.filters, self.sentences)
 
     @property
     def methods(self) -> list[str]:
-        return list(dict.fromkeys([self.work.method, *self.others]))
+        return list(dict.fromkeys([self.snapshot.method, *self.others]))
 
     def refresh(self) -> None:
         super().refresh()
@@ -100,7 +110,7 @@ class ComparePanel(ReadingPanel):
         self.scoreboard = self.comparison.scoreboard()
         with_gold = self.scoreboard.attrs["against"] == "gold"
         chart = chart_markup(charts.score_intervals(self.scoreboard)) if with_gold else None
-        table = sections.scoreboard(self.scoreboard, len(self.work.known))
+        table = sections.scoreboard(self.scoreboard, len(self.snapshot.outcome.edits))
         self.board.show(
             tag("div", tag("div", table, style="max-width: 640px"), chart, class_="cl-columns")
         )
@@ -111,14 +121,14 @@ class ComparePanel(ReadingPanel):
         else:
             self.fit(method)  # first, so that one that fails is not added
             self.others.append(method)
-        self.refresh()
+        self.update()
 
     def _switch(self, method: str) -> object:
         on = method in self.methods
-        return button(
+        return toggle(
             "✓ " * on + method,
             action=method,
             title=ABOUT.get(method),
-            aria_pressed=str(on).lower(),
-            disabled="" if method == self.work.method else None,
+            on=on,
+            disabled="" if method == self.snapshot.method else None,
         )

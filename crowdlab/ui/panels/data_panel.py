@@ -1,6 +1,6 @@
 """Choose data by path, upload or name, with its reading options, and see what was read."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -10,9 +10,9 @@ from crowdlab.core.errors import InputError
 from crowdlab.io import READERS
 from crowdlab.io.options import CHOICES, ReadOptions
 from crowdlab.ui import sections
-from crowdlab.ui.kit.controls import push, row, sized, tick
-from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, flow, muted
+from crowdlab.ui.kit.controls import row, sized, tick
+from crowdlab.ui.kit.html import Html, Submit
+from crowdlab.ui.kit.markup import button, flow, muted, tag
 from crowdlab.ui.panels.panel import Panel
 from crowdlab.workspace import Workspace
 from crowdlab.workspace.locations import listed, typed_paths, written_paths
@@ -25,6 +25,8 @@ DATASETS = {
 
 
 class DataPanel(Panel):
+    after_decisions = "at once"
+
     def __init__(self, work: Workspace) -> None:
         super().__init__(work)
         self.path = widgets.Text(
@@ -33,30 +35,63 @@ class DataPanel(Panel):
         )
         self.upload = widgets.FileUpload(multiple=True, description="Upload")
         self.form = OptionsForm()
+        self.separate = tick("Start a new project, even if another one has the same texts")
+        self._has_own_path = False
+        self._filled_for: object = None
         self.report = Html()
         buttons = [button(name, action=name, title=what) for name, what in DATASETS.items()]
         public = Html(flow(muted("or try"), buttons))
 
-        self.path.on_msg(self.status.guard(lambda *submitted: self.load()))  # sent on Enter
-        public.on_action(self.status.guard(self._load_dataset))
+        self.path.on_msg(self.guard(lambda *submitted: self.load()))  # sent on Enter
+        self.path.observe(lambda change: self._follow_path(), "value")
+        public.on_action(self.guard(self._load_dataset))
         self.on_change(self._load_upload, self.upload)
-        load = push("Load", self.status.guard(self.load), primary=True)
-        controls = row(self.path, load, self.upload, public)
-        self.assemble(controls, self.form, self.status, self.report, tolerant=True)
+        self.button = Submit("Load", self.path)
+        self.button.on_action(self.guard(lambda action: self.load()))
+        controls = row(self.path, self.button, self.upload, public).add_class("cl-form")
+        self.assemble(controls, self.separate, self.form, self.status, self.report, tolerant=True)
 
     def refresh(self) -> None:
-        self.path.value = written_paths(self.work.sources)
-        self.form.fill(self.work.options)
+        if self._filled_for != (self.snapshot.name, self.snapshot.sources, self.snapshot.options):
+            self._fill()
+        self.report.show()
         with self.status.working("Reading"):
-            self.report.show(sections.load_report(self.work))
+            self.report.show(sections.load_report(self.snapshot))
 
     def load(self) -> None:
+        paths, options = typed_paths(self.path.value), self.form.options()
+        known = self.work.projects().index
+        name = self.work.free_name(paths[0]) if paths and self.separate.value else None
         with self.status.working("Reading"):
-            self.work.choose(typed_paths(self.path.value), options=self.form.options())
+            # An empty form lets another project's files have that project's options.
+            own = self._has_own_path
+            self.work.choose(paths, options=options if own else options or None, project=name)
+        self._fill()
+        project = tag("b", self.snapshot.name)
+        if self.snapshot.name not in known:
+            self.status.say("This is a new project, ", project, ", with nothing carried over.")
+        elif not own:
+            self.status.say("This continues ", project, ", with its exclusions and decisions.")
+
+    def _fill(self) -> None:
+        now = self.snapshot
+        self._filled_for = (now.name, now.sources, now.options)
+        self.path.value, self.separate.value = written_paths(now.sources), False
+        self._has_own_path = True
+        self.form.fill(now.options)
+
+    def _follow_path(self) -> None:
+        """A project's reading options leave the form with its path. Newly typed ones stay."""
+        own = self.path.value == written_paths(self.snapshot.sources)
+        if own and not self._has_own_path:
+            self.form.fill(self.snapshot.options, keep=self.form.edited())
+        elif self._has_own_path and not own:
+            self.form.fill({}, keep=self.form.edited())
+        self._has_own_path = own
 
     def _load_dataset(self, name: str) -> None:
         self.path.value = name
-        self.form.fill({})
+        self.form.fill(self.snapshot.options if self._has_own_path else {})
         self.load()
 
     def _load_upload(self) -> None:
@@ -94,6 +129,7 @@ HELP = {
 class OptionsForm(widgets.Accordion):
     def __init__(self) -> None:
         self._usual = vars(ReadOptions())
+        self._filled: dict[str, object] = {}
         self.controls = {each.name: self._control(each.name) for each in fields(ReadOptions)}
         cells = [
             part
@@ -104,14 +140,22 @@ class OptionsForm(widgets.Accordion):
         super().__init__([widgets.GridBox(cells, layout=layout)])
         self.fill({})
 
-    def fill(self, options: Mapping[str, Any]) -> None:
+    def fill(self, options: Mapping[str, Any], keep: Collection[str] = ()) -> None:
+        """Show these options, apart from the controls named in `keep`."""
         for name, control in self.controls.items():
+            if name in keep:
+                continue
             value = options.get(name)
             if isinstance(control, widgets.Text):
                 control.value = written_paths(listed(value)) if name == "gold" else _written(value)
             else:
                 control.value = value or self._usual[name]
+            self._filled[name] = control.value
         self.titles = (f"Reading options ({len(options)} set)" if options else "Reading options",)
+
+    def edited(self) -> list[str]:
+        """The controls that the user has changed since they were filled."""
+        return [name for name, each in self.controls.items() if each.value != self._filled[name]]
 
     def options(self) -> dict[str, Any]:
         """What differs from the usual, as keywords for `crowdlab.read`."""

@@ -1,8 +1,15 @@
 """Choose a method, and see its scores and what it learned about the workers."""
 
-from crowdlab.core.registry import METHODS
+import re
+from contextlib import suppress
+
+import ipywidgets as widgets
+
+from crowdlab.core.errors import CrowdlabError
+from crowdlab.core.registry import METHODS, find
+from crowdlab.core.settings import parse_settings
 from crowdlab.ui import sections
-from crowdlab.ui.kit.controls import choice, push, row
+from crowdlab.ui.kit.controls import choice, row, sized
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import muted
 from crowdlab.ui.panels.panel import Panel
@@ -27,23 +34,40 @@ ABOUT = {
 
 
 class MethodPanel(Panel):
+    """Choosing a method fits it, so the controls always name what the results are from."""
+
     def __init__(self, work: Workspace) -> None:
         super().__init__(work)
         self.method, self.about, self.scores = choice("Method"), Html(), Html()
         self.method.options = tuple(METHODS)
-        self.method.observe(lambda change: self.about.show(muted(ABOUT.get(change.new))), "value")
-        fit = push("Fit", self.status.guard(self.choose), primary=True)
-        self.assemble(row(self.method, fit, self.about), self.status, self.scores, tolerant=True)
+        self.settings = widgets.Text(
+            placeholder="name=value; … then Enter",
+            continuous_update=False,
+            **sized("Settings", "300px"),
+        )
+        self.on_change(self.choose, self.method, self.settings)
+        controls = row(self.method, self.settings, self.about)
+        self.assemble(controls, self.status, self.scores, tolerant=True)
 
     def refresh(self) -> None:
-        self.method.value = self.work.method
+        self.method.value = self.snapshot.method
+        self.settings.value = "; ".join(f"{k}={v}" for k, v in self.snapshot.settings.items())
+        self.about.show(muted(ABOUT.get(self.snapshot.method)))
         self.scores.show()
-        fit = self.fit()
-        self.scores.show(sections.scores(fit.consensus, len(fit.known)))
+        self.scores.show(sections.scores(self.fit().consensus, len(self.snapshot.outcome.edits)))
 
     def choose(self) -> None:
-        with self.status.working(f"Fitting {self.method.value}") as progress:
-            self.work.choose(method=self.method.value, progress=progress)
+        method = self.method.value
+        typed = self.settings.value if method == self.snapshot.method else ""
+        self.scores.show()
+        try:
+            pairs = [re.sub(r"\s*=\s*", "=", each.strip()) for each in re.split("[;,]", typed)]
+            settings = parse_settings(find(method, METHODS), filter(None, pairs))
+            with self.status.working(f"Fitting {method}") as progress:
+                self.work.choose(method=method, settings=settings, progress=progress)
+        finally:
+            with suppress(CrowdlabError):  # the method before could not be fitted either
+                self.update()
 
 
 class ConfusionPanel(Panel):

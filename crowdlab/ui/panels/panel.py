@@ -1,58 +1,130 @@
-"""What every panel shares: a workspace to open and follow, progress, and plain errors."""
+"""What every panel shares: it shows one snapshot of a project, names it, and follows changes."""
 
 import gc
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import ipywidgets as widgets
-import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
 
-from crowdlab.core.errors import CrowdlabError, counted
-from crowdlab.storage.files import PathLike
-from crowdlab.ui.kit.controls import reveal
+from crowdlab.core.errors import CrowdlabError, InputError
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, excerpt, note, tag
-from crowdlab.ui.kit.status import Status
-from crowdlab.ui.kit.svg import enable_offline_charts
-from crowdlab.ui.kit.table import Table, columns
-from crowdlab.ui.sections import SAMPLE_NOTICE
-from crowdlab.workspace import DEFAULT_FOLDER, Workspace
-from crowdlab.workspace.workspace import Fit
+from crowdlab.ui.kit.markup import button, note, tag
+from crowdlab.ui.kit.status import KernelNotice, Status
+from crowdlab.workspace import Snapshot, Workspace
+from crowdlab.workspace.snapshot import Fit
 
 
 class Panel(widgets.VBox):
-    """A subclass makes its widgets, hands them to `assemble`, and fills them in `refresh`."""
+    """A subclass makes its widgets, hands them to `assemble`, and in `refresh` fills them from
+    `snapshot`. Any change to the project refreshes it at once, apart from decisions. These come
+    in runs, so `after_decisions` says when it follows them.
+    """
+
+    after_decisions: ClassVar[Literal["at once", "at a pause", "on request", "never"]] = (
+        "at a pause"
+    )
+    snapshot: Snapshot
 
     def __init__(self, work: Workspace) -> None:
         super().__init__()
         self.add_class("cl-panel")
-        self.work, self.status = work, Status()
+        self.work, self.status, self.basis = work, Status().add_class("cl-status"), Html()
+        self.snapshot = work.snapshot()
+        self._tolerant = self._updating = self._behind = False
+        self.basis.on_action(self.guard(lambda action: self.update()))
 
     def refresh(self) -> None:
         raise NotImplementedError
 
+    def reset(self) -> None:
+        """Forget the filters and selections that were made for another project."""
+
     def assemble(self, *children: widgets.Widget, tolerant: bool = False) -> None:
         """An error fails the cell, unless the panel is `tolerant` because it holds the cure."""
-        self.children = children
-        follow = self.status.guard(self.refresh)
-        # Keyed by class, so that running a cell again leaves no unseen panel working.
-        self.work.watch(type(self), follow)
+        self.children, self._tolerant = (KernelNotice(), self.basis, *children), tolerant
+        shell = get_ipython()
+        # Keyed by cell, so that running it again leaves no unseen panel working.
+        cell = getattr(shell, "parent_header", {}).get("metadata", {}).get("cellId")
         with opening(self.status), self.work.lock:
-            follow() if tolerant else self.refresh()
-        if get_ipython():
+            self.work.notice()
+            self.work.watch((type(self), cell), self._follow, self._catch_up)
+            self.status.guard(self.update)() if tolerant else self.update()
+        if shell:
             _settle_memory()
+            self.work.watchers.start()
+
+    def update(self) -> None:
+        """Show the project as it is on disk now."""
+        self._updating, self._behind = True, False
+        try:
+            before, self.snapshot = self.snapshot, self.work.snapshot()
+            if before.name != self.snapshot.name:
+                self.reset()
+            self.basis.show()
+            self.refresh()
+            self.state_basis()
+            self.remove_class("cl-failed")
+        except Exception:
+            if not self._tolerant:  # what it still shows belongs to an earlier state
+                self.add_class("cl-failed")
+            raise
+        finally:
+            self._updating = False
+
+    def state_basis(self, *warning: object) -> None:
+        self.basis.show(tag("p", self.snapshot.describe(), class_="cl-muted cl-basis"), warning)
+
+    def follow_decisions(self) -> None:
+        """Called when the decisions alone have changed."""
+        if self.after_decisions == "at once":
+            self.update()
+        elif self.after_decisions != "never":
+            self._behind = True
+            words = "The review decisions have changed since this was computed. "
+            self.state_basis(note(words, button("Update", action="update"), kind="warning"))
 
     def fit(self, method: str | None = None) -> Fit:
-        with self.status.working(f"Fitting {method or self.work.method}") as progress:
-            return self.work.fit(method, progress)
+        with self.status.working(f"Fitting {method or self.snapshot.method}") as progress:
+            return self.snapshot.fit(method, progress)
+
+    def guard(
+        self, action: Callable[..., object], status: Status | None = None
+    ) -> Callable[..., None]:
+        """Wrap a control's callback. It shows its errors, and never acts on another project."""
+
+        def on_this_project(*arguments: Any) -> None:
+            if (current := self.work.project) != self.snapshot.name:
+                self.work.notice()
+                raise InputError(f"Another notebook switched to {current}, so nothing was done.")
+            action(*arguments)
+
+        def guarded(*arguments: Any) -> None:
+            with self.work.lock:
+                if not self._updating:  # else `refresh` has set the control, and not the user
+                    (status or self.status).guard(on_this_project)(*arguments)
+
+        return guarded
 
     def on_change(self, action: Callable[[], object], *controls: Any) -> None:
         for control in controls:
-            control.observe(self.status.guard(lambda change: action()), "value")
+            control.observe(self.guard(lambda change: action()), "value")
+
+    def _follow(self) -> None:
+        try:
+            now = self.work.snapshot()
+        except (CrowdlabError, OSError):
+            now = None
+        if now is None or now.setup != self.snapshot.setup or "cl-failed" in self._dom_classes:
+            self.status.guard(self.update)()
+        elif now.key != self.snapshot.key or self._behind:
+            self.status.guard(self.follow_decisions, clear=False)()
+
+    def _catch_up(self) -> None:
+        if self._behind and self.after_decisions == "at a pause":
+            self.status.guard(self.update, clear=False)()
 
 
 def _settle_memory() -> None:
@@ -75,60 +147,3 @@ def opening(status: Status) -> Iterator[None]:
     finally:
         if handle:
             handle.update({"text/html": ""}, raw=True)
-
-
-def open_workspace(
-    folder: PathLike = DEFAULT_FOLDER,
-    source: Any = None,
-    method: str | None = None,
-    options: Mapping[str, Any] | None = None,
-) -> Workspace:
-    """The workspace in `folder`, with a line that says what it holds. None keeps a choice."""
-    enable_offline_charts()
-    status, line = Status(), Html()
-    with opening(status), status.working("Opening your data") as progress:
-        work = Workspace(folder).choose(source, method, options, progress)
-
-    def describe() -> None:
-        # Nothing is read here: if the file has gone, the data panel must still open.
-        names = [Path(each).name for each in work.sources]
-        shown = ", ".join(names) if len(names) < 4 else counted(len(names), "files")
-        line.show(
-            note(
-                ["Working on ", tag("b", shown), " with ", tag("b", work.method), ". "],
-                f"Your choices and decisions are kept in {work.folder.name}/. ",
-                SAMPLE_NOTICE if work.sources == ["sample"] else None,
-            )
-        )
-
-    work.watch(open_workspace, describe)
-    describe()
-    if get_ipython():
-        display(line)
-    return work
-
-
-_TITLES = {"id": "unit", "before": "label before", "after": "label after"}
-
-
-class Changes(widgets.VBox):
-    """Hidden until there is something to tell, and again once it is dismissed."""
-
-    def __init__(self) -> None:
-        self.summary, self.table = Html(), Table(pd.DataFrame(), rows=6)
-        super().__init__([self.summary, self.table])
-        self.summary.on_action(lambda action: reveal(self, False))
-        reveal(self, False)
-
-    def tell(self, title: str, changed: pd.DataFrame, remark: str = "") -> None:
-        """`changed` is a table from `metrics.changes`."""
-        kinds = ", ".join(f"{n:,} {kind}" for kind, n in changed["change"].value_counts().items())
-        where = counted(changed["id"].nunique(), "units")
-        what = f"spans changed in {where}: {kinds}." if kinds else "no span changed."
-        hide = button("Hide", action="hide")
-        self.summary.show(note(tag("b", title), f", {what} {remark} ", hide, kind="good"))
-        cells = columns("unit", "change") | columns("span", shown_as=excerpt)
-        cells |= columns("label before", "label after")
-        self.table.update(changed.rename(columns=_TITLES), cells)
-        reveal(self.table, kinds)
-        reveal(self, True)

@@ -13,8 +13,8 @@ from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import muted
 from crowdlab.ui.kit.status import Status
 from crowdlab.ui.kit.table import Pages
+from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.spans import Passage, SpanView
-from crowdlab.workspace import Workspace
 
 _TURNS = {"ArrowLeft": "previous", "ArrowRight": "next"}
 
@@ -22,14 +22,14 @@ _TURNS = {"ArrowLeft": "previous", "ArrowRight": "next"}
 class PassageList(widgets.VBox):
     """`shown` holds the passages on the page; no others are built or sent."""
 
-    def __init__(self, work: Workspace, status: Status, size: int = 5) -> None:
-        self.work, self.pages = work, Pages(size)
+    def __init__(self, panel: Panel, status: Status | None = None, size: int = 5) -> None:
+        self._panel, self.pages = panel, Pages(size)
         self.pager, self.view = Html(), SpanView(keys=_TURNS)
         super().__init__([self.pager, self.view])
         self.shown: Sequence[review.Passage] = ()
-        self.pager.on_action(status.guard(self.turn))
-        self.view.on_key(status.guard(lambda key: self.turn(_TURNS[key])))
-        self.view.on_span(status.guard(self.explain))
+        self.pager.on_action(panel.guard(self.turn, status))
+        self.view.on_key(panel.guard(lambda key: self.turn(_TURNS[key]), status))
+        self.view.on_span(panel.guard(self.explain, status))
         reveal(self, False)
 
     def present(
@@ -39,17 +39,23 @@ class PassageList(widgets.VBox):
         *,
         posteriors: bool = False,
         links: bool = False,
+        at: int = 0,
     ) -> None:
-        """Start on the first page. The workers named in `stress` come first, and stand out."""
+        """Start on the page of passage `at`. The workers in `stress` come first, and stand out."""
         self.selection, self._stress = selection, stress
+        self._snapshot = self._panel.snapshot
         self._posteriors, self._links = posteriors, links
-        self.view.labels = self.work.loaded.labels
+        self.view.labels = self._snapshot.loaded.labels
         self.pages.count = len(selection)
-        self.turn("first")
+        self.pages.reveal(at)
+        self._show_page()
         reveal(self, True)
 
     def turn(self, action: str) -> None:
         self.pages.turn(action)
+        self._show_page()
+
+    def _show_page(self) -> None:
         self.shown = [
             replace(passage, rows=tuple(sorted(passage.rows, key=self._is_other_worker)))
             for passage in self.selection.page(self.pages.number, self.pages.size)
@@ -63,7 +69,7 @@ class PassageList(widgets.VBox):
         """Show why, by the row's method or else the chosen one. A second click closes it."""
         clicked = self._rows[number][row]
         if clicked is not None:
-            method = clicked.name if clicked.role == "method" else self.work.method
+            method = clicked.name if clicked.role == "method" else self._snapshot.method
             asked = (number, clicked.spans[index], method)
             self._asked = None if asked == self._asked else asked
             self._draw()
@@ -80,10 +86,10 @@ class PassageList(widgets.VBox):
         active, footer = [], ""
         if self._asked and self._asked[0] == number:
             _, span, method = self._asked
-            model = self.work.fit(method).model
+            model = self._snapshot.fit(method).model
             active, footer = (
                 [span],
-                passage_view.why(model, self.work.corpus, passage.position, span),
+                passage_view.why(model, self._snapshot.corpus, passage.position, span),
             )
         view = passage_view.to_view(passage, active, self._stress, self._links)
         rows = list(view.rows)

@@ -5,9 +5,8 @@ from pathlib import Path
 import ipywidgets as widgets
 import pandas as pd
 
-from crowdlab import io
 from crowdlab.core.errors import counted
-from crowdlab.review import next_judgments, quality_curve
+from crowdlab.review import next_judgments, quality_curve, write_tasks
 from crowdlab.ui import charts
 from crowdlab.ui.kit.controls import row, sized
 from crowdlab.ui.kit.html import Html
@@ -18,9 +17,13 @@ from crowdlab.ui.panels.export_panel import Saver
 from crowdlab.ui.panels.panel import Panel
 from crowdlab.workspace import Workspace
 
+_FORMATS = "Save it as .json for Label Studio, .jsonl for doccano or Prodigy, or .csv."
+
 
 class QualityPanel(Panel):
     """`curve` holds the figures. It costs `repeats` fits for each number of judgments."""
+
+    after_decisions = "on request"
 
     def __init__(self, work: Workspace, repeats: int = 3) -> None:
         super().__init__(work)
@@ -31,7 +34,7 @@ class QualityPanel(Panel):
         model = self.fit().model
         with self.status.working("Refitting on fewer judgments") as progress:
             self.curve = quality_curve(
-                self.work.corpus, model, repeats=self.repeats, progress=progress
+                self.snapshot.corpus, model, repeats=self.repeats, progress=progress
             )
         figures = self.curve.rename(
             columns={"judgments": "at most", "mean_judgments": "on average", "f1": "F1"}
@@ -55,6 +58,8 @@ class QualityPanel(Panel):
 class NextJudgmentsPanel(Panel):
     """`plan` holds the table."""
 
+    after_decisions = "on request"
+
     def __init__(self, work: Workspace, budget: int = 50) -> None:
         super().__init__(work)
         self.budget = widgets.BoundedIntText(
@@ -65,32 +70,39 @@ class NextJudgmentsPanel(Panel):
         )
         self.available = widgets.TagsInput(allow_duplicates=False, placeholder="everyone")
         self.table = Table(pd.DataFrame(), rows=10)
+        self.summary = Html()
+        self.saver = Saver(self, "Save as tasks", "next-judgments.json", self._write)
         self.on_change(self.assign, self.budget, self.cap, self.available)
         self.assemble(
             row(self.budget, self.cap, widgets.Label("Available"), self.available),
-            *(self.status, self.table),
-            Saver(work, "Save the plan", "next-judgments.csv", self._write),
+            *(self.status, self.summary, self.table),
+            self.saver,
         )
+
+    def reset(self) -> None:
+        self.available.value = []
 
     def refresh(self) -> None:
         self.fit()
         with self.status.working("Scoring the workers") as progress:
-            self.analysis = self.work.workers(progress=progress)
-        workers = self.work.corpus.workers
+            self.analysis = self.snapshot.workers(progress=progress)
+        workers = self.snapshot.corpus.workers
         self.available.value = [name for name in self.available.value if name in workers]
         self.available.allowed_tags = workers
         self.assign()
 
     def assign(self) -> None:
         self.plan = next_judgments(
-            self.work.consensus,
+            self.snapshot.consensus,
             self.analysis,
             available=self.available.value or None,
             limit=self.budget.value,
             per_worker=self.cap.value,
-            known=self.work.known,
+            known=self.snapshot.outcome.known,
         )
-        corpus = self.work.corpus
+        self.saver.expire()
+        self.summary.show(muted(f"The plan has {self._counts()}. ", _FORMATS))
+        corpus = self.snapshot.corpus
         names = {"id": "unit", "worker": "ask", "expected_f1": "expected F1"}
         cells = columns("unit") | {"text": lambda row: excerpt(corpus[row["unit"]].text)}
         cells |= columns("judgments", "doubt", "ask") | columns("expected F1", shown_as=percent)
@@ -98,5 +110,10 @@ class NextJudgmentsPanel(Panel):
         self.table.update(self.plan.rename(columns=names), cells)
 
     def _write(self, path: Path) -> str:
-        io.write_table(self.plan, path)
-        return counted(len(self.plan), "assignments")
+        write_tasks(self.plan, self.snapshot.corpus, path)
+        return self._counts()
+
+    def _counts(self) -> str:
+        left = int(self.plan["worker"].isna().sum())
+        assigned = f"{counted(len(self.plan) - left, 'tasks')} with a worker"
+        return f"{assigned} and {left:,} for someone new" if left else assigned

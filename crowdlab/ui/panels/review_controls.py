@@ -1,27 +1,35 @@
 """The buttons and tables around a dispute. A button's action is the key that does the same."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import pandas as pd
 from markupsafe import Markup
 
 from crowdlab.core.errors import counted
 from crowdlab.review import Dispute, Review
-from crowdlab.ui.kit.markup import button, excerpt, flow, muted, note, tag
+from crowdlab.ui.kit.markup import button, excerpt, flow, join, muted, note, tag, toggle
 from crowdlab.ui.kit.table import Table, columns
 
 _LONGEST = 40  # characters of a span's text on a button
 
 
-def progress(review: Review, dispute: Dispute | None) -> Markup:
+def progress(review: Review, dispute: Dispute | None, extras: Collection[str]) -> Markup:
     total, done = len(review.queue), int(review.queue["done"].sum())
-    saved = counted(len(review.history()), "decisions")
+    saved = counted(len(review.outcome.decisions), "decisions")
+    refit = (
+        "The saved labels always learn from every decision. Refit brings the proposals and the "
+        "order here up to date too."
+    )
     return flow(
         dispute and tag("b", f"Dispute {dispute.rank + 1:,}", " (done)" * dispute.done),
         tag("progress", value=done, max=max(total, 1)),
         muted(f"{done:,} of {total:,} done · {saved} saved"),
-        button("Refit", action="refit", title="Let your decisions correct the other units"),
-        button("Queue", action="queue", title="Show or hide the list of disputes"),
+        toggle("Queue", action="queue", on="queue" in extras),
+        toggle("Decisions", action="decisions", on="decisions" in extras),
+        button("Refit", action="refit", title=refit),
+        muted(f"The proposals here are {counted(review.unlearned, 'decisions')} behind.")
+        if review.unlearned
+        else None,
     )
 
 
@@ -43,8 +51,8 @@ def alternatives(dispute: Dispute, cursor: int) -> Markup | None:
         return None
     current = dispute.candidates[cursor].span
     return flow(
-        button("↑", action="ArrowUp", aria_label="previous span"),
-        button("↓", action="ArrowDown", aria_label="next span"),
+        button("↑", action="ArrowUp", data_repeat="", aria_label="previous span"),
+        button("↓", action="ArrowDown", data_repeat="", aria_label="next span"),
         muted(f"Span {cursor + 1} of {len(dispute.candidates)}"),
         (
             _candidate(dispute, number, number == cursor)
@@ -98,3 +106,24 @@ class QueueTable(Table):
         self.update(queue.rename_axis("dispute"), cells)
         self._rank = rank
         self.selected = rank + 1
+
+
+class DecisionTable(Table):
+    """The decisions, newest first. Its buttons give the actions `open:N` and `withdraw:N`."""
+
+    def __init__(self) -> None:
+        super().__init__(pd.DataFrame(), rows=6)
+
+    def present(self, review: Review) -> None:
+        def buttons(row: pd.Series) -> Markup:
+            return join(
+                button(title, action=f"{title.lower()}:{row.name}", class_="cl-link-button")
+                for title in ("Open", "Withdraw")
+            )
+
+        history = review.history().rename(
+            columns={"id": "unit", "span": "text", "time": "time (UTC)"}
+        )
+        cells = columns("time (UTC)", shown_as=lambda time: time[:16].replace("T", " "))
+        cells |= columns("unit", "action") | columns("text", shown_as=excerpt)
+        self.update(history[::-1], cells | columns("places") | {"": buttons})

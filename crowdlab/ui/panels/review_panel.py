@@ -12,7 +12,8 @@ from crowdlab.ui.kit.controls import reveal
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import join
 from crowdlab.ui.panels import review_controls as bars
-from crowdlab.ui.panels.panel import Changes, Panel
+from crowdlab.ui.panels.change_list import Changes
+from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.review_controls import QueueTable
 from crowdlab.ui.spans import Passage, SpanView
 from crowdlab.workspace import Workspace
@@ -20,6 +21,8 @@ from crowdlab.workspace import Workspace
 
 class ReviewPanel(Panel):
     """`review` holds the queue and the history; `dispute` is the one on show."""
+
+    after_decisions = "at once"
 
     def __init__(self, work: Workspace) -> None:
         super().__init__(work)
@@ -37,36 +40,52 @@ class ReviewPanel(Panel):
             "ArrowUp": ("", lambda: self._point(self.cursor - 1)),
         }
         self.head, self.bar, self.takers, self.changes = Html(), Html(), Html(), Changes()
-        self.view = SpanView(selectable=True, keys=[*self._commands, *ascii_uppercase])
-        self.queue = QueueTable(self.status.guard(self.go_to))
+        self.view = SpanView(
+            selectable=True, keys=[*self._commands, *ascii_uppercase], seen_only=True
+        )
+        self.queue = QueueTable(self.guard(self.go_to))
+        self.decisions = bars.DecisionTable()
         self.rank, self.cursor = 0, 0
         self._extras: set[str] = set()
         self.dispute: Dispute | None = None
 
-        press = self.status.guard(self.press)
+        press = self.guard(self.press)
         self.view.on_key(press)
-        self.view.on_label(self.status.guard(self.label))
-        self.view.on_span(self.status.guard(self._point_at_span))
+        self.view.on_label(self.guard(self.label))
+        self.view.on_span(self.guard(self._point_at_span))
+        self.decisions.on_action(self.guard(self._revisit))
         for part in (self.head, self.bar, self.takers):
             part.on_action(press)
+        for part in (self.head, self.bar, self.takers, self.queue, self.decisions):
             part.on_action(lambda action: self.view.focus())
+        self.add_class("cl-keyboard")  # keys pressed anywhere in it go to the view
         self.assemble(
-            self.head, self.changes, self.queue, self.bar, self.status, self.view, self.takers
+            *(self.head, self.changes, self.queue, self.decisions),
+            *(self.bar, self.status, self.view, self.takers),
         )
 
     def refresh(self) -> None:
-        self.fit()
+        reveal(self.changes, False)
+        with self.status.working(f"Fitting {self.snapshot.method}") as progress:
+            self.snapshot.untaught(progress=progress)
         with self.status.working("Ranking the disputes"):
-            self.review = self.work.review()
-        self.view.labels = self.view.menu = self.work.loaded.labels
+            self.review = self.snapshot.review()
+        self.view.labels = self.view.menu = self.snapshot.loaded.labels
         self.go_to(self.review.next_open())
+
+    def follow_decisions(self) -> None:
+        self.snapshot = self.snapshot.changed()
+        self.state_basis()
+        self.review.sync()
+        if self.review.outcome is not self._drawn:  # another notebook has decided
+            self.go_to(self.rank if self.dispute else self.review.next_open())
 
     def press(self, key: str) -> None:
         """A key, or the action of the button that stands for it."""
         if key == "refit":
             self.refit()
-        elif key == "queue":
-            self._toggle("queue")
+        elif key in ("queue", "decisions"):
+            self._toggle(key)
         elif key.isdigit():
             self._point(int(key))
         elif key in self._commands:
@@ -118,19 +137,28 @@ class ReviewPanel(Panel):
         self.review.confirm(self._open())
         self.go_to(self.review.next_open(self.rank))
 
-    def undo(self) -> None:
-        history = self.review.history()
-        if history.empty:
+    def undo(self, number: int | None = None) -> None:
+        """Withdraw this decision, or else the latest."""
+        self.review.sync()
+        decisions = self.review.outcome.decisions
+        if not decisions:
             raise InputError("There is no decision to undo.")
-        rank = self.review.undo()
-        self.go_to(self.rank if rank is None else rank)
-        last = history.iloc[-1]
-        self.status.say(f"Undid {last['action']} in {last['id']}: {last['span']}", kind="plain")
+        self.go_to(self.review.undo(number))
+        undone = decisions[max(decisions) if number is None else number]
+        self.status.say(f"Undid {undone.action}: ", undone.subject[:200], kind="plain")
 
     def refit(self) -> None:
         with self.status.working("Refitting on your decisions") as progress:
-            changed = self.work.refit(self.review, progress)
+            changed = self.review.refit(progress)
+        self.go_to(self.review.next_open())
         self.changes.tell("After the refit", changed, "The queue is ranked afresh.")
+
+    def _revisit(self, action: str) -> None:
+        verb, _, number = action.partition(":")
+        if verb == "open":
+            self.go_to(self.review.locate(int(number)))
+        elif verb == "withdraw":
+            self.undo(int(number))
 
     def _open(self) -> Dispute:
         if self.dispute is None:
@@ -176,7 +204,13 @@ class ReviewPanel(Panel):
         self._draw()
 
     def _draw(self) -> None:
-        self.head.show(bars.progress(self.review, self.dispute))
+        self.head.show(bars.progress(self.review, self.dispute, self._extras))
+        self._drawn = self.review.outcome
+        # A click that was aimed at the dispute before must not decide this one unseen.
+        self.bar.subject = self.takers.subject = str(self.dispute and self.dispute.rank)
+        reveal(self.decisions, "decisions" in self._extras)
+        if "decisions" in self._extras:
+            self.decisions.present(self.review)
         reveal(self.queue, "queue" in self._extras)
         if "queue" in self._extras:
             self.queue.present(self.review, self.rank)
@@ -191,7 +225,7 @@ class ReviewPanel(Panel):
         self.takers.show(bars.worker_buttons(self._workers()))
 
     def _passage(self, dispute: Dispute) -> Passage:
-        passage, corpus = dispute.passage, self.work.corpus
+        passage, corpus = dispute.passage, self.review.corpus
         current = [each.span for each in dispute.candidates[self.cursor : self.cursor + 1]]
         footer = [passage_view.in_context(passage, corpus)] if "context" in self._extras else []
         if "why" in self._extras and current:

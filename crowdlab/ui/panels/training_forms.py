@@ -16,7 +16,7 @@ from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import muted, tag
 from crowdlab.ui.kit.status import Status
 from crowdlab.ui.spans import Passage, Row, SpanView
-from crowdlab.workspace import Workspace
+from crowdlab.workspace import Snapshot
 
 _LOOK: dict[str, Any] = {"style": {"description_width": "110px"}, "layout": {"width": "380px"}}
 _ANSWERS = [
@@ -27,15 +27,14 @@ _ANSWERS = [
 
 
 class PlanForm(widgets.VBox):
-    def __init__(self, work: Workspace, status: Status) -> None:
-        self._work = work
-        self.data = _source("Data", "this workspace's, or a path or dataset")
+    def __init__(self, status: Status) -> None:
+        self.data = _source("Data", "this project's, or a path or dataset")
         self.validation = _source("Validation gold", "none: stop on held-out judgments")
         self.tagger = widgets.Dropdown(
             options=list(registry.TAGGERS), value=_first_tagger(), description="Tagger", **_LOOK
         )
         self.consensus = widgets.Dropdown(options=_ANSWERS, description="Learn from", **_LOOK)
-        self.reviewed = tick("Learn the workspace's reviewed answers", True)
+        self.reviewed = tick("Learn from the project's review decisions", True)
         self.test = tick("Set aside a fifth of the gold documents to score on", True)
         self.fields: dict[str, tuple[Setting, widgets.Text]] = {}
         self._settings = widgets.VBox()
@@ -63,11 +62,11 @@ class PlanForm(widgets.VBox):
         for name, (_, field) in self.fields.items():
             field.value = str(values[name])
 
-    def plan(self) -> Plan:
-        source = self.data.value.strip()
+    def plan(self, snapshot: Snapshot) -> Plan:
+        corpus, reviewed = snapshot.for_training(self.data.value.strip(), self.consensus.value)
         typed = ((setting, field.value.strip()) for setting, field in self.fields.values())
         return Plan(
-            source or self._work.corpus,
+            corpus,
             self.tagger.value,
             self.consensus.value or None,
             {
@@ -75,7 +74,7 @@ class PlanForm(widgets.VBox):
                 for each, text in typed
                 if text not in ("", str(each.default))
             },
-            self._work.known if self.reviewed.value and not source else {},
+            reviewed if self.reviewed.value else {},
             self.validation.value.strip() or None,
             self.test.value,
         )

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-import ipywidgets as widgets
 import pandas as pd
 from markupsafe import Markup
 
-from crowdlab.core.errors import InputError
+from crowdlab.core.errors import InputError, counted
 from crowdlab.metrics import intervals
 from crowdlab.taggers.base import Tagger
 from crowdlab.taggers.job import TrainingJob
@@ -18,9 +17,10 @@ from crowdlab.ui.charts import learning_curves, worker_chart
 from crowdlab.ui.kit.controls import push, reveal, row
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import join, muted, note, tag
-from crowdlab.ui.kit.status import Status, explain
+from crowdlab.ui.kit.status import explain
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.kit.table import UNDEFINED, Cells, Table, columns, interval, percent
+from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.training_forms import PlanForm, TrialBox
 from crowdlab.workspace import Workspace
 
@@ -28,10 +28,13 @@ _SECONDS_BETWEEN_NOTES, _SECONDS_BETWEEN_CHARTS = 0.3, 1.5
 _benches: "WeakValueDictionary[Path, TrainingBench]" = WeakValueDictionary()
 
 
-class TrainingBench(widgets.VBox):
+class TrainingBench(Panel):
     """`jobs` has every run by name, and `model` is the tagger of the run selected in the table."""
 
+    after_decisions = "at once"
+
     def __init__(self, work: Workspace) -> None:
+        super().__init__(work)
         self.jobs: dict[str, TrainingJob] = {}
         self._folder = Path(work.folder) / "taggers"
         self._noted = self._charted = 0.0
@@ -40,19 +43,23 @@ class TrainingBench(widgets.VBox):
         if earlier := _benches.get(self._folder):
             earlier.stop()
         _benches[self._folder] = self
-        self.status, self._curves, self._workers = Status(), Html(), Html()
-        self.form, self.trial = PlanForm(work, self.status), TrialBox()
-        self._start = push("Start", self.status.guard(self.start), primary=True)
+        self._curves, self._workers = Html(), Html()
+        self.form, self.trial = PlanForm(self.status), TrialBox()
+        self._start = push("Start", self.guard(self.start), primary=True)
         self._stop = push("Stop", self.stop)
         self._stop.disabled = True
         self.runs = Table(runs_frame({}), RUN_CELLS, selectable=True)
         reveal(self.runs, False)
         self.runs.observe(self._show_selected, "selected")
         buttons = row(self._start, self._stop)
-        super().__init__(
-            [self.form, buttons, self.status, self.runs, self._curves, self.trial, self._workers]
-        )
-        self.add_class("cl-panel")
+        results = (self.runs, self._curves, self.trial, self._workers)
+        self.assemble(self.form, buttons, self.status, *results, tolerant=True)
+
+    def reset(self) -> None:
+        self.form.data.value = self.form.validation.value = ""
+
+    def refresh(self) -> None:
+        """Each run reads the project when it starts, and keeps what it was trained on."""
 
     @property
     def model(self) -> Tagger | None:
@@ -63,12 +70,15 @@ class TrainingBench(widgets.VBox):
         """Train what the form says, in the background."""
         if any(job.running for job in self.jobs.values()):
             raise InputError("A run is still going. Stop it, or wait for it to finish.")
-        job = TrainingJob(self.form.plan(), self._folder, self._follow)
+        with self.work.lock, self.status.working("Preparing the data"):
+            self.update()
+            plan = self.form.plan(self.snapshot)
+        job = TrainingJob(plan, self._folder, self._report)
         self.jobs = {**self.jobs, f"#{len(self.jobs) + 1} {job.plan.tagger}": job}
         reveal(self.runs, True)
         self._noted = self._charted = 0.0
         self._charted_steps = -1
-        self._follow(job)
+        self._report(job)
         job.start()
         return job
 
@@ -83,7 +93,7 @@ class TrainingBench(widgets.VBox):
         self.form.fill(tagger, consensus, settings)
         return self.start().wait()
 
-    def _follow(self, job: TrainingJob) -> None:
+    def _report(self, job: TrainingJob) -> None:
         name, now, ended = next(reversed(self.jobs)), time.monotonic(), not job.running
         if ended or (
             now - self._charted > _SECONDS_BETWEEN_CHARTS and len(job.steps) != self._charted_steps
@@ -165,7 +175,8 @@ def _row(job: TrainingJob) -> list[object]:
     test, low, high = intervals(job.scores).loc["f1"] if job.scores else [missing] * 3
     return [
         job.data,
-        (plan.consensus or "judgments") + " and reviews" * bool(plan.known),
+        (plan.consensus or "judgments")
+        + f" and {counted(len(plan.known), 'final answers')}" * bool(plan.known),
         ", ".join(f"{name}={value}" for name, value in plan.settings.items()) or "defaults",
         job.state,
         f"{kept} of {len(steps)}" if kept else UNDEFINED,

@@ -9,10 +9,11 @@ from crowdlab.review import Comparison
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import reveal, row, tick
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, flow, join, muted, note, tag
+from crowdlab.ui.kit.markup import button, flow, join, muted, note, tag, toggle
 from crowdlab.ui.kit.status import Status
 from crowdlab.ui.kit.table import Table
-from crowdlab.ui.panels.panel import Changes, Panel
+from crowdlab.ui.panels.change_list import Changes
+from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.passage_list import PassageList
 from crowdlab.workspace import Workspace
 
@@ -20,38 +21,40 @@ from crowdlab.workspace import Workspace
 class WorkersPanel(Panel):
     """`analysis` holds the tables, and `table.selected` the worker on show."""
 
+    after_decisions = "on request"
+
     def __init__(self, work: Workspace, use_gold: bool = True) -> None:
         super().__init__(work)
         self.use_gold, self.against = tick("Use gold", use_gold), Html()
         self.charts, self.excluded, self.detail = Html(), Html(), Html()
         self.table = Table(pd.DataFrame(), rows=12, selectable=True)
         self.changes, self.acting = Changes(), Status()
-        self.sentences = PassageList(work, self.acting, size=4)
+        self.sentences = PassageList(self, self.acting, size=4)
         self.kind: str | None = None
 
-        self.on_change(self.refresh, self.use_gold)
-        self.table.observe(self.acting.guard(lambda change: self._show_worker()), "selected")
+        self.on_change(self.update, self.use_gold)
+        self.table.observe(self.guard(lambda change: self._show_worker(), self.acting), "selected")
         for part in (self.charts, self.excluded, self.detail):
-            part.on_action(self.acting.guard(self._act))
+            part.on_action(self.guard(self._act, self.acting))
         below = widgets.VBox(
             [self.acting, self.excluded, self.changes, self.detail, self.sentences]
         )
         self.assemble(row(self.use_gold, self.against), self.status, self.charts, self.table, below)
 
+    def reset(self) -> None:
+        self.table.selected = None
+
     def refresh(self) -> None:
+        reveal(self.changes, False)
         model, consensus, _ = self.fit()
         with self.status.working("Scoring the workers") as progress:
-            self.analysis = analysis = self.work.workers(self.use_gold.value, progress)
+            self.analysis = analysis = self.snapshot.workers(self.use_gold.value, progress)
             self.comparison = Comparison({}, analysis)
-        reveal(self.use_gold, self.work.corpus.gold)
+        reveal(self.use_gold, self.snapshot.corpus.gold)
         self.against.show(muted(analysis.against, " ", sections.MATCHES[analysis.match]))
         self.charts.show(sections.worker_charts(analysis, model, consensus.tags))
         self.table.update(*sections.worker_columns(analysis.table))
-        back = [
-            button(tag("bdi", name), " ↩", action=f"restore:{name}", title="Bring back")
-            for name in self.work.excluded
-        ]
-        self.excluded.show(flow("Excluded:", back) if back else None)
+        self.excluded.show(sections.restore_buttons(self.snapshot.excluded))
         if self.table.selected not in analysis.table.index:
             self.table.selected = None
         self._show_worker()
@@ -63,13 +66,13 @@ class WorkersPanel(Panel):
         elif verb == "kind":
             self._show_worker(what)
         elif verb == "exclude":
-            self._exclude([*self.work.excluded, what], f"Without {what}")
+            self._exclude({*self.work.excluded, what}, f"Without {what}")
         elif verb == "restore":
-            self._exclude(
-                [name for name in self.work.excluded if name != what], f"With {what} back"
-            )
+            self._exclude({*self.work.excluded} - {what}, f"With {what} back")
 
-    def _exclude(self, workers: list[str], title: str) -> None:
+    def _exclude(self, workers: set[str], title: str) -> None:
+        if workers == set(self.work.excluded):
+            return
         before = self.work.consensus
         with self.acting.working("Refitting") as progress:
             changed = self.work.exclude(workers, progress)
@@ -88,10 +91,10 @@ class WorkersPanel(Panel):
         flags = self.analysis.flags[self.analysis.flags["worker"] == worker]
         reasons = flags.groupby("flag", sort=False)["reason"]
         kinds = [
-            button(
+            toggle(
                 [name, " ", tag("b", f"{count:,}")],
                 action=f"kind:{name}",
-                aria_pressed=str(name == self.kind).lower(),
+                on=name == self.kind,
                 disabled=None if count else "",
             )
             for name, count in counts.items()

@@ -1,12 +1,9 @@
 """How a selection answers the mouse and the arrow keys. All ranges are in code points."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import regex
 
 from crowdlab.core.records import Range
-from crowdlab.core.text import trim
 
 Selection = tuple[Range, ...]
 
@@ -17,19 +14,6 @@ def snap(text: str, tokens: np.ndarray, start: int, end: int) -> Range:
     solid = [pair for pair in touched if text[pair[0] : pair[1]] not in set(",;:，；：、،")]
     kept = solid or touched
     return (kept[0][0], kept[-1][1]) if kept else (start, start)
-
-
-def merge(text: str, ranges: Iterable[Range]) -> Selection:
-    """Ranges in order and trimmed; those that overlap or have only white space between are one."""
-    merged: list[Range] = []
-    for start, end in sorted(trim(text, *each) for each in ranges):
-        if start == end:
-            continue
-        if merged and not text[merged[-1][1] : start].strip():
-            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
-        else:
-            merged.append((start, end))
-    return tuple(merged)
 
 
 def characters(text: str) -> np.ndarray:

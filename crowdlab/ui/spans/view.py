@@ -11,7 +11,7 @@ import traitlets
 from ipywidgets import CallbackDispatcher
 
 from crowdlab.core.records import Span
-from crowdlab.core.text import Utf16, tokenize
+from crowdlab.core.text import Utf16, merge, tokenize
 from crowdlab.ui.kit.markup import STYLE, tag
 from crowdlab.ui.spans import selection as gestures
 from crowdlab.ui.spans.content import Passage, for_browser, to_units
@@ -26,7 +26,8 @@ class SpanView(anywidget.AnyWidget):
 
     With `selectable`, the first passage's text can be selected, and `selection` holds the ranges.
     `menu` lists the labels on offer above the text, on the keys 1 to 9 and 0. `keys` are further
-    keys to report, as the browser names them ("a", "Enter").
+    keys to report, as the browser names them ("a", "Enter"). With `seen_only`, a key or label is
+    dropped if it was pressed before the present text was on the screen.
     """
 
     _esm = DRAW_SCRIPT + (_HERE / "gestures.js").read_text("utf-8")
@@ -44,11 +45,13 @@ class SpanView(anywidget.AnyWidget):
         selectable: bool = False,
         menu: Iterable[str] = (),
         keys: Iterable[str] = (),
+        seen_only: bool = False,
     ) -> None:
         super().__init__()
         self.labels, self.menu, self.hotkeys = tuple(labels), tuple(menu), tuple(keys)
-        self.selectable = selectable
+        self.selectable, self._seen_only = selectable, seen_only
         self._serial = 0
+        self.passages: tuple[Passage, ...] = ()
         self._span_clicked, self._label_chosen, self._key_pressed = (
             CallbackDispatcher() for _ in range(3)
         )
@@ -58,8 +61,10 @@ class SpanView(anywidget.AnyWidget):
     def show(self, *passages: Passage) -> None:
         """Replace what is shown, and clear the selection."""
         # Redrawing the same text must not void a gesture that is on its way.
-        texts = [passage.text for passage in passages]
-        self._serial += texts != [passage.text for passage in getattr(self, "passages", ())]
+        old, new = (
+            [(p.title, p.caption, p.text) for p in each] for each in (self.passages, passages)
+        )
+        self._serial += old != new
         self.passages = passages
         with self.hold_sync():
             self.selection = ()
@@ -109,6 +114,8 @@ class SpanView(anywidget.AnyWidget):
     def _receive(self, widget: object, message: Any, buffers: object) -> None:
         """Act on a gesture. One that is malformed, or meant for another text, is dropped."""
         match message:
+            case {"serial": serial} if self._seen_only and serial != self._serial:
+                pass
             case {"type": "key", "key": str(key)} if key in self.hotkeys:
                 self._key_pressed(key)
             case {"type": "label", "label": str(label)} if label in self.menu:
@@ -129,7 +136,7 @@ class SpanView(anywidget.AnyWidget):
                 if not gesture.get("exact"):
                     start, end = gestures.snap(text, tokens, start, end)
                 kept = self.selection if gesture.get("add") else ()
-                return gestures.merge(text, [*kept, (start, end)])
+                return merge(text, [*kept, (start, end)])
             case {"type": "word", "step": int(step)}:
                 return gestures.neighbour(self.selection, tokens, step)
             case {"type": "end-by-word", "step": int(step)}:

@@ -1,0 +1,160 @@
+"""Decisions in one SQLite file. Each is committed before its call returns."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from sqlite3 import Row
+
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Link
+from crowdlab.io.lines import as_json, parse_judgment, span_json, to_json
+from crowdlab.review.decisions import Anchor, Decision, Edit, Linked
+from crowdlab.storage.database import Database, FileFormat
+from crowdlab.storage.files import PathLike
+
+_VERSION_1 = """
+CREATE TABLE decisions (
+    number INTEGER PRIMARY KEY,
+    unit TEXT NOT NULL,
+    text_sha256 TEXT NOT NULL,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    end INTEGER NOT NULL,
+    spans TEXT NOT NULL,
+    time TEXT NOT NULL,
+    undone INTEGER NOT NULL DEFAULT 0
+);
+"""
+_VERSION_2 = """
+ALTER TABLE decisions RENAME TO version_1;
+CREATE TABLE decisions (
+    number INTEGER PRIMARY KEY,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    time TEXT NOT NULL,
+    sampled INTEGER NOT NULL,
+    label_names TEXT NOT NULL,
+    undone INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE edits (
+    decision INTEGER NOT NULL REFERENCES decisions,
+    unit TEXT NOT NULL,
+    text_sha256 TEXT NOT NULL,
+    copy INTEGER NOT NULL,
+    copies INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    end INTEGER NOT NULL,
+    spans TEXT NOT NULL,
+    checked TEXT NOT NULL,
+    links TEXT NOT NULL
+);
+CREATE INDEX edits_by_decision ON edits (decision);
+INSERT INTO decisions SELECT number, action, subject, time, 0, '{}', undone FROM version_1;
+INSERT INTO edits SELECT number, unit, text_sha256, 0, 1, start, end, spans,
+    iif(action IN ('confirm', 'take'), json_array(start, end), 'null'), 'null' FROM version_1;
+DROP TABLE version_1;
+"""
+DECISIONS = FileFormat("a file of decisions", b"CLRV", (_VERSION_1, _VERSION_2))
+
+
+class DecisionFile:
+    """Nothing is ever deleted: undoing only marks a row. The first decision creates the file."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).expanduser()
+        self._parsed: dict[int, Decision] = {}
+
+    def read(self) -> dict[int, Decision]:
+        """The decisions in force by their numbers, oldest first. Only new ones are parsed."""
+        if not self.path.exists():
+            return {}
+        with Database(self.path, DECISIONS, read_only=True) as database:
+            rows = database.run("SELECT * FROM decisions WHERE NOT undone ORDER BY number")
+            new = [row for row in rows if not self._has_parsed(row)]
+            edits = defaultdict(list)
+            if new:
+                query = "SELECT * FROM edits WHERE decision >= ? ORDER BY rowid"
+                for edit in database.run(query, new[0]["number"]):
+                    edits[edit["decision"]].append(edit)
+        for row in new:
+            self._parsed[row["number"]] = self._parse(row, edits[row["number"]])
+        return {row["number"]: self._parsed[row["number"]] for row in rows}
+
+    def add(self, decision: Decision) -> None:
+        with Database(self.path, DECISIONS) as database, database.writing():
+            number = database.value(
+                "INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, 0) RETURNING number",
+                *(decision.action, decision.subject, decision.time, decision.sampled),
+                as_json(dict(decision.label_names)),
+            )
+            for edit in decision.edits:
+                database.run(
+                    "INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    *(number, *edit.anchor, *edit.place),
+                    as_json([span_json(span) for span in edit.spans]),
+                    as_json(edit.checked),
+                    as_json(None if edit.links is None else to_json(_as_judgment(edit.links))),
+                )
+
+    def undo(self, number: int) -> None:
+        with Database(self.path, DECISIONS) as database, database.writing():
+            database.run("UPDATE decisions SET undone = 1 WHERE number = ?", number)
+
+    def copy_to(self, path: Path) -> None:
+        with Database(self.path, DECISIONS, read_only=True) as database:
+            path.unlink(missing_ok=True)
+            database.run("VACUUM INTO ?", str(path))
+
+    def _has_parsed(self, row: Row) -> bool:
+        """The number alone is not enough, since a backup may have taken the file's place."""
+        seen = self._parsed.get(row["number"])
+        return seen is not None and (seen.time, seen.subject) == (row["time"], row["subject"])
+
+    def _parse(self, row: Row, edits: list[Row]) -> Decision:
+        try:
+            return Decision(
+                *(row["action"], row["subject"], tuple(map(_parse_edit, edits)), row["time"]),
+                sampled=bool(row["sampled"]),
+                label_names=json.loads(row["label_names"]),
+            )
+        except ValueError as error:
+            raise InputError(
+                f"{self.path}: decision {row['number']} is damaged ({error}). Mend its rows, or "
+                "set its `undone` to 1."
+            ) from None
+
+
+class DecisionsInMemory:
+    """Stands in for the file, in a review that need not outlive its program."""
+
+    def __init__(self) -> None:
+        self._decisions: dict[int, Decision] = {}
+        self._added = 0
+
+    def read(self) -> dict[int, Decision]:
+        return dict(self._decisions)
+
+    def add(self, decision: Decision) -> None:
+        self._added += 1
+        self._decisions[self._added] = decision
+
+    def undo(self, number: int) -> None:
+        del self._decisions[number]
+
+
+def _parse_edit(row: Row) -> Edit:
+    spans, checked, links = (json.loads(row[name]) for name in ("spans", "checked", "links"))
+    return Edit(
+        Anchor(row["unit"], row["text_sha256"], row["copy"], row["copies"]),
+        (row["start"], row["end"]),
+        parse_judgment({"spans": spans}, "reviewer").spans,
+        checked and tuple(checked),
+        None if links is None else tuple(parse_judgment(links, "reviewer").linked()),
+    )
+
+
+def _as_judgment(links: tuple[Linked, ...]) -> Judgment:
+    ends = tuple(sorted({span for _, *pair in links for span in pair}))
+    joined = (Link(label, ends.index(head), ends.index(tail)) for label, head, tail in links)
+    return Judgment("reviewer", ends, tuple(joined))

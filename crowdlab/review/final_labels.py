@@ -1,0 +1,157 @@
+"""What follows from decisions: what they teach a model, and the final labels.
+
+Everything here is a function of a corpus, the decisions in force and a model that has seen none
+of them. So the labels cannot depend on the order of refits, undos and restarts.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import pandas as pd
+
+from crowdlab.aggregate.base import Aggregator
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.records import Judgment, Link, Range, Span
+from crowdlab.core.text import merge, trim
+from crowdlab.review.decisions import PROVENANCE, Decision, Edit, TextIndex, overrule, provenance_of
+from crowdlab.review.passage import reaching
+
+
+class Outcome:
+    """Some decisions, applied to the corpus of `index`, which was read with `label_names`.
+
+    `decisions` are those that have a text here, and `edits` lists their edits by the position of
+    the unit. Offsets mean nothing in another text, so `stale` counts the other decisions.
+    """
+
+    def __init__(
+        self,
+        index: TextIndex,
+        stored: Mapping[int, Decision],
+        label_names: Mapping[str, str] | None = None,
+    ) -> None:
+        self.corpus, self.stored, self._label_names = index.corpus, stored, label_names or {}
+        self.decisions: dict[int, Decision] = {}
+        self.edits: dict[int, list[Edit]] = {}
+        self.first: dict[int, tuple[int, Edit]] = {}  # each decision's first position and edit
+        self.sampled: dict[int, list[Edit]] = {}
+        for number, decision in stored.items():
+            for edit in self._under_present_names(decision):
+                if (position := index.find(edit.anchor)) is not None:
+                    self.decisions[number] = decision
+                    self.first.setdefault(number, (position, edit))
+                    self.edits.setdefault(position, []).append(edit)
+                    if decision.sampled:
+                        self.sampled.setdefault(position, []).append(edit)
+        self.stale = len(stored) - len(self.decisions)
+
+    def is_checked(self, position: int, place: Range | None = None, sampled: bool = False) -> bool:
+        """Whether the reviewer vouched for every word in this range, or in the whole unit."""
+        text = self.corpus.units[position].text
+        start, end = trim(text, *place or (0, len(text)))
+        edits = (self.sampled if sampled else self.edits).get(position, ())
+        checked = [edit.checked for edit in edits if edit.checked]
+        covers = (low <= start and end <= high for low, high in merge(text, checked))
+        return any(covers) or (start == end and bool(checked))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each decision, by its number. `id` is the first unit that it edits."""
+        rows = [
+            (
+                each.time,
+                self.corpus.units[self.first[number][0]].id,
+                each.action,
+                each.subject,
+                len(each.edits),
+            )
+            for number, each in self.decisions.items()
+        ]
+        numbers = pd.Index(self.decisions, name="decision", dtype=int)
+        return pd.DataFrame(rows, numbers, ["time", "id", "action", "span", "places"])
+
+    @cached_property
+    def known(self) -> dict[str, tuple[Span, ...]]:
+        """The right spans of the units that were checked from end to end."""
+        return {
+            self.corpus.units[position].id: overrule((), edits)
+            for position, edits in sorted(self.edits.items())
+            if self.is_checked(position)
+        }
+
+    @property
+    def lessons(self) -> object:
+        """All that `teach` depends on, beside the corpus and the model."""
+        return self.known
+
+    def teach(self, model: Aggregator) -> Aggregator:
+        """A model that has learned from the decisions. `model` stays as it is."""
+        return model.clone().fit(self.corpus, known=self.known) if self.known else model
+
+    def predict(self, model: Aggregator) -> Consensus:
+        """The model's answer for each unit, overruled by the decisions."""
+        return self.overrule(model, model.predict(self.corpus))
+
+    def overrule(self, model: Aggregator, proposed: Consensus) -> Consensus:
+        """As `predict`, from the model's own answer for the corpus."""
+        if not self.edits:
+            return proposed
+        spans, links = list(proposed.spans), list(proposed.links)
+        for position, edits in self.edits.items():
+            spans[position] = overrule(spans[position], edits)
+        decided = sorted(self.edits)
+        answers = {self.corpus.units[position].id: spans[position] for position in decided}
+        relinked = model.predict(self.corpus.select(decided), known=answers)
+        for position, own in zip(decided, relinked.links, strict=True):
+            links[position] = overrule_links(spans[position], own, self.edits[position])
+        return replace(proposed, spans=spans, links=links)
+
+    def _under_present_names(self, decision: Decision) -> Sequence[Edit]:
+        """A decision's edits, following labels that reading options have renamed since."""
+        then, now = decision.label_names, self._label_names
+        if then == now:
+            return decision.edits
+
+        def rename(span: Span) -> Span:
+            in_export = [old for old, new in then.items() if new == span.label] or [span.label]
+            names = {now.get(old, old) for old in in_export}
+            kept = len(names) > 1 or (span.label in self.corpus.labels and span.label not in now)
+            return span if kept else replace(span, label=names.pop())
+
+        return [
+            replace(
+                edit,
+                spans=tuple(sorted(set(map(rename, edit.spans)))),
+                links=edit.links and tuple((k, rename(a), rename(b)) for k, a, b in edit.links),
+            )
+            for edit in decision.edits
+        ]
+
+
+def overrule_links(
+    spans: Sequence[Span], links: Iterable[Link], edits: Sequence[Edit]
+) -> tuple[Link, ...]:
+    """The links between a unit's final spans after its edits. A link goes with either end."""
+    kept = list(links)
+    for edit in edits:
+        if edit.links is not None:
+            kept = [k for k in kept if not reaching([spans[k.head], spans[k.tail]], edit.place)]
+            kept += [
+                Link(label, spans.index(head), spans.index(tail), 1.0)
+                for label, head, tail in edit.links
+                if head in spans and tail in spans
+            ]
+    return tuple(dict.fromkeys(kept))
+
+
+def with_provenance(consensus: Consensus, marked_by: bool) -> Consensus:
+    """Each span's `meta` says where it came from, and with `marked_by` which workers marked it."""
+
+    def describe(span: Span, judgments: Iterable[Judgment]) -> Span:
+        meta: dict[str, object] = {PROVENANCE: provenance_of(span) or consensus.method}
+        if marked_by:
+            meta["marked_by"] = [each.worker for each in judgments if span in each.spans]
+        return replace(span, meta=meta)
+
+    spans = [tuple(describe(s, unit.judgments) for s in own.spans) for unit, own in consensus]
+    return replace(consensus, spans=spans)

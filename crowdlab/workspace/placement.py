@@ -1,0 +1,69 @@
+"""Which project some data belongs to: the one whose texts it has, or else a new one."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from crowdlab import datasets
+from crowdlab.core.errors import InputError
+from crowdlab.workspace import locations
+from crowdlab.workspace.projects import Catalog, Project, sketch
+from crowdlab.workspace.snapshot import Snapshot
+
+SAME_PROJECT = 0.5  # the least share of texts that two exports of one project have in common
+_DATA = {"sources", "options", "texts"}
+
+
+def place(
+    now: Snapshot,
+    catalog: Catalog,
+    source: Any,
+    options: Mapping[str, Any] | None,
+    name: str | None,
+) -> Snapshot:
+    """The project that this data continues or starts, unless `name` says which. Stores nothing."""
+    sources = locations.listed(source)
+    if not sources:
+        raise InputError("There is nothing to load. Give a path or the name of a dataset.")
+    if not locations.on_disk(sources, options or {}):
+        sources, options = [locations.keep_copy(sources, options or {}, now.folder)], {}
+    stored = [locations.to_stored(each, now.folder) for each in sources]
+    is_dataset = len(stored) == 1 and stored[0] in datasets.NAMES
+    if name is not None and name not in catalog.projects and [name] != stored:
+        catalog.check_new_name(name)
+    order = sorted(catalog.projects, key=lambda each: each != catalog.current)
+    projects = [now.of(each, catalog.projects[each]) for each in order if name in (None, each)]
+
+    for old in (each for each in projects if each.project.sources == stored):
+        new = with_data(old, sources, old.options if options is None else options)
+        # Other options may give other texts. With the same ones, the file has been overwritten.
+        reread = new.project.options != old.project.options or not old.project.texts
+        if name or is_dataset or reread or old.project.overlap(new.hashes) >= SAME_PROJECT:
+            return new
+
+    own_name = name or (stored[0] if is_dataset else catalog.free_name(stored[0]))
+    new = with_data(now.of(own_name, Project(method=now.method)), sources, options or {})
+    for old in projects:
+        if old.name == own_name or (not is_dataset and _continues(old, new)):
+            return new.of(old.name, old.project.changed(**new.project.model_dump(include=_DATA)))
+    return new
+
+
+def with_data(old: Snapshot, sources: list[Any], options: Mapping[str, Any]) -> Snapshot:
+    """The project with this data, which is read here."""
+    new = old.changed(**locations.stored(sources, options, old.folder))
+    return new.changed(texts=sketch(new.hashes))
+
+
+def _continues(old: Snapshot, new: Snapshot) -> bool:
+    project = old.project
+    if old.name in datasets.NAMES:
+        return False
+    if not project.texts:  # the first format kept no record of the texts, nor always of the files
+        hashes = {edit.anchor.text_sha256 for each in old.decisions.values() for edit in each.edits}
+        with suppress(InputError, OSError):
+            hashes |= old.hashes
+        if not hashes:
+            return bool(project.excluded) and set(project.excluded) <= set(new.loaded.workers)
+        project = project.changed(texts=sketch(hashes))
+    return project.overlap(new.hashes) >= SAME_PROJECT

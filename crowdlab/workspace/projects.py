@@ -1,0 +1,146 @@
+"""A workspace's projects, and the file that keeps what the user chose for each."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+from filelock import FileLock
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from crowdlab import datasets
+from crowdlab.core.errors import InputError
+from crowdlab.core.registry import DEFAULT_METHOD
+from crowdlab.storage.files import check_version, staged
+
+VERSION = 2
+FILE = "workspace.json"
+_NAME = r"\w[\w .-]{0,59}"  # it becomes part of a file's name
+_SKETCH_SIZE, _HASH_LENGTH = 32, 8
+
+
+class Project(BaseModel):
+    """`sources` and `options` are for `crowdlab.read`, and `settings` for the method.
+
+    `texts` holds the lowest hashes of the texts, by which a newer export is recognised.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    sources: list[str] = []
+    options: dict[str, Any] = {}
+    excluded: list[str] = []
+    method: str = DEFAULT_METHOD
+    settings: dict[str, Any] = {}
+    texts: str = ""
+
+    def changed(self, **changes: Any) -> "Project":
+        """With these values as the file would give them back."""
+        return Project(**json.loads(json.dumps(dict(self) | changes, default=_plain)))
+
+    def overlap(self, hashes: Collection[str]) -> float:
+        """The estimated share of its texts among these, or of these among its own if greater."""
+        own = set(self.texts.split())
+        last = max(own) if len(own) == _SKETCH_SIZE else "g"
+        comparable = {short for each in hashes if (short := each[:_HASH_LENGTH]) <= last}
+        return len(own & comparable) / max(1, min(len(own), len(comparable)))
+
+
+class Catalog(BaseModel):
+    """The projects by name. Every notebook and command works on the `current` one."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    version: int = VERSION
+    current: str = "sample"
+    projects: dict[Annotated[str, Field(pattern=f"^{_NAME}$")], Project] = {
+        "sample": Project(sources=["sample"])
+    }
+
+    def free_name(self, source: str) -> str:
+        """A new project's name, from its first file's."""
+        stem = re.sub(r"[^\w .-]+", "-", Path(source).stem).lstrip(" .-")[:50] or "project"
+        taken = {name.casefold() for name in (*self.projects, *datasets.NAMES)}
+        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+        return next(name for name in names if name.casefold() not in taken)
+
+    def check_new_name(self, name: str) -> None:
+        if not re.fullmatch(_NAME, name):
+            raise InputError(
+                f"{name!r} cannot name a project. Use up to 60 letters, digits, spaces, dots and "
+                "hyphens, and start with a letter or digit."
+            )
+        if name.casefold() in {each.casefold() for each in (*self.projects, *datasets.NAMES)}:
+            raise InputError(f"A project or dataset has the name {name!r}. Choose another.")
+
+
+def sketch(hashes: Collection[str]) -> str:
+    """The value of `Project.texts` for the texts with these hashes."""
+    return " ".join(sorted({each[:_HASH_LENGTH] for each in hashes})[:_SKETCH_SIZE])
+
+
+def decisions_file(folder: Path, project: str) -> Path:
+    return folder / f"decisions-{project}.sqlite"
+
+
+def read_catalog(folder: Path) -> Catalog:
+    path = folder / FILE
+    if not path.exists():
+        return Catalog()
+    try:
+        stored = json.loads(path.read_bytes())
+        check_version(stored["version"], VERSION, path)
+        catalog = Catalog(**(_from_version_1(stored, folder) if stored["version"] < 2 else stored))
+        if not catalog.projects[catalog.current].sources:
+            raise ValueError("the current project has no sources")
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        what = error
+        if isinstance(error, ValidationError):
+            what = ValueError("bad " + ".".join(map(str, error.errors()[0]["loc"])))
+        raise InputError(
+            f"{path} is damaged ({what}). Mend it, or delete it and choose your data again: your "
+            "decisions are in another file."
+        ) from None
+    return catalog
+
+
+def write_catalog(catalog: Catalog, folder: Path) -> None:
+    with staged(folder / FILE) as place:
+        place.write_text(json.dumps(catalog.model_dump(), indent=2) + "\n", "utf-8")
+
+
+@contextmanager
+def editing_catalog(folder: Path) -> Iterator[Catalog]:
+    """The catalog as it is now, to change. No other notebook can write until the block ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / f".{FILE}.lock"):
+        catalog = read_catalog(folder)
+        yield catalog
+        write_catalog(catalog, folder)
+
+
+def _from_version_1(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """It had a project for each dataset and one, "own", for all files, and knew only the sources
+    of the current one."""
+    old = Project(
+        **{name: stored[name] for name in ("sources", "options", "method") if name in stored}
+    )
+    sources, excluded = old.sources or ["sample"], stored.get("excluded", {})
+    current = sources[0] if sources[0] in datasets.NAMES and len(sources) == 1 else "own"
+    projects = {
+        name: {"sources": [name] * (name != "own"), "method": old.method}
+        | {"excluded": excluded.get(name, [])}
+        for name in ("own", *datasets.NAMES)
+        if name == current or excluded.get(name) or decisions_file(folder, name).exists()
+    }
+    projects[current] |= {"sources": sources, "options": old.options}
+    return {"current": current, "projects": projects}
+
+
+def _plain(value: object) -> object:
+    return sorted(value) if isinstance(value, set | frozenset) else str(value)

@@ -1,0 +1,267 @@
+"""A project as it stood on disk at one moment, and everything that follows from it.
+
+    files, reading options -> loaded -> (exclusions) -> corpus -> (method, settings) -> a fit
+    that fit, the decisions -> a taught model -> the final labels
+
+A snapshot never changes, and each result is stored under a key made of all that it depends on. So
+a later snapshot can take over results without ever taking a wrong one.
+"""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from crowdlab import __version__, io
+from crowdlab.aggregate.base import Aggregator, Progress, aggregator
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError, counted
+from crowdlab.core.records import Known
+from crowdlab.io.reading import read
+from crowdlab.review import Review
+from crowdlab.review.decision_file import DecisionFile
+from crowdlab.review.decisions import TextIndex, fingerprint
+from crowdlab.review.final_labels import Outcome, with_provenance
+from crowdlab.storage.files import PathLike, is_stream, staged
+from crowdlab.workers import WorkerAnalysis
+from crowdlab.workspace import fits, locations
+from crowdlab.workspace.projects import FILE, Project, decisions_file
+
+T = TypeVar("T")
+Key = tuple[Any, ...]
+
+
+class Fit(NamedTuple):
+    """A model that has learned from the decisions, its final labels, and the checked units."""
+
+    model: Aggregator
+    consensus: Consensus
+    known: Known
+
+
+class Snapshot:
+    """Data is read and models are fitted when first needed.
+
+    Two snapshots with equal `setup` differ at most in their decisions, and two with equal `key`
+    give the same labels.
+    """
+
+    def __init__(
+        self, folder: Path, name: str, project: Project, earlier: "Snapshot | None" = None
+    ) -> None:
+        self.folder, self.name, self.project = folder, name, project
+        self.method, self.settings = project.method, project.settings
+        self.decisions_file = decisions_file(folder, name)
+        same_file = earlier and earlier.decisions_file == self.decisions_file
+        self._file: DecisionFile = (
+            earlier._file if earlier and same_file else DecisionFile(self.decisions_file)
+        )
+        self.decisions = self._file.read()
+        self.sources = [locations.from_stored(each, folder) for each in project.sources]
+        self.options = locations.map_paths(project.options, locations.from_stored, folder)
+        self.inputs: list[str] = [*self.sources, *locations.named_in(self.options)]
+
+        self._data: Key = (self.sources, self.options, locations.stamps(self.inputs, folder))
+        self._workers: Key = (self._data, project.excluded, project.excluded and project.texts)
+        self.setup: Key = (name, self._workers, self.method, self.settings)
+        self.key: Key = (self.setup, self.decisions)
+        self._results: dict[Any, tuple[Key, Any]] = {}
+        if earlier and earlier._data == self._data:
+            self._results = dict(earlier._results)
+
+    def __repr__(self) -> str:
+        return f"<Snapshot of {self.name}>"
+
+    def of(self, name: str, project: Project) -> "Snapshot":
+        """Another project, or this one at a later moment, with the results that still hold."""
+        return Snapshot(self.folder, name, project, self)
+
+    def changed(self, **choices: Any) -> "Snapshot":
+        """What this project would be with other choices. Nothing is stored."""
+        return self.of(self.name, self.project.changed(**choices))
+
+    def using(self, method: str | None, settings: Mapping[str, Any] | None = None) -> "Snapshot":
+        """With another method or other settings. None keeps this one, and then its settings."""
+        if method in (None, self.method) and settings is None:
+            return self
+        return self.changed(method=method or self.method, settings=dict(settings or {}))
+
+    @property
+    def loaded(self) -> Corpus:
+        """The data as it was read, with every worker."""
+        self.require_data()
+        return self._kept("loaded", self._data, lambda: read(*self.sources, **self.options))
+
+    @property
+    def hashes(self) -> set[str]:
+        """Those of the texts."""
+        return self._kept(
+            "hashes", self._data, lambda: {fingerprint(unit, context=False) for unit in self.loaded}
+        )
+
+    @property
+    def excluded(self) -> list[str]:
+        """A file that was overwritten with other texts has other people under the same names."""
+        listed = [worker for worker in self.project.excluded if worker in self.loaded.workers]
+        replaced = listed and self.project.texts and not self.project.overlap(self.hashes)
+        return [] if replaced else listed
+
+    @property
+    def corpus(self) -> Corpus:
+        """The data without the excluded workers."""
+        if not (excluded := self._kept("excluded", self._workers, lambda: self.excluded)):
+            return self.loaded
+        return self._kept("corpus", self._workers, lambda: self.loaded.without_workers(excluded))
+
+    @property
+    def outcome(self) -> Outcome:
+        """The decisions that apply to the corpus."""
+        index = self._kept("index", self._workers, lambda: TextIndex(self.corpus))
+        key = (self._workers, self.decisions)
+        return self._kept("outcome", key, lambda: Outcome(index, self.decisions, self._label_names))
+
+    @property
+    def consensus(self) -> Consensus:
+        """The final labels."""
+        return self.fit().consensus
+
+    def labels(self, marked_by: bool = False) -> Consensus:
+        """The final labels as they are saved: each span's `meta` says where it came from."""
+        return with_provenance(self.consensus, marked_by)
+
+    def untaught(self, method: str | None = None, progress: Progress | None = None) -> Aggregator:
+        """The project's method, or another, fitted on the judgments alone."""
+        model = self._new_model(method)
+
+        def fit() -> Aggregator:
+            if self.excluded and not any(unit.judgments for unit in self.corpus):
+                raise InputError(
+                    "Every worker is excluded. Bring one back at the top of any notebook, or "
+                    "with `work.exclude([])`."
+                )
+            return model.fit(self.corpus, progress=progress)
+
+        key = (self._workers, model.get_params())
+        return self._kept(("untaught", model.name), key, lambda: self._cached(model, (), fit))
+
+    def fit(self, method: str | None = None, progress: Progress | None = None) -> Fit:
+        """The project's method, or another, once it has learned from the decisions."""
+        untaught, outcome = self.untaught(method, progress), self.outcome
+
+        def teach() -> Fit:
+            model = untaught
+            if outcome.edits:
+                model = self._cached(untaught, outcome.lessons, lambda: outcome.teach(untaught))
+            return Fit(model, outcome.predict(model), outcome.known)
+
+        return self._kept(("fit", untaught.name), (untaught, outcome), teach)
+
+    def workers(self, use_gold: bool = True, progress: Progress | None = None) -> WorkerAnalysis:
+        """Each worker's scores, errors and flags."""
+        model, _, known = self.fit()
+        options: dict[str, Any] = {"use_gold": use_gold, "known": known, "progress": progress}
+        return self._kept(
+            ("workers", use_gold),
+            (model, known),
+            lambda: WorkerAnalysis(self.corpus, model, **options),
+        )
+
+    def review(self) -> Review:
+        """A review of this corpus, which follows the project's file of decisions."""
+        model = self.untaught()
+        return Review(self.corpus, model, self.decisions_file, label_names=self._label_names)
+
+    def for_training(self, source: str = "", method: str | None = None) -> tuple[Corpus, Known]:
+        """The corpus, or the one in `source`, and the final spans of its texts that have decisions.
+
+        If `method` is the project's own, every judged unit of the corpus gets its final spans.
+        """
+        own = not source or [locations.to_stored(source, self.folder)] == self.project.sources
+        corpus, positions = self.corpus if own else read(source), set(self.outcome.edits)
+        if own and method == self.method:
+            positions.update(position for position, unit in enumerate(corpus) if unit.judgments)
+        here, there = TextIndex(self.corpus), TextIndex(corpus)
+        found = {there.find(here.anchor(position)): position for position in sorted(positions)}
+        return corpus, {
+            corpus.units[at].id: self.consensus.spans[position]
+            for at, position in found.items()
+            if at is not None
+        }
+
+    def export(
+        self, path: PathLike, to: str | None = None, *, marked_by: bool = False
+    ) -> Consensus:
+        """Write `labels`, and beside them in PATH.about.txt what they were made from."""
+        self.check_output(path)
+        labels, target = self.labels(marked_by), Path(path).expanduser()
+        about = f"Made by crowdlab {__version__}.\n{self.describe(names=marked_by)}\n"
+        io.write(labels, target, to)
+        if not is_stream(target):
+            with staged(f"{target}.about.txt") as place:
+                place.write_text(about, "utf-8")
+        return labels
+
+    def check_output(self, path: PathLike) -> None:
+        """Refuse to write over the data or the workspace's own files."""
+        target = Path(path).expanduser().resolve()
+        own = [self.folder / FILE, *self.folder.glob(decisions_file(self.folder, "*").name)]
+        for each in map(Path, [*self.inputs, *map(str, own)]):
+            if target.exists() and target.is_relative_to(each.resolve()):
+                raise InputError(f"{path} is part of your input. Choose another name.")
+
+    def require_data(self) -> None:
+        if not self.sources:
+            raise InputError(
+                f"The project {self.name} has no record of its files. Load its export again."
+            )
+
+    def describe(self, names: bool = True) -> str:
+        """What the results were made from. Without `names`, excluded workers are only counted."""
+        files = [Path(each).name for each in self.sources]
+        parts = [f"Data: {', '.join(files) if len(files) < 4 else counted(len(files), 'files')}"]
+        if self.options:
+            parts.append(f"reading options: {', '.join(self.options).replace('_', '-')}")
+        settings = ", ".join(f"{name}={value}" for name, value in self.settings.items())
+        parts.append(f"method: {self.method}" + (f" ({settings})" if settings else ""))
+        excluded = ", ".join(self.excluded) if names else len(self.excluded)
+        parts.append(f"excluded workers: {excluded or 'none'}")
+        parts.append(f"review decisions: {len(self.outcome.decisions):,}")
+        return " ".join([f"Project {self.name}. {'; '.join(parts)}.", *self.set_aside(names)])
+
+    def set_aside(self, names: bool = True) -> list[str]:
+        """A sentence for each kind of stored choice that does not apply to this data."""
+        sentences = []
+        if idle := sorted(set(self.project.excluded).difference(self.excluded)):
+            who = ", ".join(idle) if names else counted(len(idle), "workers")
+            sentences.append(f"The exclusion of {who} was made for other data, and is set aside.")
+        if stale := self.outcome.stale:
+            sentences.append(f"Decisions on texts that this data lacks are set aside: {stale:,}.")
+        return sentences
+
+    @property
+    def _label_names(self) -> dict[str, str]:
+        return {
+            str(old): str(new) for old, new in dict(self.options.get("label_names", {})).items()
+        }
+
+    def _new_model(self, method: str | None) -> Aggregator:
+        if method not in (None, self.method):
+            return aggregator(str(method))
+        try:
+            return aggregator(self.method, **self.settings)
+        except TypeError as error:
+            raise InputError(f"{self.method} has other settings ({error}). Check them.") from None
+
+    def _cached(
+        self, model: Aggregator, lessons: object, fit: Callable[[], Aggregator]
+    ) -> Aggregator:
+        def content() -> str:
+            return self._kept("content", self._workers, lambda: fits.digest(self.corpus))
+
+        return fits.fit_or_load(self.folder / "fits", model, lambda: (content(), lessons), fit)
+
+    def _kept(self, name: Any, key: Key, compute: Callable[[], T]) -> T:
+        if name not in self._results or self._results[name][0] != key:
+            self._results[name] = (key, compute())
+        result: T = self._results[name][1]
+        return result
