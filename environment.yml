@@ -22,6 +22,7 @@ dependencies:
   - pooch>=1.8
   - pyarrow>=17
   - pydantic>=2.12
+  - rapidfuzz>=3.9
   - regex>=2024.5.15
   - scipy>=1.13
   - tqdm>=4.66

@@ -1,6 +1,6 @@
 """How often real spans, reduced to quotes, go back to their places, and how fast.
 
-    python benchmarks/quotes.py nemo.jsonl oei-dev.jsonl climate-llm.jsonl ebm-interventions.jsonl
+python benchmarks/quotes.py nemo.jsonl oei-dev.jsonl climate-llm.jsonl ebm-interventions.jsonl
 """
 
 import random

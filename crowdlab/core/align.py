@@ -86,7 +86,9 @@ def align(text: str, quotes: Sequence[Quote]) -> list[Place]:
             return Place(0, 0, ABSENT)
         start, end = chosen[number]
         same = text[start:end] == quotes[number].words.strip()
-        return Place(start, end, AMBIGUOUS if number in doubtful else EXACT if same else APPROXIMATE)
+        return Place(
+            start, end, AMBIGUOUS if number in doubtful else EXACT if same else APPROXIMATE
+        )
 
     return [place(number) for number in range(len(quotes))]
 
@@ -110,7 +112,9 @@ def align_copy(text: str, copy: str, ranges: Sequence[Range]) -> list[Place]:
         words = copy[start:end].strip()
         there = counterpart[slice(*our_places.searchsorted((start, end)))]
         there = there[there >= 0].tolist()
-        found = target.closest(words, there[0], there[-1] + 1, _LIKENESS_IN_PLACE) if there else None
+        found = (
+            target.closest(words, there[0], there[-1] + 1, _LIKENESS_IN_PLACE) if there else None
+        )
         if found:
             places.append(Place(*found, EXACT if text[slice(*found)] == words else APPROXIMATE))
         else:
@@ -177,7 +181,9 @@ class _Text:
     def _folded_occurrences(self, words: str) -> list[Range]:
         (text, origin), wanted = self.folded, fold(words)
         starts = np.fromiter(_find_all(text, wanted), np.int64)
-        ranges = zip(origin[starts].tolist(), (origin[starts + len(wanted) - 1] + 1).tolist(), strict=True)
+        ranges = zip(
+            origin[starts].tolist(), (origin[starts + len(wanted) - 1] + 1).tolist(), strict=True
+        )
         return list(filter(self._is_whole, ranges))
 
     def _near_misses(self, words: str) -> list[Range]:
@@ -187,7 +193,9 @@ class _Text:
         head, *rest = (part.strip() for part in _ELLIPSIS.split(words))
         if rest:
             heads, tails = (self.occurrences(part, 1) for part in (head, rest[-1]))
-            starts = {start: min((b for a, b in tails if a >= end), default=0) for start, end in heads}
+            starts = {
+                start: min((b for a, b in tails if a >= end), default=0) for start, end in heads
+            }
             return [(start, end) for end, start in {e: s for s, e in starts.items() if e}.items()]
         text, origin = self.folded
         near = fuzz.partial_ratio_alignment(fold(words), text, score_cutoff=_LIKENESS - 10)
@@ -241,7 +249,12 @@ def _options(text: _Text, quotes: Sequence[Quote]) -> list[list[Range]]:
 
     def options(quote: Quote) -> list[Range]:
         start, words = quote.start, quote.words
-        if start is not None and start >= 0 and words.strip() and text.text.startswith(words, start):
+        if (
+            start is not None
+            and start >= 0
+            and words.strip()
+            and text.text.startswith(words, start)
+        ):
             return [trim(text.text, start, start + len(words))]
         return found[words.strip()]
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from crowdlab.io.formats.label_studio.writing import TextTag
+    from crowdlab.core.records import Span
 
 Kind = Literal["left out", "repaired", "check", "assumed"]
 KINDS: tuple[Kind, ...] = ("left out", "repaired", "check", "assumed")
@@ -54,6 +55,10 @@ class LoadReport:
     # Label Studio's Text tags by name.
     assignments: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     text_tags: dict[str, "TextTag"] = field(default_factory=dict)
+    groups: dict[str, list[str]] = field(default_factory=dict)  # the members of each named group
+    costs: dict[str, float] = field(default_factory=dict)  # of a unit, by annotator
+    suggested: dict[str, tuple["Span", ...]] = field(default_factory=dict)  # pre-annotations by id
+    quotes: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     _notes: dict[tuple[Kind, str], Note] = field(default_factory=dict)
     declined: dict[str, set[str]] = field(default_factory=dict)  # who skipped or rejected a unit
 

@@ -2,6 +2,7 @@
 
 from crowdlab.metrics.agreement import Agreement
 from crowdlab.metrics.bootstrap import Difference, intervals, paired_bootstrap, span_bootstrap
+from crowdlab.metrics.confusions import confused_labels, disputed_phrases
 from crowdlab.metrics.error_kinds import KINDS, changes, find_errors
 from crowdlab.metrics.matching import MATCHES, Match, usual_match
 from crowdlab.metrics.scores import Scores, evaluate, evaluate_links, evaluate_tags
@@ -14,6 +15,8 @@ __all__ = [
     "Match",
     "Scores",
     "changes",
+    "confused_labels",
+    "disputed_phrases",
     "evaluate",
     "evaluate_links",
     "evaluate_tags",

@@ -1,18 +1,27 @@
 """How far workers agree with each other on the units that they share."""
 
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from natsort import natsorted
 from scipy import sparse
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
+from crowdlab.core.records import Judgment, Unit
+from crowdlab.metrics.bootstrap import RESAMPLES, bounds
 from crowdlab.metrics.pairs import Pairs, Tally
-from crowdlab.metrics.scores import document_numbers
+from crowdlab.metrics.scores import document_numbers, resampling_groups
 from crowdlab.metrics.table import ones_at
 
-COLUMNS = ("span_f1", "overlap_f1", "alpha", "kappa", "units", "reason")
+FIGURES = ("span_f1", "overlap_f1", "alpha", "kappa")
+COLUMNS = (*FIGURES, "units", "reason")
+ROUND_FIELDS = ("round", "batch", "iteration", "phase")
+_DRAWS_AT_ONCE = 50
 
 
 class Agreement:
@@ -35,6 +44,51 @@ class Agreement:
 
     def overall(self) -> pd.Series:
         return self._whole(self._tally).rename("agreement")
+
+    def intervals(self, *, resamples: int = RESAMPLES, seed: int = 0) -> pd.DataFrame:
+        """A row for each figure: its `value`, and the `low` and `high` of a 95% interval.
+
+        Documents are resampled whole, among those that two workers share.
+        """
+        units, place = np.unique(self._pairs.unit, return_inverse=True)
+        group = resampling_groups(document_numbers(self.corpus)[units])[place]
+        count, low_high = group.max(initial=0) + 1, np.full((2, len(FIGURES)), np.nan)
+        if count > 1:
+            figures, random = (
+                _reweighted(self._tally, self._pairs, group),
+                np.random.default_rng(seed),
+            )
+            sizes = np.diff([*range(0, resamples, _DRAWS_AT_ONCE), resamples])
+            draws = (random.multinomial(count, np.full(count, 1 / count), size) for size in sizes)
+            low_high = bounds(np.concatenate([figures(each) for each in draws]))
+        value = self.overall()[list(FIGURES)].astype(float)
+        return pd.DataFrame({"value": value, "low": low_high[0], "high": low_high[1]})
+
+    def by_round(self, field: str | None = None) -> pd.DataFrame:
+        """A row for each round, with the `low` and `high` of its span F1; none without rounds.
+
+        The round is a `field` of a judgment's metadata or else of its unit's, by default one of the
+        `ROUND_FIELDS`. Judgments are compared only with those of their own round.
+        """
+        wanted = [field.casefold()] if field else ROUND_FIELDS
+        rounds: dict[str, list[Unit]] = defaultdict(list)
+        for unit in self.corpus:
+            own: dict[str, list[Judgment]] = defaultdict(list)
+            for judgment in unit.judgments:
+                meta = {**(unit.meta or {}), **(judgment.meta or {})}
+                meta = {str(key).casefold(): value for key, value in meta.items()}
+                for name in [str(meta[key]) for key in wanted if key in meta][:1]:
+                    own[name].append(judgment)
+            for name, judgments in own.items():
+                rounds[name].append(replace(unit, judgments=tuple(judgments)))
+        if field and not rounds:
+            raise InputError(
+                f"No unit of {self.corpus.name} has the field {field!r}. Name another."
+            )
+        names, rows = natsorted(rounds), []
+        for each in (Agreement(Corpus(rounds[name])) for name in names):
+            rows.append({**each.overall(), **each.intervals().loc["span_f1", ["low", "high"]]})
+        return pd.DataFrame(rows, pd.Index(names, name="round"), [*COLUMNS, "low", "high"])
 
     def by_label(self) -> pd.DataFrame:
         """Each label against everything else, so spans of other labels never hide it."""
@@ -86,7 +140,9 @@ class Agreement:
         table = pd.DataFrame(index=index)
         table["span_f1"] = _share(members @ tally.matched, spans)
         table["overlap_f1"] = _share(members @ tally.overlapped, spans)
-        table["alpha"] = _alpha(tally, weighted)
+        table["alpha"] = _alpha(
+            weighted @ tally.disputed, weighted @ (tally.first_labels + tally.second_labels)
+        )
         table["kappa"] = _kappa(tally, members, self._pairs.couple)
         shared_units = ones_at(group, self._pairs.unit[pair], (len(index), len(self.corpus)))
         table["units"] = np.diff(shared_units.indptr)
@@ -99,11 +155,41 @@ class Agreement:
         return table
 
 
-def _alpha(tally: Tally, weights: sparse.csr_array) -> np.ndarray:
-    values = weights @ (tally.first_labels + tally.second_labels)
+def _reweighted(
+    tally: Tally, pairs: Pairs, group: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from [draw, group], how often each group of pairs counts, to [draw, figure]."""
+    members = ones_at(group, np.arange(len(pairs)), (group.max() + 1, len(pairs)))
+    weighted = members.multiply(pairs.weight).tocsr()
+    sums = members @ np.stack([tally.matched, tally.overlapped, tally.spans, tally.disputed], 1)
+    disputed, values = (
+        weighted @ tally.disputed,
+        weighted @ (tally.first_labels + tally.second_labels),
+    )
+    _, couple = np.unique(pairs.couple, return_inverse=True)
+    width = tally.first_labels.shape[1]
+    shape = members.shape[0], (couple.max() + 1) * width
+    by_couple = [  # [group, (couple, label)]
+        sparse.csr_array((each.data, (group[each.row], couple[each.row] * width + each.col)), shape)
+        for each in (tally.first_labels.tocoo(), tally.second_labels.tocoo())
+    ]
+
+    def figures(draws: np.ndarray) -> np.ndarray:
+        matched, overlapped, spans, differing = (draws @ sums).T
+        first, second = ((draws @ each).reshape(len(draws), -1, width) for each in by_couple)
+        tokens = first.sum(axis=2)
+        chance = (tokens - (first * second).sum(axis=2) / np.maximum(tokens, 1)).sum(axis=1)
+        alpha = _alpha(draws @ disputed, sparse.csr_array(draws @ values))
+        kappa = 1 - _share(differing, chance)
+        return np.stack([_share(matched, spans), _share(overlapped, spans), alpha, kappa], axis=1)
+
+    return figures
+
+
+def _alpha(disputed: np.ndarray, values: sparse.csr_array) -> np.ndarray:
     total = values.sum(axis=1)
     chance = (total**2 - values.multiply(values).sum(axis=1)) / np.maximum(total - 1, 1)
-    return 1 - _share(2 * weights @ tally.disputed, chance)
+    return 1 - _share(2 * disputed, chance)
 
 
 def _kappa(tally: Tally, members: sparse.csr_array, couple: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crowdlab.core.errors import InputError
-from crowdlab.metrics.scores import MEASURES, Scores, measures
+from crowdlab.metrics.scores import MEASURES, Scores, measures, resampling_groups
 
 RESAMPLES = 1000
 _CELLS_AT_ONCE = 2_000_000
@@ -29,6 +29,21 @@ def intervals(scores: Scores, *, resamples: int = RESAMPLES, seed: int = 0) -> p
     """
     low, high = bounds(measures(resample(scores.by_document, resamples, seed)))
     return pd.DataFrame({"value": pd.Series(scores.to_dict()), "low": low, "high": high})
+
+
+def cautious_intervals(totals: np.ndarray, documents: np.ndarray) -> np.ndarray:
+    """[measure, (value, low, high)] from rows of the totals that `measures` takes.
+
+    A bootstrap of few documents, or of flawless ones, is far too narrow, so an interval is never
+    narrower than Wilson's for that many spans.
+    """
+    groups = resampling_groups(documents)
+    by_group = np.stack([np.bincount(groups, column) for column in totals.T], axis=1)
+    _, given, _, right = whole = by_group.sum(axis=0)
+    value, trials = measures(whole), np.array([given, right, (given + right) / 2])
+    low, high = bounds(measures(resample(by_group, RESAMPLES, seed=0)))
+    least, most = wilson(value * trials, trials)
+    return np.stack([value, np.fmin(low, least), np.fmax(high, most)], axis=1).clip(0, 1)
 
 
 def paired_bootstrap(

@@ -1,7 +1,9 @@
-"""Whom to trust: each worker's scores, errors and flags, and the effect of leaving one out."""
+"""Whom to trust: scores, errors and flags, copies, and whether cheap annotators are good enough."""
 
 from crowdlab.workers.analysis import WorkerAnalysis
+from crowdlab.workers.assessment import Assessment
 from crowdlab.workers.flags import FLAGS
 from crowdlab.workers.leave_out import Exclusion, exclude
+from crowdlab.workers.stretches import copied_stretches
 
-__all__ = ["FLAGS", "Exclusion", "WorkerAnalysis", "exclude"]
+__all__ = ["FLAGS", "Assessment", "Exclusion", "WorkerAnalysis", "copied_stretches", "exclude"]

@@ -10,8 +10,8 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known
 from crowdlab.metrics import KINDS, Match, find_errors, usual_match
-from crowdlab.metrics.bootstrap import RESAMPLES, bounds, resample, wilson
-from crowdlab.metrics.scores import MEASURES, document_numbers, measures, resampling_groups
+from crowdlab.metrics.bootstrap import cautious_intervals
+from crowdlab.metrics.scores import MEASURES, document_numbers, measures
 from crowdlab.workers.flags import find_flags
 from crowdlab.workers.leave_out import References, find_references
 
@@ -138,22 +138,12 @@ def _label_scores(references: References, match: Match) -> pd.DataFrame:
 
 
 def _scores(references: References, match: Match) -> np.ndarray:
-    """[worker, measure, (value, low, high)]
-
-    A bootstrap of few documents, or of flawless ones, is far too narrow, so an interval is never
-    narrower than Wilson's for that many spans.
-    """
+    """[worker, measure, (value, low, high)]"""
     rows = np.arange(len(references.worker))
     totals = np.hstack([side.totals(rows, len(rows)) for side in references.credits(match)])
     documents = document_numbers(references.corpus)[references.position]
     scores = np.full((len(references.corpus.workers), len(MEASURES), 3), np.nan)
     for worker in np.unique(references.worker):
         own = references.worker == worker
-        groups = resampling_groups(documents[own])
-        by_group = np.stack([np.bincount(groups, column) for column in totals[own].T], axis=1)
-        _, given, _, right = whole = by_group.sum(axis=0)
-        value, trials = measures(whole), np.array([given, right, (given + right) / 2])
-        low, high = bounds(measures(resample(by_group, RESAMPLES, seed=0)))
-        least, most = wilson(value * trials, trials)
-        scores[worker] = np.stack([value, np.fmin(low, least), np.fmax(high, most)], axis=1)
-    return scores.clip(0, 1)
+        scores[worker] = cautious_intervals(totals[own], documents[own])
+    return scores
