@@ -11,7 +11,18 @@ from crowdlab import __version__
 from crowdlab.cli.interrupts import interruptible
 from crowdlab.core.errors import CrowdlabError
 
-COMMANDS = ("lab", "aggregate", "convert", "shard", "report", "train", "tag", "collect", "approve")
+COMMANDS = (
+    "lab",
+    "aggregate",
+    "convert",
+    "shard",
+    "report",
+    "assess",
+    "train",
+    "tag",
+    "collect",
+    "approve",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

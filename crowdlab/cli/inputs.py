@@ -31,7 +31,7 @@ _PAIRS = {"action": "extend", "type": _pairs}
 # Each flag with its keyword of `crowdlab.read`, which checks the values.
 _OPTIONS: list[tuple[str, str, str, dict[str, Any], str]] = [
     ("--format", "format", "NAME", {}, "jsonl, label-studio, doccano, prodigy, brat, inception, "
-     "webanno, uima, argilla, mturk, sagemaker, conll, huggingface, table or text"),
+     "webanno, uima, argilla, mturk, sagemaker, conll, huggingface, quotes, inline, table or text"),
     ("--gold", "gold", "PATH", _REPEATED, "add a gold layer from a file in any of these formats"),
     ("--gold-worker", "gold_worker", "NAME", {}, "read this annotator as gold, not as a vote"),
     ("--offsets", "offsets", "HOW", {}, "how offsets are counted: code-points, utf-16, lf, crlf, "
@@ -51,6 +51,11 @@ _OPTIONS: list[tuple[str, str, str, dict[str, Any], str]] = [
     ("--tags", "tags", "SCHEME", {}, "how token tags make spans: bio, io or plain"),
     ("--texts", "texts", "FOLDER", {}, "the texts, where the export holds only their names"),
     ("--encoding", "encoding", "NAME", {}, "the files' encoding, such as cp1251"),
+    ("--mentions", "mentions", "WHICH", {}, "a quote marks: listed (as many places as it is "
+     "listed; default) or all (every mention of its words)"),
+    ("--context", "context", "FIELD", {}, "the field that says what the annotator was asked"),
+    ("--groups", "groups", "NAME=PATTERN,…", _REPEATED, "as in experts=dr-*,models=gpt*"),
+    ("--costs", "costs", "NAME=COST,…", _REPEATED, "the cost of a unit, by group or annotator"),
 ]  # fmt: skip
 
 

@@ -22,7 +22,7 @@ from typing import NamedTuple
 import numpy as np
 import regex
 from rapidfuzz import fuzz
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import LCSseq, Levenshtein
 
 from crowdlab.core.records import Range
 from crowdlab.core.text import UNSPACED, trim
@@ -36,6 +36,8 @@ EXACT, APPROXIMATE, AMBIGUOUS, ABSENT = FITS = (
 
 _LIKENESS = 90  # of 100: "asprin" is "aspirin", but "hypotension" is not "hypertension"
 _LIKENESS_IN_PLACE = 70  # less is needed where the words around it fix the place
+_COPIED = 0.85  # the share of a text that a copy of it keeps
+_REMARK = 200  # characters, such as a model's words before its copy
 _LETTER = rf"[[\p{{L}}\p{{N}}]--[{UNSPACED}]]"
 _INSIDE_WORD = regex.compile(rf"(?<={_LETTER}\p{{M}}*){_LETTER}|\p{{M}}", regex.VERSION1)
 _EDGE_MARKS = regex.compile(r"^[\p{P}\s`]+|[\p{P}\s`]+$")
@@ -122,9 +124,28 @@ def align_copy(text: str, copy: str, ranges: Sequence[Range]) -> list[Place]:
     return places
 
 
-def likeness(first: str, second: str) -> float:
-    """From 0 to 1, how much of two texts is the same, but for case, spacing and quotation marks."""
-    return fuzz.ratio(fold(first), fold(second)) / 100
+def is_copy(text: str, copy: str) -> bool:
+    """Whether `copy` has nearly all of `text`, and little else but a few words around it."""
+    ours, theirs = fold(text), fold(copy)
+    if len(theirs) > 1.2 * len(ours) + _REMARK:
+        return False
+    if len(theirs) > 1.2 * len(ours):
+        return fuzz.partial_ratio(ours, theirs) >= _LIKENESS
+    return LCSseq.similarity(ours, theirs) >= _COPIED * len(ours)
+
+
+def other_mentions(text: str, ranges: Sequence[Range]) -> Iterator[tuple[int, Range]]:
+    """Where the words of each range recur outside all the ranges, with that range's index."""
+    searched, marked, seen = _Text(text), np.zeros(len(text), bool), set()
+    for start, end in ranges:
+        marked[start:end] = True
+    for number in sorted(range(len(ranges)), key=lambda n: ranges[n][0] - ranges[n][1]):
+        if (words := text[slice(*ranges[number])]) not in seen:
+            seen.add(words)
+            for start, end in searched.occurrences(words, 1):
+                if not marked[start:end].any():
+                    marked[start:end] = True
+                    yield number, (start, end)
 
 
 def fold(text: str) -> str:

@@ -11,6 +11,9 @@ from crowdlab.core.errors import InputError, located
 GOLD = "gold"
 """The worker's name on a unit's gold judgment."""
 
+CONTEXT = "context"
+"""The key of a unit's metadata that says what its annotators were asked."""
+
 Range = tuple[int, int]
 
 

@@ -44,6 +44,9 @@ class Load:
             self.used.add(found)
         return found
 
+    def has_text(self, name: str) -> bool:
+        return name in self._by_name
+
     def text_named(self, name: str) -> str:
         """The text of the one file of this name, among the inputs or in the `texts` folder."""
         found = self._by_name.get(name) or self._by_name.get(_UPLOAD_PREFIX.sub("", name), [])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from crowdlab.core.errors import InputError
+from crowdlab.core.groups import parse_costs, parse_groups
 from crowdlab.io.counting import COUNTINGS
 from crowdlab.io.files.columns import ROLES
 
@@ -17,6 +18,7 @@ CHOICES: dict[str, Collection[str]] = {
     "empty": ("nothing", "unread"),
     "missing": ("unread", "nothing"),
     "columns": ROLES,
+    "mentions": ("listed", "all"),
     "tags": ("bio", "io", "plain"),
 }
 
@@ -43,6 +45,10 @@ class ReadOptions:
     texts: Any = None
     encoding: str | None = None
     skip_invalid: bool = False
+    mentions: str = "listed"
+    context: str | None = None
+    groups: Any = None
+    costs: Any = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "ReadOptions":
@@ -58,6 +64,9 @@ class ReadOptions:
                 options[name] = {str(old): str(new) for old, new in dict(value).items()}
             if name in CHOICES:
                 _check_choice(name, options[name])
+        for name, parse in (("groups", parse_groups), ("costs", parse_costs)):
+            if name in options:
+                options[name] = parse(options[name]) or None
         if "gold_worker" in options:
             options["gold_worker"] = str(options["gold_worker"])
         return cls(**options)

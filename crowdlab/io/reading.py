@@ -11,6 +11,7 @@ from typing import Any
 from crowdlab import datasets
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, located
+from crowdlab.core.groups import find_costs, find_groups
 from crowdlab.io.assemble import assemble
 from crowdlab.io.assemble.checks import check_names, describe
 from crowdlab.io.files import walk
@@ -60,6 +61,8 @@ def _read(sources: Sequence[Any], load: Load) -> Corpus:
     with located(report.name):
         corpus = Corpus(units, labels=() if renamed else labels, name=report.name, report=report)
         check_names(corpus, report)
+        report.groups = find_groups(load.options.groups or {}, corpus.workers)
+        report.costs = find_costs(load.options.costs or {}, report.groups, corpus.workers)
     describe(corpus, report)
     return corpus
 

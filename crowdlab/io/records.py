@@ -33,6 +33,8 @@ class Mark:
     features: dict[str, str | None] | None = None  # where the label is one of several fields
     confidence: float | None = None
     place: str | None = None  # where that is more exact than the answer's
+    quoted: bool = False  # its quote says where it lies, and its ranges are still to be found
+    near: int | None = None  # where the annotator said that the quote starts
 
 
 @dataclass(slots=True)
@@ -64,6 +66,8 @@ class Answer:
     judgment: Judgment | None = None
     left_out: bool = False
     row: Json | None = None  # of an MTurk batch, from which its approval sheet is made
+    unreadable: bool = False  # a model's answer that has no known shape, or that breaks off
+    marked_text: str | None = None  # the annotator's own copy, in which the marks' ranges lie
 
     @property
     def size(self) -> int:
@@ -83,6 +87,8 @@ class Record:
     item: Hashable = None
     rebuilt: bool = False  # the text was put together from tokens, so its spacing is a guess
     place: str = ""
+    copied: bool = False  # the text is one annotator's copy, which may have drifted
+    suggested: list[Mark] = field(default_factory=list)  # a pre-annotation, which does not vote
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,18 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from crowdlab.core.align import FITS
 from crowdlab.core.errors import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crowdlab.io.formats.label_studio.writing import TextTag
     from crowdlab.core.records import Span
+    from crowdlab.io.formats.label_studio.writing import TextTag
 
 Kind = Literal["left out", "repaired", "check", "assumed"]
 KINDS: tuple[Kind, ...] = ("left out", "repaired", "check", "assumed")
+UNREADABLE = "unreadable answers"
 _NAMED_PEOPLE = 6
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # which a terminal would obey
 
@@ -95,6 +97,25 @@ class LoadReport:
         columns = ["kind", "what", "count", "spans", "example"]
         return pd.DataFrame([vars(note) for note in self.notes], columns=columns)
 
+    def quotes_frame(self) -> "pd.DataFrame":
+        """A row for each annotator who gave quotes or inline marks: how these fitted the text."""
+        import pandas as pd
+
+        names, kinds = sorted(self.quotes), [*FITS, UNREADABLE]
+        rows = [[self.quotes[name][kind] for kind in kinds] for name in names]
+        return pd.DataFrame(rows, pd.Index(names, name="annotator"), kinds)
+
+    def _annotators(self) -> list[str]:
+        lines = [
+            f"The quotes of {name}: {', '.join(f'{counts[fit]:,} {fit}' for fit in FITS)}"
+            + (f"; {counted(counts[UNREADABLE], UNREADABLE)}." if counts[UNREADABLE] else ".")
+            for name, counts in sorted(self.quotes.items())
+        ]
+        for name, members in self.groups.items():
+            more = f" and {len(members) - _NAMED_PEOPLE:,} more" * (len(members) > _NAMED_PEOPLE)
+            lines.append(f"The group {name} has {', '.join(members[:_NAMED_PEOPLE])}{more}.")
+        return lines
+
     def _summary(self) -> list[str]:
         if not self.found:
             return [self.headline()]
@@ -104,7 +125,7 @@ class LoadReport:
             held += ", from " + "; ".join(f"{who} ({_listed(n)})" for who, n in people)
         elif self.counts.get("gold units"):
             held += ", gold included"
-        return [self.headline(), f"{held}."]
+        return [self.headline(), f"{held}.", *self._annotators()]
 
     def __repr__(self) -> str:
         lines = [*self._summary(), *map(str, self.notes)]

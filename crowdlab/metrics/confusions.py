@@ -46,7 +46,7 @@ def disputed_phrases(corpus: Corpus) -> pd.DataFrame:
     """A row for each phrase that annotators treated differently, the most disputed first.
 
     `places` counts where they did, and `answers` says what they did there. A place weighs as much
-    as the share of pairs of annotators who differ on it, so one stray mark in a crowd weighs little.
+    as the share of pairs of annotators who differ on it, so a stray mark in a crowd weighs little.
     """
     places: dict[str, list[tuple[float, Unit, Span]]] = defaultdict(list)
     tallies: dict[str, Counter[str]] = defaultdict(Counter)

@@ -182,7 +182,8 @@ class Assessment:
             marked = both["f1"].notna() | both["f1_"].notna()
             both = both[marked.groupby(both["position"]).transform("any").astype(bool)]
             by_unit = both[["f1", "f1_"]].fillna(1).groupby(both["position"]).mean()
-            duels[rival] = Duel(*by_unit.to_numpy().T, self._documents[by_unit.index])
+            mine, theirs = by_unit.to_numpy().T
+            duels[rival] = Duel(mine, theirs, self._documents[by_unit.index])
         return duels
 
     def _people_outside(self, group: str) -> list[str]:
@@ -215,7 +216,7 @@ class Assessment:
             "experts_f1": measures(self._among_experts[same_units][_TOTALS].to_numpy().sum(0))[2],
             "passed": None,
         }
-        if len(test := self.tests.get(name, ())) > 1:
+        if len(self.tests.get(name, ())) > 1:
             advantage, rate = self.tests[name][["advantage", "won"]].mean()
             row |= {"advantage": advantage, "winning_rate": rate, "passed": bool(rate >= 0.5)}
         return row
@@ -248,11 +249,11 @@ class Assessment:
                 f"with each of two {people}{'' if several else ' and the expert'}, "
                 f"which is {counted(FEWEST_UNITS - second, 'more units')}."
             )
+        subject = name if name in self.corpus.workers else name[0].upper() + name[1:]
         outcome = "can" if self.table.at[name, "passed"] else "has not shown that it can"
         return (
-            f"{name if self._candidates[name].kind == 'annotator' else name.capitalize()} {outcome} "
-            f"replace the {people}: within a margin of {self.margin:g} it proved as good as "
-            f"{test['won'].sum()} of {len(test)}, and the test asks for half."
+            f"{subject} {outcome} replace the {people}: within a margin of {self.margin:g} it "
+            f"proved as good as {test['won'].sum()} of {len(test)}, and the test asks for half."
         )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from crowdlab.core.records import Unit
-from crowdlab.io.assemble import answers, layers, spans, texts, units, workers
+from crowdlab.io.assemble import answers, context, layers, quotes, spans, texts, units, workers
 from crowdlab.io.load import Load
 from crowdlab.io.records import Export
 
@@ -12,6 +12,8 @@ def assemble(exports: Sequence[Export], load: Load) -> list[Unit]:
     workers.name_workers(exports, load)
     answers.count_found(exports, load)
     answers.find_gold(exports, load)
+    quotes.place_quotes(exports, load)
+    context.add_context(exports, load)
     answers.leave_out(exports, load)
     layers.choose_labels(exports, load)
     texts.agree_on_breaks(exports, load)

@@ -44,7 +44,8 @@ def match(exports: Sequence[Export], load: Load) -> list[Match]:
                     record,
                 )
             own = None if export.format.passing_ids and not by else record.id or record
-            key = text if by == "text" else (text, record.item, own)
+            asked = load.options.context and record.item
+            key = (text, asked) if by == "text" else (text, record.item, own)
             matches.setdefault(key, Match(text)).entries.append((export, record))
     found = list(matches.values()) if by else _join_by_text(list(matches.values()), exports, load)
     _attach_gold(found, [each for each in exports if each.reference], load)

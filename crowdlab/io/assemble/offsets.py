@@ -21,7 +21,7 @@ _SAMPLE = 2000
 def to_code_points(export: Export, load: Load) -> None:
     by_worker: dict[str | None, list[_Case]] = defaultdict(list)
     for record, answer in export.answers():
-        by_worker[answer.worker] += [(record, mark) for mark in answer.marks]
+        by_worker[answer.worker] += [(record, mark) for mark in answer.marks if not mark.quoted]
     forced = None if export.reference else COUNTINGS.get(load.options.offsets or "")
     everyone = [case for cases in by_worker.values() for case in cases]
     of_file = forced or _best(everyone, export.format.counting, COUNTINGS.values())

@@ -33,6 +33,17 @@ def repair(export: Export, load: Load) -> None:
             answer.judgment = _renamed(answer.judgment, load)
 
 
+def suggested_spans(export: Export, record: Record, load: Load) -> tuple[Span, ...]:
+    """A pre-annotation's spans, as those of an annotator who accepted it would be read."""
+    text, spans = record.text, []
+    for mark in record.suggested:
+        ways = mark.ranges, export.format.counting.convert(text, mark.ranges)
+        ranges = ways[0] if mark.quote and fits(text, ways[0], mark.quote) else ways[1]
+        label = mark.label or ANY_LABEL
+        spans.append(Span(*trim(text, *ranges[0]), load.options.label_names.get(label, label)))
+    return tuple(spans)
+
+
 def _check_ranges(export: Export, load: Load) -> None:
     marks = [(record, mark) for record, answer in export.answers() for mark in answer.marks]
     invalid = [(record, mark) for record, mark in marks if not in_range(record.text, mark.ranges)]

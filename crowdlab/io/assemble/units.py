@@ -11,6 +11,7 @@ from crowdlab.core.errors import InputError
 from crowdlab.core.records import GOLD, Judgment, Link, Unit
 from crowdlab.io import lines
 from crowdlab.io.assemble.matching import Match, match
+from crowdlab.io.assemble.spans import suggested_spans
 from crowdlab.io.assemble.texts import Alignment
 from crowdlab.io.load import Load
 from crowdlab.io.records import Entry, Export, Record
@@ -73,6 +74,8 @@ def _unit(found: Match, unit_id: str, load: Load) -> Unit:
                 )
                 given = Entry(export, record, answer)
                 (golds if answer.gold else votes[answer.worker or ""]).append(given)
+        if record.suggested and not alignment:
+            load.report.suggested[unit_id] = suggested_spans(export, record, load)
     judgments = tuple(
         _latest(worker, each, load) for worker, each in _originals(votes, load).items()
     )

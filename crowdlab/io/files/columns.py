@@ -33,6 +33,8 @@ ROLES = {
         "item": "",
     }.items()
 }
+MODEL_COLUMNS = ("model", "modelname", "modelid", "llm")
+"""These name the annotator beside quotes. Beside offsets they may name what wrote the text."""
 _KNOWN = {name for names in ROLES.values() for name in names}
 
 

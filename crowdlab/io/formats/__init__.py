@@ -15,8 +15,8 @@ from crowdlab.io.records import Format
 
 # The order is that of detection: the more telling a format's signs, the earlier it stands.
 _NAMES = (
-    "brat webanno uima conll label_studio argilla sagemaker mturk prodigy huggingface doccano "
-    "jsonl table text spacy"
+    "brat webanno uima inline conll label_studio argilla sagemaker mturk prodigy quotes "
+    "huggingface doccano jsonl table text spacy"
 )
 _MODULES = [import_module(f"{__name__}.{name}") for name in _NAMES.split()]
 READERS: dict[str, Format] = {m.FORMAT.name: m.FORMAT for m in _MODULES if hasattr(m, "FORMAT")}
@@ -27,6 +27,7 @@ _ALIASES = {
     "hf": "huggingface",
     "docbin": "spacy",
     "xmi": "uima",
+    "langextract": "quotes",
     "txt": "text",
     **dict.fromkeys(("csv", "tsv", "xlsx", "parquet"), "table"),
 }

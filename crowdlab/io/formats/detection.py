@@ -6,7 +6,7 @@ from crowdlab.io import limits
 from crowdlab.io.files.archives import ARCHIVE_SUFFIXES
 from crowdlab.io.files.decoding import split_lines
 from crowdlab.io.files.file import JSON_SUFFIXES, File
-from crowdlab.io.formats import READERS, inception, jsonl
+from crowdlab.io.formats import READERS, inception, inline, jsonl, quotes
 from crowdlab.io.load import Load
 from crowdlab.io.records import Export, Format
 
@@ -39,6 +39,7 @@ def read_files(load: Load) -> list[Export]:
                     project.describe(export, load)
             exports.append(export)
         file.release()
+    inline.adopt_unmarked(exports)
     order = {file: number for number, file in enumerate(load.files)}
     exports = _without_bystanders(sorted(exports, key=lambda each: order[each.file]), load)
     for file in passed:
@@ -63,7 +64,7 @@ def _read_file(file: File, load: Load) -> Export | None:
         return None
     export = Export(file, kind, list(kind.read(file, load)))
     found = any(answer.size for _, answer in export.answers())
-    if load.options.format and not (found or kind.detect(file) or kind.name == "text"):
+    if load.options.format and not (found or kind.detect(file) or kind.name in ("text", "inline")):
         raise InputError(f"read as {kind.name}, the file has no spans. Leave out --format.")
     if not (load.options.encoding or (file.encoding or "utf").startswith("utf")):
         what = f"Files that are not in Unicode were read as {file.encoding} (--encoding)."
@@ -76,11 +77,13 @@ def _format_of(file: File, load: Load) -> Format | None:
         return None
     if file.suffix in ARCHIVE_SUFFIXES and file.cells is None and not file.text:
         raise InputError("the archive is empty or damaged. Download it again.")
+    if settled := quotes.settled_format(file, load):
+        return settled
     if file.suffix != ".ann" and _is_empty(file):
         return None
     asked = load.options.format
     if asked is None or asked == inception.NAME:
-        if jsonl.is_certain(file):
+        if jsonl.is_certain(file) and not quotes.lacks_offsets(file):
             return jsonl.FORMAT
         return next((each for each in READERS.values() if each.detect(file)), None)
     if jsonl.is_certain(file) and not READERS[asked].detect(file):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from crowdlab.core.errors import InputError, located
@@ -116,7 +117,17 @@ def _full(task: Json, human: bool, load: Load, file: str) -> _Task:
             )
             answer = Answer(name(entry.get("model_version")))
             answers[answer] = _results(entry, answer, load, place)
-    return data, Record("", name(first(data, UNIT_ID) or task.get("id"))), answers
+    record = Record("", name(first(data, UNIT_ID) or task.get("id")))
+    return data, replace(record, suggested=_suggested(task) if human else []), answers
+
+
+def _suggested(task: Json) -> list[Mark]:
+    """The spans of the task's last prediction, which its annotators may have started from."""
+    last = [entry for entry in listed(task, "predictions") if _is_entry(entry)][-1:]
+    with suppress(InputError):  # it does not vote, so a fault in it must not stop the read
+        results = [each.get("value") for entry in last for each in objects(entry, "result")]
+        return parse_spans([each for each in results if holds_spans([each])])
+    return []
 
 
 def _is_entry(entry: object) -> bool:

@@ -24,7 +24,7 @@ def detect(file: File) -> bool:
 
 def read(file: File, load: Load) -> Iterator[Record]:
     columns = Columns((key for _, row in file.each(dict) for key in row), load.options.columns)
-    layout = find_layout(columns, file.sample)
+    layout = find_layout(columns, file.sample, load.options.format == "quotes")
     rows = read_rows(file, layout, load)
     fill_texts(rows, layout, columns, load)
     if "spellings" not in load.options.keep:
@@ -36,7 +36,7 @@ def read(file: File, load: Load) -> Iterator[Record]:
     if "start" in layout and "label" not in layout:
         what = f"A table has no labels, so every span is {ANY_LABEL} (--columns label=NAME)."
         load.report.note("assumed", what, file.name)
-    item = columns.chosen("item")
+    item = [*columns.chosen("item"), *filter(None, [columns.named(load.options.context or "")])]
     groups: dict[object, list[Row]] = {}
     for row in rows:
         groups.setdefault((row.id or (row.doc,), row.text, _cells(row, item)), []).append(row)
@@ -53,7 +53,7 @@ def _cells(row: Row, columns: list[str]) -> tuple[str, ...]:
 
 
 def _answers(rows: list[Row], layout: Layout) -> list[Answer]:
-    if "start" not in layout and "spans" not in layout:
+    if not {"start", "spans", "quotes"} & set(layout):
         return []
     answers: dict[object, Answer] = {}
     for number, row in enumerate(rows):
@@ -61,7 +61,7 @@ def _answers(rows: list[Row], layout: Layout) -> list[Answer]:
             if row.worker or "worker" not in layout:
                 status = status_of(row["status"])
                 key = number if "spans" in layout else (row.worker, status)
-                new = Answer(row.worker, status=status, partial="start" in layout)
+                new = Answer(row.worker, status=status, partial="spans" not in layout)
                 _add(row, answers.setdefault(key, new))
             elif row.marks:
                 raise InputError("the span has no worker. Fill in the worker on every row.")
@@ -116,7 +116,7 @@ def _count_rows(rows: list[Row]) -> bool:
         return False
     if len(ids) == len(rows) and len({row.text for row in rows}) < 0.8 * len(rows):
         return len(
-            {(row.text, row.worker, *(m.ranges for m in row.marks)) for row in rows}
+            {(row.text, row.worker, *((m.ranges, m.quote) for m in row.marks)) for row in rows}
         ) > 0.8 * len(rows)
     readers = Counter(text for text, _ in {(row.text, row.worker) for row in rows})
     unshared = len({(row.id, row.worker) for row in rows}) == len(ids)
@@ -139,7 +139,9 @@ def unify_spellings(rows: list[Row], load: Load, file: str) -> None:
 
 def check_one_worker(rows: list[Row], spare: list[str]) -> None:
     """Repeated spans and an unexplained column suggest workers under a name not known here."""
-    spans = Counter((row.id, row.text, m.ranges, m.label) for row in rows for m in row.marks)
+    spans = Counter(
+        (row.id, row.text, m.ranges, m.label) for row in rows for m in row.marks if not m.quoted
+    )
     if spare and sum(count > 1 for count in spans.values()) * 10 > len(spans):
         raise InputError(
             "spans repeat, but no column is known to name the worker. If one of "

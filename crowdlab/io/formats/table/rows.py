@@ -6,7 +6,7 @@ from typing import Any
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import Range
 from crowdlab.io import values
-from crowdlab.io.files.columns import ROLES, Columns, plain
+from crowdlab.io.files.columns import MODEL_COLUMNS, ROLES, Columns, plain
 from crowdlab.io.files.file import File
 from crowdlab.io.formats.table.writing import COLUMNS, unguard
 from crowdlab.io.load import Load, text_field
@@ -16,6 +16,7 @@ from crowdlab.io.values import Json, blank, name, nested, whole, wrong
 Layout = dict[str, str]
 """The column of each role that the table has."""
 
+_QUOTE_COLUMNS = ("entity", "entityname", "extractiontext", "phrase", "excerpt", "snippet", "term")
 _NO_LABELS = {"o", "none", "nothing", "noentity", "noentities", "nospan", "nospans", "empty"}
 
 
@@ -35,7 +36,7 @@ class Row:
         return self.cells.get(self.layout.get(role, ""))
 
 
-def find_layout(columns: Columns, sample: list[Json]) -> Layout:
+def find_layout(columns: Columns, sample: list[Json], asked: bool = False) -> Layout:
     """Every role but the text's, which the spans themselves point to."""
     roles = (role for role in ROLES if role not in ("text", "token", "item"))
     layout = {role: column for role in roles if (column := columns.get(role))}
@@ -43,6 +44,12 @@ def find_layout(columns: Columns, sample: list[Json]) -> Layout:
     if "start" not in layout and any(cell.startswith(("[[", "[{", "[(")) for cell in labels):
         layout["spans"] = layout.pop("label")
     offsets = {"start", "end"} & set(layout)
+    if quotes := quote_column(columns):
+        if model := columns.named(*MODEL_COLUMNS):
+            layout.setdefault("worker", model)
+        if asked or not _offsets_decide(layout, quotes, sample, bool(model)):
+            layout = {role: key for role, key in layout.items() if key != quotes}
+            return layout | {"span": quotes, "quotes": quotes}
     if len(offsets) == 2:
         layout.pop("spans", None)
     elif offsets or (
@@ -56,11 +63,37 @@ def find_layout(columns: Columns, sample: list[Json]) -> Layout:
     return layout
 
 
+def quote_column(columns: Columns) -> str | None:
+    """The column with the words of each row's span, in a table that has a row for each span."""
+    if chosen := columns.chosen("span"):
+        return chosen[0]
+    label, text = columns.get("label"), columns.get("text")
+    whole_text = Columns(name for name in columns.names if name != text).get("text")
+    found = [
+        columns.get("span"),
+        *(columns.named(name) for name in _QUOTE_COLUMNS if label),
+        text
+        if label and whole_text and plain(text) == "text" and plain(whole_text) != "context"
+        else None,
+    ]
+    return (
+        None if columns.get("spans") else next((key for key in found if key and key != label), None)
+    )
+
+
+def _offsets_decide(layout: Layout, quotes: str, sample: list[Json], by_models: bool) -> bool:
+    """They do if every quote has them, unless language models gave them."""
+    edges = [layout.get("start", ""), layout.get("end", "")]
+    quoted = [row for row in sample if not blank(row.get(quotes))]
+    given = all(edges) and not any(blank(row.get(edge)) for row in quoted for edge in edges)
+    return given and not (by_models and plain(layout["worker"]) in MODEL_COLUMNS)
+
+
 def read_rows(file: File, layout: Layout, load: Load) -> list[Row]:
     guarded = bool(file.header and file.header.delimiter and file.header.names == COLUMNS)
     rows = []
     for place, cells in file.each(dict):
-        if "start" in layout and _is_footer(cells, layout):
+        if {"start", "quotes"} & set(layout) and _is_footer(cells, layout):
             load.report.note("left out", "Some rows are a footer or a remark.", file.at(place))
             continue
         row = Row(
@@ -97,6 +130,8 @@ def _is_footer(cells: Json, layout: Layout) -> bool:
 
 
 def _marks(row: Row) -> list[Mark]:
+    if "quotes" in row.layout:
+        return _quoted(row)
     if "start" not in row.layout:
         return parse_spans(nested(row["spans"]))
     label = name(row["label"]) if "label" in row.layout else ANY_LABEL
@@ -112,6 +147,20 @@ def _marks(row: Row) -> list[Mark]:
         return []
     ranges = _fragments(nested(row["fragments"])) or ((start, end),)
     return [Mark(ranges, label, place=row.place)]
+
+
+def _quoted(row: Row) -> list[Mark]:
+    words, label = _string(row["span"]).strip(), name(row["label"])
+    unlabelled = blank(label) or plain(label) in _NO_LABELS
+    if not words or (blank(words) and unlabelled):
+        if unlabelled:
+            return []
+        raise InputError(
+            f"the label {label!r} has no words. Add them, or empty it for “marked nothing”."
+        )
+    start = None if blank(row["start"]) else whole(row["start"], "the start offset")
+    label = label if "label" in row.layout else ANY_LABEL
+    return [Mark(((0, 0),), label, words, place=row.place, quoted=True, near=start)]
 
 
 def _fragments(pairs: Any) -> tuple[Range, ...]:
@@ -138,12 +187,13 @@ def fill_texts(rows: list[Row], layout: Layout, columns: Columns, load: Load) ->
     for row in rows:
         with located(row.place):
             row.text = load.resolve(_text(row, known, load))
-        if "start" in layout and row.marks:
+        if "start" in layout and row.marks and not row.marks[0].quoted:
             row.marks[0].quote = _string(row["span"])
 
 
 def _text_column(rows: list[Row], layout: Layout, columns: Columns, load: Load) -> str | None:
     taken = {column for role, column in layout.items() if role != "doc"}
+    taken.add(columns.named(load.options.context or "") or "")
     free = [each for each in columns.names if each not in taken]
     prose = [key for key in free if any(" " in _string(row.cells.get(key)) for row in rows[:50])]
     quotes = [key for key in free if _holds_quotes(key, rows)]
