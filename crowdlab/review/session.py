@@ -100,16 +100,21 @@ class Review:
             raise InputError(f"The queue has {disputes}, and no rank {rank}.")
         position, start, end = (int(self.queue.at[rank, c]) for c in ("position", "start", "end"))
         unit, edits = self.corpus.units[position], self.outcome.edits.get(position, [])
-        proposed = self._proposed.spans[position], self._proposed.links[position]
-        answer = Row("answer", "answer", *proposed).keeping(self.answer(position))
-        answer = answer._replace(links=overrule_links(answer.spans, answer.links, edits))
+        answer = self.answer_row(position)
         passage = Passage.cut(position, replace(unit, gold=None), (start, end), [answer])
-        candidates = list_candidates(passage, proposed[0], edits)
+        candidates = list_candidates(passage, self.proposed.spans[position], edits)
         return Dispute(int(rank), passage, candidates, bool(self.queue.at[rank, "done"]))
 
     def answer(self, position: int) -> tuple[Span, ...]:
         """A unit's spans as the reviewer sees them: the proposals, overruled by the decisions."""
-        return overrule(self._proposed.spans[position], self.outcome.edits.get(position, []))
+        return overrule(self.proposed.spans[position], self.outcome.edits.get(position, []))
+
+    def answer_row(self, position: int) -> Row:
+        """As `answer`, with the links."""
+        proposed = self.proposed.spans[position], self.proposed.links[position]
+        row = Row("answer", "answer", *proposed).keeping(self.answer(position))
+        edits = self.outcome.edits.get(position, [])
+        return row._replace(links=overrule_links(row.spans, row.links, edits))
 
     def accept(self, dispute: Dispute, span: Span) -> None:
         """Put the span in the answer, in place of its rivals."""
@@ -217,9 +222,9 @@ class Review:
     def refit(self, progress: Progress | None = None) -> pd.DataFrame:
         """Bring the proposals and the queue up to the decisions. Gives the spans that changed."""
         self.sync()
-        before = self.outcome.overrule(self.model, self._proposed)
+        before = self.outcome.overrule(self.model, self.proposed)
         self._propose()
-        return changes(before, self.outcome.overrule(self.model, self._proposed))
+        return changes(before, self.outcome.overrule(self.model, self.proposed))
 
     def final(self, marked_by: bool = True) -> Consensus:
         """Every unit's answer, once the model has learned from all the decisions.
@@ -231,9 +236,9 @@ class Review:
 
     def _propose(self) -> None:
         model = self.outcome.teach(self._untaught)
-        self.model, self._proposed = model, model.predict(self.corpus)
+        self.model, self.proposed = model, model.predict(self.corpus)
         self._learned = set(self.outcome.decisions)
-        self.queue = rank_passages(self._proposed, self.outcome.edits).assign(done=False)
+        self.queue = rank_passages(self.proposed, self.outcome.edits).assign(done=False)
         self._mark_done(self.outcome.edits)
 
     def _change(self, dispute: Dispute, action: str, old: Span | None, new: Span | None) -> None:
