@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from crowdlab.cli.inputs import add_input_arguments, add_output_arguments, read_inputs, read_options
+from crowdlab.cli.project import project_with_method
 from crowdlab.core import registry
 from crowdlab.core.errors import InputError, counted, needs_extra
 
@@ -37,6 +38,9 @@ def run(args: Namespace) -> None:
     from crowdlab.core.settings import check_threshold
     from crowdlab.io.shards import ShardedCorpus
 
+    if args.workspace:
+        _run_on_project(args)
+        return
     check_threshold(args.threshold)  # before the fit, which may be long
     model = _choose_model(args)
     sharded = len(args.inputs) == 1 and ShardedCorpus.holds(args.inputs[0])
@@ -45,6 +49,18 @@ def run(args: Namespace) -> None:
         _run_on_shards(args, model, sharded)
     else:
         model = _run_in_memory(args, model)
+    if args.save_model:
+        model.save(args.save_model)
+
+
+def _run_on_project(args: Namespace) -> None:
+    project = project_with_method(args)
+    read_inputs(args)
+    with _progress_bar(project.method) as progress:
+        model = project.fit(progress=progress).model
+    labels = project.export(args.output, args.to)
+    spans = counted(sum(map(len, labels.spans)), "spans")
+    log.info(f"Wrote {spans} in {counted(len(labels), 'units')} by {model.name} to {args.output}.")
     if args.save_model:
         model.save(args.save_model)
 

@@ -4,6 +4,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 
 from crowdlab.cli.inputs import add_input_arguments, read_inputs
+from crowdlab.cli.project import open_project
 
 log = logging.getLogger(__name__)
 
@@ -16,5 +17,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from crowdlab.workers.approval import approve
 
-    approval = approve(read_inputs(args), args.output)
+    corpus = read_inputs(args)
+    if args.workspace:  # an excluded worker's assignments wait for an answer too
+        corpus = open_project(args).loaded
+    approval = approve(corpus, args.output)
     log.info(f"{approval} Nothing was sent: read {args.output}, then upload it to MTurk.")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from crowdlab.cli.project import add_workspace_arguments, open_project
 from crowdlab.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -60,9 +61,10 @@ _OPTIONS: list[tuple[str, str, str, dict[str, Any], str]] = [
 
 
 def add_input_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="a file, folder or zip; or sample, ner or pico"
-    )
+    about = "a file, folder or zip; or sample, ner or pico"
+    inputs = parser.add_argument("inputs", nargs="+", default=[], metavar="INPUT", help=about)
+    inputs.required = False  # with nargs="*", an earlier positional would use it up
+    add_workspace_arguments(parser)
     group = parser.add_argument_group("reading (the load report names each guess that was made)")
     for flag, keyword, metavar, kind, meaning in _OPTIONS:
         group.add_argument(flag, dest=keyword, metavar=metavar, help=meaning, **kind)
@@ -93,10 +95,8 @@ def read_options(args: Namespace) -> dict[str, Any]:
 
 def read_inputs(args: Namespace, annotations: bool = True) -> "Corpus":
     """The corpus, with its load report logged. With `annotations`, it must have some."""
-    from crowdlab.io.reading import read
-
     _check_output(args)
-    corpus = read(*args.inputs, **read_options(args))
+    corpus = _read(args)
     assert corpus.report
     _protect(args, corpus.report.paths)
     if annotations and not corpus.report.counts["judgments"]:
@@ -104,9 +104,28 @@ def read_inputs(args: Namespace, annotations: bool = True) -> "Corpus":
         if corpus.gold:
             reasons.append("its answers are gold (--keep gold reads them as votes)")
         why = "; ".join(reasons) or 'give an export, or JSON Lines with "annotations" on each line'
-        raise InputError(f"{', '.join(args.inputs)}: there are no workers' annotations: {why}.")
+        raise InputError(
+            f"{', '.join(args.inputs) or corpus.name}: there are no workers' annotations: {why}."
+        )
     log.info("%s", corpus.report)
     return corpus
+
+
+def _read(args: Namespace) -> "Corpus":
+    from crowdlab.io.reading import read
+
+    if args.workspace is None:
+        if not args.inputs or args.project:
+            raise InputError("Give INPUT, or else --workspace FOLDER and perhaps --project NAME.")
+        return read(*args.inputs, **read_options(args))
+    if args.inputs or read_options(args):
+        raise InputError(
+            "--workspace has its own data and reading options. Leave out INPUT and those options, "
+            "or change them in the first notebook."
+        )
+    project = open_project(args)
+    log.info("%s", project.describe())
+    return project.corpus
 
 
 def _check_output(args: Namespace) -> None:

@@ -20,9 +20,6 @@ def configure(parser: ArgumentParser) -> None:
         metavar="NAME",
         help=f"one of {', '.join(METHODS)} (default: the workspace's, or {DEFAULT_METHOD})",
     )
-    parser.add_argument(
-        "--workspace", metavar="FOLDER", help="apply the exclusions and decisions kept there"
-    )
     parser.add_argument("--notebook", metavar="FILE", help="run your own copy of report.ipynb")
 
 
@@ -30,8 +27,11 @@ def run(args: Namespace) -> None:
     from crowdlab import ui
 
     write_report = ui.write_report
-    if args.workspace and not Path(args.workspace).expanduser().is_dir():
-        raise InputError(f"{args.workspace} is not a folder. Give the one that the notebooks use.")
+    workspace, project = args.workspace, args.project
+    if workspace and args.inputs:  # these files, with the project that has their texts
+        if not Path(workspace).expanduser().is_dir():
+            raise InputError(f"{workspace} is not a folder. Give the one that the notebooks use.")
+        args.workspace = args.project = None
     read_inputs(args)  # bad input fails here, as for any command, before a kernel starts
     log.info("Running the report's notebook.")
     write_report(
@@ -39,7 +39,8 @@ def run(args: Namespace) -> None:
         args.inputs,
         args.method,
         read_options(args),
-        workspace=args.workspace,
+        workspace=workspace,
+        project=project,
         notebook=args.notebook,
     )
     log.info("Wrote %s.", args.output)

@@ -26,7 +26,8 @@ def run(args: Namespace) -> None:
     from crowdlab.io import iter_units
     from crowdlab.io.shards import SHARD_SIZE, ShardedCorpus
 
-    streamed = not read_options(args) and _are_large_json_lines([*map(Path, args.inputs)])
+    plain = args.inputs and not (read_options(args) or args.workspace)
+    streamed = plain and _are_large_json_lines([*map(Path, args.inputs)])
     units = chain(*map(iter_units, args.inputs)) if streamed else read_inputs(args)
     stored = ShardedCorpus.write(units, args.output, max(args.size or SHARD_SIZE, 1))
     sizes = counted(len(stored), "units"), counted(len(stored.paths), "shards")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crowdlab.cli.inputs import add_input_arguments, read_inputs
+from crowdlab.cli.project import open_project
 from crowdlab.core import registry
 from crowdlab.core.errors import InputError
 
@@ -63,13 +64,14 @@ def run(args: Namespace) -> None:
     corpus = read_inputs(args, annotations=args.consensus != "gold")
     if args.use_gold and not corpus.gold:
         raise InputError(f"{corpus.name} has no gold to use. Add it with --gold.")
+    reviewed = open_project(args).for_training(method=args.consensus)[1] if args.workspace else {}
     checkpoint = Path(f"{Path(args.output).expanduser().resolve()}.checkpoint")
     try:
         with _progress_bar() as progress:
             model.fit(
                 corpus,
                 consensus=args.consensus,
-                known=corpus.gold if args.use_gold else None,
+                known=(dict(corpus.gold) if args.use_gold else {}) | dict(reviewed),
                 validation=read(args.validation) if args.validation else None,
                 checkpoint=checkpoint,
                 progress=progress,

@@ -47,10 +47,12 @@ def write_report(
     *,
     workspace: PathLike | None = None,
     notebook: PathLike | None = None,
+    project: str | None = None,
 ) -> None:
     """Report on `source`, with the exclusions and decisions of a `workspace`, which is not changed.
 
-    An empty `source` means the workspace's current project. `notebook` takes the place of the
+    An empty `source` means the workspace's `project`, or its current one.
+    `notebook` takes the place of the
     bundled report.ipynb, and gets the same parameters.
     """
     template = read_notebook(Path(notebook or bundled("notebooks") / "report.ipynb"))
@@ -58,6 +60,7 @@ def write_report(
         folder = Path(scratch, "work")
         if workspace is not None:
             Workspace(workspace).copy_to(folder)
+            Workspace(folder).choose(project=project)
         parameters = {
             "source": [*map(str, source)] or None,
             "method": method,

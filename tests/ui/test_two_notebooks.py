@@ -1,0 +1,182 @@
+"""Two notebooks open at once, each with its own kernel, never disagree about a project."""
+
+import json
+import os
+import re
+import shutil
+import signal
+
+import pytest
+from browser import chromium, lab, page, visit  # noqa: F401
+from playwright.sync_api import expect
+from tiny import unit
+from ui_helpers import disputed
+
+import crowdlab
+from crowdlab import Corpus
+from crowdlab.workspace import Workspace
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture
+def other(chromium):
+    with visit(chromium) as page:
+        yield page
+
+
+@pytest.fixture
+def work(lab):
+    yield Workspace(lab.folder / "crowdlab-work")
+    lab.close_kernels()
+    shutil.rmtree(lab.folder / "crowdlab-work", ignore_errors=True)
+    for path in lab.folder.glob("*.jsonl*"):
+        path.unlink()
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def states(page, words):
+    """Wait until every panel says that this is what it used."""
+    lines = page.locator(".cl-basis")
+    expect(lines.first).to_contain_text(words)
+    expect(lines.filter(has_not_text=words)).to_have_count(0)
+
+
+def save(lab, page, name):
+    """Type a name and click at once, as people do. Gives the lines of the file."""
+    box = page.locator(".cl-form", has_text="Save the labels").locator("input[type=text]")
+    box.fill("")
+    box.press_sequentially(name)
+    button(page, "Save the labels").dblclick()
+    expect(page.locator(".cl-good", has_text=name)).to_be_visible()
+    return [*map(json.loads, (lab.folder / name).read_text("utf-8").splitlines())]
+
+
+def load(page, name):
+    page.get_by_label("Your export").fill(name)
+    button(page, "Load").click()
+
+
+def test_exclusions_options_and_methods_stay_with_their_project(lab, work, page, other):
+    disputed(lab.folder / "first.jsonl")
+    velka = [(0, 5, "PER")]
+    second = Corpus([unit("u1", "Velka sang", a=velka), unit("u2", "Dorin sang", a=velka, e=velka)])
+    crowdlab.write(second, lab.folder / "second.jsonl")
+    crowdlab.write(
+        crowdlab.Majority().fit_predict(crowdlab.read(lab.folder / "first.jsonl")),
+        lab.folder / "right.jsonl",
+    )
+    options = {"label_names": {"PER": "NAME"}, "gold": lab.folder / "right.jsonl"}
+    work.choose(lab.folder / "first.jsonl", "majority", options)
+    lab.run(page, "01-consensus.ipynb")
+    lab.run(other, "02-workers.ipynb")
+    page.get_by_placeholder("Search").fill("Mirel")
+    expect(page.locator(".cl-count")).to_have_text("1 of 1 passages")
+    assert len(save(lab, page, "all.jsonl")[0]["spans"]) == 2
+
+    # An exclusion in one notebook, by a double click, reaches the other.
+    other.locator("tr[data-action='row:a']").click()
+    button(other, "Exclude and refit").dblclick()
+    states(page, "excluded workers: a;")
+    expect(other.locator(".cl-good", has_text="Without a")).to_contain_text("1 removed")
+    expect(page.get_by_text("was saved before the latest change")).to_be_visible()
+    (span,) = save(lab, page, "without.jsonl")[0]["spans"]
+    assert (span["label"], "marked_by" in span, work.excluded) == ("NAME", False, ["a"])
+    page.get_by_label("Name the workers").check()
+    assert save(lab, page, "named.jsonl")[0]["spans"][0]["marked_by"] == ["b", "c", "d"]
+
+    # An unrelated export also has a worker called a.
+    load(page, "second.jsonl")
+    for each in (page, other):
+        states(each, "Project second. Data: second.jsonl; method: majority; excluded workers: none")
+    expect(page.get_by_placeholder("Search")).to_have_value("")
+    expect(page.get_by_label("Name the workers")).not_to_be_checked()
+    expect(other.locator("tr[data-action^='row:']")).to_have_count(2)
+    assert [each["spans"][0]["label"] for each in save(lab, page, "new.jsonl")] == ["PER", "PER"]
+
+    # The dropdown names the method of the results, also when another cannot be fitted.
+    method = page.get_by_label("Method", exact=True)
+    method.select_option("trust-vote")
+    expect(page.locator(".cl-error")).to_contain_text("trust")
+    expect(method).to_have_value("majority")
+    method.select_option("simple-vote")
+    states(other, "method: simple-vote")
+
+    # The first project has lost nothing, and its exclusion can be undone from any notebook.
+    button(other, "first").click()
+    states(page, "reading options: label-names, gold; method: majority; excluded workers: a;")
+    expect(method).to_have_value("majority")
+    button(page, "Bring back a").click()
+    states(other, "excluded workers: none")
+
+
+def test_decisions_give_the_same_labels_everywhere_and_after_a_restart(lab, work, page, other):
+    crowdlab.write(crowdlab.read("sample")[:40].without_gold(), lab.folder / "export.jsonl")
+    work.choose(lab.folder / "export.jsonl", "dawid-skene")
+    untouched = work.consensus.spans
+    lab.run(other, "07-train.ipynb")
+    lab.run(page, "05-review.ipynb")
+
+    def take(number):
+        page.keyboard.press("Shift+A")
+        expect(page.get_by_text(re.compile(f" {number} decisions? saved"))).to_be_visible()
+
+    # The keys reach the review from the queue too, and never JupyterLab.
+    cells = page.locator(".jp-CodeCell").count()
+    button(page, "Queue").click()
+    page.locator("tr[data-action='row:2']").click()
+    expect(page.get_by_text("Dispute 2", exact=True)).to_be_visible()
+    page.locator("th", has_text="text").click()
+    page.keyboard.press("r")
+    expect(page.get_by_text("1 decision saved")).to_be_visible()
+    assert page.locator(".jp-CodeCell").count() == cells
+    for number in range(2, 8):
+        take(number)
+    button(page, "Refit").click()
+    expect(page.get_by_text("After the refit")).to_be_visible()
+    take(8)
+    page.keyboard.press("u")
+    expect(page.get_by_text("7 decisions saved")).to_be_visible()
+    before = save(lab, page, "before.jsonl")
+    page.locator(".cl-passage-head").click()
+    take(8)
+
+    os.kill(int(lab.evaluate(page, "__import__('os').getpid()")), signal.SIGKILL)
+    expect(page.get_by_text("The kernel has stopped").first).to_be_visible()
+    page.wait_for_function(
+        "jupyterapp.shell.currentWidget.sessionContext.session.kernel.status === 'idle'"
+    )
+    lab.command(page, "notebook:run-all-cells")
+    expect(page.get_by_text("The kernel has stopped")).to_have_count(0)
+    page.get_by_role("button", name="Undo").dblclick()
+    expect(page.get_by_text("7 decisions saved")).to_be_visible()
+    assert save(lab, page, "after.jsonl") == before
+    assert work.consensus.spans != untouched
+
+    button(page, "Save a report").click()
+    expect(page.get_by_text("Wrote a report")).to_be_visible(timeout=180_000)
+    report = (lab.folder / "report.html").read_text("utf-8")
+    assert f"<b>{sum(len(each['spans']) for each in before)}</b><span>spans</span>" in report
+    assert "review decisions: 7" in report
+
+    # The training notebook was open all along, and a typed path keeps the reviews.
+    states(other, "review decisions: 7")
+    shutil.copy(lab.folder / "export.jsonl", lab.folder / "copy.jsonl")
+    other.get_by_label("Data", exact=True).fill("copy.jsonl")
+    other.get_by_label("Tagger", exact=True).select_option("crf")
+    button(other, "Start").click()
+    decided = work.decisions()["id"].nunique()
+    run = other.locator("tr", has_text="#1 crf")
+    expect(run).to_contain_text(re.compile(f"copy.*{decided} final answers"))
+
+    # Any decision can be opened from the list and withdrawn.
+    button(page, "Decisions").click()
+    third = work.decisions().iloc[2]
+    page.locator(f"[data-action='open:{third.name}']").click()
+    expect(page.locator(".cl-passage-title")).to_have_text(third["id"])
+    page.locator(f"[data-action='withdraw:{third.name}']").click()
+    states(other, "review decisions: 6")
+    assert third.name not in work.decisions().index
