@@ -53,6 +53,7 @@ class LoadReport:
     paths: list[Path] = field(default_factory=list)
     found: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     counts: dict[str, int] = field(default_factory=dict)
+    _notes: dict[tuple[Kind, str], Note] = field(default_factory=dict)
     # What it takes to answer in a source's own terms: MTurk's rows, each after its worker, and
     # Label Studio's Text tags by name.
     assignments: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
@@ -61,7 +62,6 @@ class LoadReport:
     costs: dict[str, float] = field(default_factory=dict)  # of a unit, by annotator
     suggested: dict[str, tuple["Span", ...]] = field(default_factory=dict)  # pre-annotations by id
     quotes: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    _notes: dict[tuple[Kind, str], Note] = field(default_factory=dict)
     declined: dict[str, set[str]] = field(default_factory=dict)  # who skipped or rejected a unit
 
     def note(
