@@ -2,13 +2,15 @@
 the rest of crowdlab only inside `run`, which keeps `--help` quick."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from crowdlab import __version__
-from crowdlab.cli.interrupts import interruptible
+from crowdlab.cli.guard import guard_outputs
+from crowdlab.cli.interrupts import Terminated, interruptible
 from crowdlab.core.errors import CrowdlabError
 
 COMMANDS = (
@@ -31,7 +33,7 @@ def build_parser() -> argparse.ArgumentParser:
         description="One answer, worker quality and a tagger from several people's spans.",
     )
     parser.add_argument("--version", action="version", version=f"crowdlab {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name in COMMANDS:
         module = import_module(f"crowdlab.cli.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
@@ -43,12 +45,16 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Notices logged under `crowdlab` go to stderr."""
     args = argparse.Namespace()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page lacks most characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("crowdlab"), logging.StreamHandler(sys.stderr)
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         with interruptible():
-            build_parser().parse_args(argv, args).run(args)
+            parser = build_parser()
+            guard_outputs(parser, parser.parse_args(argv, args))
+            args.run(args)
     except CrowdlabError as error:
         print(f"crowdlab: {error}", file=sys.stderr)
         return 2
@@ -57,9 +63,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         place = error.filename or next(filter(None, named), "error")
         print(f"crowdlab: {place}: {error.strerror or error}.", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("crowdlab: interrupted.", file=sys.stderr)
-        return 130
+        return 143 if isinstance(stop, Terminated) else 130
     finally:
         log.removeHandler(handler)
     return 0

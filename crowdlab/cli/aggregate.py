@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from crowdlab.cli.guard import Output
 from crowdlab.cli.inputs import add_input_arguments, add_output_arguments, read_inputs, read_options
 from crowdlab.cli.project import project_with_method
 from crowdlab.core import registry
@@ -29,7 +30,7 @@ def configure(parser: ArgumentParser) -> None:
     many: dict[str, Any] = {"action": "append", "default": []}
     add("--abstaining", **many, metavar="WORKER", help="this worker's silence is no evidence")
     add("--set", **many, metavar="NAME=VALUE", help="a setting of the method, such as max_iter=5")
-    add("--save-model", metavar="FILE", help="also write the fitted model")
+    add("--save-model", type=Output, metavar="FILE", help="also write the fitted model")
     add("--model", metavar="FILE", help="apply a saved model instead of fitting one")
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
 
@@ -44,7 +45,7 @@ def run(args: Namespace) -> None:
     check_threshold(args.threshold)  # before the fit, which may be long
     model = _choose_model(args)
     sharded = len(args.inputs) == 1 and ShardedCorpus.holds(args.inputs[0])
-    plain = not (read_options(args) or args.use_gold or args.tune) and args.to in (None, "jsonl")
+    plain = not (read_options(args) or args.use_gold or args.tune) and _writes_lines(args)
     if args.scheduler or (sharded and plain and model.runs_on_shards):
         _run_on_shards(args, model, sharded)
     else:
@@ -63,6 +64,12 @@ def _run_on_project(args: Namespace) -> None:
     log.info(f"Wrote {spans} in {counted(len(labels), 'units')} by {model.name} to {args.output}.")
     if args.save_model:
         model.save(args.save_model)
+
+
+def _writes_lines(args: Namespace) -> bool:
+    from crowdlab.io.writing import writer_for
+
+    return writer_for(args.output, args.to).name == "jsonl"
 
 
 def _choose_model(args: Namespace) -> "Aggregator":
@@ -113,7 +120,7 @@ def _run_on_shards(args: Namespace, model: "Aggregator", sharded: bool) -> None:
     from crowdlab.aggregate.streaming import aggregate_shards
     from crowdlab.io.shards import ShardedCorpus
 
-    if args.use_gold or args.tune or args.to or not args.output.endswith(".jsonl"):
+    if args.use_gold or args.tune or not _writes_lines(args):
         raise InputError(
             "A run on shards uses no gold and writes JSON Lines. Leave out --use-gold, --tune "
             "and --to, and end the output's name with .jsonl."
@@ -146,7 +153,14 @@ def _cluster(address: str | None) -> Iterator[Any]:
     with client:
         if not client.nthreads():
             log.info(f"Waiting for a worker. Start one with: dask worker {address}")
-        yield client
+        try:
+            yield client
+        except Exception:
+            if client.status == "running" and not client.scheduler_comm.closed():
+                raise
+            raise InputError(
+                f"The Dask scheduler at {address} was lost. Start it again, and repeat the command."
+            ) from None
 
 
 @contextmanager

@@ -2,10 +2,9 @@
 
 import logging
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from crowdlab.cli.guard import protect
 from crowdlab.cli.project import add_workspace_arguments, open_project
 from crowdlab.core.errors import InputError
 
@@ -95,10 +94,9 @@ def read_options(args: Namespace) -> dict[str, Any]:
 
 def read_inputs(args: Namespace, annotations: bool = True) -> "Corpus":
     """The corpus, with its load report logged. With `annotations`, it must have some."""
-    _check_output(args)
     corpus = _read(args)
     assert corpus.report
-    _protect(args, corpus.report.paths)
+    protect(args, corpus.report.paths)
     if annotations and not corpus.report.counts["judgments"]:
         reasons = [str(note) for note in corpus.report.notes if note.kind == "left out"]
         if corpus.gold:
@@ -126,17 +124,3 @@ def _read(args: Namespace) -> "Corpus":
     project = open_project(args)
     log.info("%s", project.describe())
     return project.corpus
-
-
-def _check_output(args: Namespace) -> None:
-    """Refuse now what would otherwise fail, or do harm, after a long read or fit."""
-    from crowdlab.io.writing import writer_for
-
-    writer_for("", getattr(args, "to", None))
-    _protect(args, map(Path, (*args.inputs, *(args.gold or ()))))
-
-
-def _protect(args: Namespace, sources: Iterable[Path]) -> None:
-    target = Path(getattr(args, "output", None) or "").expanduser()
-    if target.is_file() and any(each.is_file() and target.samefile(each) for each in sources):
-        raise InputError(f"{target} is an input too, and would be lost. Choose another name.")

@@ -4,6 +4,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from crowdlab.cli.guard import OutputFolder
 from crowdlab.cli.inputs import add_input_arguments, read_inputs, read_options
 from crowdlab.core.errors import counted
 
@@ -14,7 +15,9 @@ _STREAM_FROM_BYTES = 50_000_000
 
 def configure(parser: ArgumentParser) -> None:
     add_input_arguments(parser)
-    parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="folder to write")
+    parser.add_argument(
+        "-o", "--output", required=True, type=OutputFolder, metavar="FOLDER", help="folder to write"
+    )
     parser.add_argument(
         "--size", type=int, metavar="N", help="characters of text in a shard (default: 4 million)"
     )
@@ -26,6 +29,7 @@ def run(args: Namespace) -> None:
     from crowdlab.io import iter_units
     from crowdlab.io.shards import SHARD_SIZE, ShardedCorpus
 
+    ShardedCorpus.check_place(args.output)
     plain = args.inputs and not (read_options(args) or args.workspace)
     streamed = plain and _are_large_json_lines([*map(Path, args.inputs)])
     units = chain(*map(iter_units, args.inputs)) if streamed else read_inputs(args)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from crowdlab.cli.guard import OutputFolder
 from crowdlab.cli.inputs import add_input_arguments, read_inputs
 from crowdlab.cli.project import open_project
 from crowdlab.core import registry
@@ -20,7 +21,9 @@ log = logging.getLogger(__name__)
 
 def configure(parser: ArgumentParser) -> None:
     add_input_arguments(parser)
-    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="folder to write")
+    parser.add_argument(
+        "-o", "--output", required=True, type=OutputFolder, metavar="MODEL", help="folder to write"
+    )
     parser.add_argument(
         "--tagger",
         choices=registry.TAGGERS,
@@ -56,7 +59,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from crowdlab.core.settings import parse_settings
     from crowdlab.io.reading import read
-    from crowdlab.storage.models import check_tagger_path
+    from crowdlab.storage.models import check_tagger_path, remove_checkpoint
 
     kind = registry.find(args.tagger, registry.TAGGERS)
     model = kind(**parse_settings(kind, args.set))
@@ -81,7 +84,7 @@ def run(args: Namespace) -> None:
             log.info(f"Run the same command again to resume from {checkpoint}.")
         raise
     model.save(args.output)
-    checkpoint.unlink(missing_ok=True)
+    remove_checkpoint(checkpoint)
     log.info(f"Saved the {model.name} tagger for {', '.join(model.labels_)} in {args.output}.")
 
 

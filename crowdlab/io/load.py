@@ -38,7 +38,8 @@ class Load:
     def beside(self, file: File, name: str) -> File | None:
         """The file of this name in the same folder, whether or not the user named it."""
         found = self._by_path.get((*file.parts[:-1], name))
-        if found is None and file.path and file.path.with_name(name).is_file():
+        on_disk = file.path and file.path.name == file.parts[-1]  # and not inside an archive
+        if found is None and on_disk and file.path and file.path.with_name(name).is_file():
             (found,) = walk([file.path.with_name(name)], self.options.encoding)
         if found:
             self.used.add(found)

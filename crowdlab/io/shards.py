@@ -1,5 +1,6 @@
 """A corpus as a folder of Parquet shards, for when it does not fit in memory."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -18,6 +19,7 @@ VERSION = 1
 MANIFEST = "_crowdlab-shards.json"  # Parquet readers pass over names that start with _
 SHARD_SIZE = 4_000_000
 
+_OWN_FILE = re.compile(rf"{re.escape(MANIFEST)}|shard-\d{{6}}\.parquet")
 _COLUMNS = ("id", "doc", "text")
 _SCHEMA = pa.schema([(name, pa.large_string()) for name in (*_COLUMNS, "record")])
 
@@ -53,13 +55,27 @@ class ShardedCorpus:
     def holds(path: PathLike) -> bool:
         return (Path(path).expanduser() / MANIFEST).is_file()
 
+    @staticmethod
+    def check_place(folder: PathLike) -> None:
+        """Raise InputError if storing shards there would replace anything but earlier shards."""
+        path = Path(folder).expanduser()
+        if path.is_file():
+            raise InputError(f"{folder} is a file, and shards are a folder. Choose another name.")
+        for each in path.iterdir() if path.is_dir() else ():
+            if not (ShardedCorpus.holds(path) and _OWN_FILE.fullmatch(each.name)):
+                raise InputError(
+                    f"{folder} already holds files, such as {each.name}, that are not crowdlab's "
+                    "shards. Choose another name."
+                )
+
     @classmethod
     def write(
         cls, units: Iterable[Unit], folder: PathLike, size: int = SHARD_SIZE
     ) -> "ShardedCorpus":
         """Store units, which may come from a generator, in shards of about `size` characters."""
         ids: set[str] = set()
-        with staged(folder, replace_folder=cls.holds(folder)) as place:
+        cls.check_place(folder)
+        with staged(folder, replace_folder=True) as place:
             place.mkdir()
             n_shards = 0
             for batch in _batches(units, size):

@@ -51,6 +51,7 @@ def staged(path: PathLike, *, replace_folder: bool = False) -> Iterator[Path]:
             with new.open("rb") as finished, target.open("ab") as stream:
                 shutil.copyfileobj(finished, stream)
         return
+    check_writable(path)
     target = target.resolve()
     if target.is_dir() and any(target.iterdir()) and not replace_folder:
         raise InputError(f"{path} is a folder that already holds files. Choose another name.")
@@ -71,6 +72,18 @@ def staged(path: PathLike, *, replace_folder: bool = False) -> Iterator[Path]:
         if old.exists() and not target.exists():
             old.rename(target)
         shutil.rmtree(stage, ignore_errors=True)
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a place that is read-only, even for an administrator, or that cannot be made."""
+    target = Path(path).expanduser().resolve()
+    folder = next(each for each in target.parents or [target] if each.exists())
+    if not folder.is_dir():
+        raise InputError(f"{path} cannot be made, as {folder} is a file. Choose another name.")
+    replaced = [target, *target.iterdir()] if target.is_dir() else [target]
+    for each in filter(Path.exists, (*replaced, folder)):
+        if not (os.access(each, os.W_OK) and each.stat().st_mode & 0o222):
+            raise InputError(f"{each} is read-only. Allow writing to it, or choose another name.")
 
 
 def is_stream(path: Path) -> bool:

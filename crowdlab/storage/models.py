@@ -7,7 +7,7 @@ two side by side. A checkpoint is one safetensors file with JSON as one of its a
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +89,12 @@ def read_checkpoint(path: Path) -> Iterator[tuple[Record, Arrays]]:
     with _blaming(f"{path} is damaged", "If it is a checkpoint, delete it to start again."):
         arrays = load(path.read_bytes())
         yield _from_json(arrays.pop(DESCRIPTION).tobytes(), path), arrays
+
+
+def remove_checkpoint(path: Path) -> None:
+    """Delete a finished run's checkpoint, but no other file that has its name."""
+    with suppress(InputError), read_checkpoint(path):
+        path.unlink()
 
 
 def _to_json(record: Record, arrays: Arrays) -> str:

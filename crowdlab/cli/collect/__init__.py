@@ -29,7 +29,7 @@ _RULES = {
 
 
 def configure(parser: ArgumentParser) -> None:
-    commands = parser.add_subparsers(metavar="STEP", required=True)
+    commands = parser.add_subparsers(dest="step_name", metavar="STEP", required=True)
 
     def step(name: str, action: Callable[[Namespace], None], job: bool = True) -> ArgumentParser:
         command = commands.add_parser(name, help=action.__doc__, description=action.__doc__)

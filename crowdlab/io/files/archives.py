@@ -125,8 +125,12 @@ def _check_ratio(size: int, packed: int) -> None:
 
 def _members(archive: File, openers: dict[str, Any]) -> list[File]:
     return [
-        File(
-            f"{archive.name}/{name}", archive.parts + parts, openers[name], False, archive.encoding
+        replace(
+            archive,
+            name=f"{archive.name}/{name}",
+            parts=archive.parts + parts,
+            open=openers[name],
+            given=False,
         )
         for name in natsorted(openers)
         if (parts := split_path(name)) and not any(map(CLUTTER.fullmatch, parts))
@@ -139,7 +143,13 @@ def _sheets(book: File, sheets: dict[str, tables.Grid]) -> list[File]:
     if len(filled) < 2:
         return [replace(book, cells=next(iter(filled.values()), []))]
     return [
-        File(f"{book.name}, sheet {title}", (*book.parts, f"{title}.sheet"), io.BytesIO, cells=grid)
+        File(
+            f"{book.name}, sheet {title}",
+            (*book.parts, f"{title}.sheet"),
+            io.BytesIO,
+            path=book.path,
+            cells=grid,
+        )
         for title, grid in filled.items()
     ]
 

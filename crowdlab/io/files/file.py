@@ -26,7 +26,7 @@ class File:
     open: Callable[[], IO[bytes]]
     given: bool = False  # named by the user, not found in a folder
     encoding: str | None = None
-    path: Path | None = None
+    path: Path | None = None  # on disk: the file itself, or the archive that holds it
     cells: tables.Grid | None = None  # of a sheet or a DataFrame, which have no text
     column_names: Collection[str] = ()  # that the user gave, to find the header by
 

@@ -41,13 +41,15 @@ def read_files(load: Load) -> list[Export]:
         file.release()
     inline.adopt_unmarked(exports)
     order = {file: number for number, file in enumerate(load.files)}
-    exports = _without_bystanders(sorted(exports, key=lambda each: order[each.file]), load)
+    found = sorted(exports, key=lambda each: order[each.file])
+    exports = _without_bystanders(found, load)
     for file in passed:
         if file not in load.used:
             load.report.note("left out", "Some files are empty, or no known export.", file.name)
     for export in exports:
         load.report.formats[export.format.name] += 1
-        load.report.paths += [export.file.path] if export.file.path else []
+    inputs = [export.file for export in found if _rank(export) or export in exports]
+    load.report.paths += [file.path for file in (*inputs, *load.used) if file.path]
     return exports
 
 
