@@ -7,7 +7,7 @@ override CROWDLAB_DATA := $(abspath $(CROWDLAB_DATA))
 export CROWDLAB_DATA
 endif
 
-.PHONY: install lab test lint bench oldest
+.PHONY: install lab test lint bench fuzz oldest
 
 install: .venv/installed
 
@@ -31,6 +31,11 @@ lint: install
 
 bench: install
 	$(BIN)/python benchmarks/speed.py
+
+fuzz: install
+	$(BIN)/python -m pip install --quiet atheris
+	for parser in conll tables json xml brat webanno; do \
+		$(BIN)/python tests/fuzz.py $$parser build/fuzz -max_total_time=600 || exit 1; done
 
 oldest: install
 	$(BIN)/python -m pip install --quiet uv

@@ -11,6 +11,7 @@ from crowdlab.core.tags import describe_losses
 from crowdlab.inference.shards import InMemory, OnCluster, OnDisk, Shards
 from crowdlab.io.lines import answer_line
 from crowdlab.io.shards import ShardedCorpus, read_shard
+from crowdlab.io.writing import marked
 from crowdlab.storage.files import PathLike, staged
 
 
@@ -54,4 +55,6 @@ def _answer(
     corpus: Corpus, model: Aggregator, threshold: float | None
 ) -> tuple[bytes, Counter[str]]:
     consensus = model.predict(corpus, threshold=threshold)
-    return b"".join(answer_line(*pair) for pair in consensus), consensus.losses
+    return b"".join(
+        answer_line(marked(unit, answer), answer) for unit, answer in consensus
+    ), consensus.losses

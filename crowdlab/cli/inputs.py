@@ -31,7 +31,8 @@ _PAIRS = {"action": "extend", "type": _pairs}
 # Each flag with its keyword of `crowdlab.read`, which checks the values.
 _OPTIONS: list[tuple[str, str, str, dict[str, Any], str]] = [
     ("--format", "format", "NAME", {}, "jsonl, label-studio, doccano, prodigy, brat, inception, "
-     "webanno, uima, argilla, mturk, sagemaker, conll, huggingface, quotes, inline, table or text"),
+     "webanno, uima, bioc, standoff, argilla, mturk, sagemaker, conll, huggingface, spacy, table, "
+     "quotes, inline or text"),
     ("--gold", "gold", "PATH", _REPEATED, "add a gold layer from a file in any of these formats"),
     ("--gold-worker", "gold_worker", "NAME", {}, "read this annotator as gold, not as a vote"),
     ("--offsets", "offsets", "HOW", {}, "how offsets are counted: code-points, utf-16, lf, crlf, "
@@ -98,7 +99,7 @@ def read_inputs(args: Namespace, annotations: bool = True) -> "Corpus":
     assert corpus.report
     protect(args, corpus.report.paths)
     if annotations and not corpus.report.counts["judgments"]:
-        reasons = [str(note) for note in corpus.report.notes if note.kind == "left out"]
+        reasons = [str(note) for note in corpus.report.notes if note.kind in ("left out", "check")]
         if corpus.gold:
             reasons.append("its answers are gold (--keep gold reads them as votes)")
         why = "; ".join(reasons) or 'give an export, or JSON Lines with "annotations" on each line'

@@ -4,6 +4,8 @@ from crowdlab.core.errors import InputError
 
 UNIT_CHARACTERS = 5_000_000
 LABELS = 1_000
+COLUMNS = 2_000
+SHEET_ROWS = 2**20  # as in Excel
 JSON_DEPTH = 100
 ARCHIVE_DEPTH = 5
 ARCHIVE_FILES = 500_000
@@ -18,6 +20,14 @@ def check_length(length: int) -> None:
         raise InputError(
             f"a text has {length:,} characters, and the limit is {UNIT_CHARACTERS:,}. "
             "Split it into several units."
+        )
+
+
+def check_width(columns: int) -> None:
+    if columns > COLUMNS:
+        raise InputError(
+            f"a row has {columns:,} columns, and the limit is {COLUMNS:,}. Have its line ends been "
+            "lost? Put each token or row on a line of its own."
         )
 
 

@@ -13,7 +13,7 @@ from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import GOLD, Judgment, Link, Span, Unit
 from crowdlab.io import limits
 from crowdlab.io.files.json_text import loads
-from crowdlab.io.values import Json, expect, listed
+from crowdlab.io.values import Json, expect, listed, wrong
 from crowdlab.storage.files import PathLike, check_version
 
 VERSION = 1
@@ -22,7 +22,11 @@ VERSION = 1
 SUPERSEDED = "superseded"
 """The key of `Judgment.meta` that lists the same worker's earlier answers, as JSON objects."""
 
+JUDGED = "judged"
+"""The key that is false on a consensus's line for a text that nobody judged."""
+
 _UNIT_KEYS = frozenset({"id", "doc", "text", "tokens", "annotations", "gold", "crowdlab_version"})
+_ANSWER_KEYS = _UNIT_KEYS | {"spans", "links"}
 _JUDGMENT_KEYS = frozenset({"worker", "spans", "links", "trust", "seconds", SUPERSEDED})
 _SPAN_KEYS = frozenset({"start", "end", "label", "fragments", "confidence"})
 _LINK_KEYS = frozenset({"label", "head", "tail", "confidence"})
@@ -57,7 +61,17 @@ def unit_line(unit: Unit) -> bytes:
 def answer_line(unit: Unit, answer: Judgment) -> bytes:
     """One line of a consensus or of a tagger's output, with its line end."""
     spans, links = map(span_json, answer.spans), map(link_json, answer.links)
-    return dump({"id": unit.id, "text": unit.text, "spans": [*spans], "links": [*links]})
+    record = {"id": unit.id, "text": unit.text, "spans": [*spans], "links": [*links]}
+    return dump(_with_meta(record | _present(doc=unit.doc), unit.meta, _ANSWER_KEYS))
+
+
+def unjudged(unit: Unit) -> Unit:
+    """The unit, with the mark that its empty answer does not mean "no entities"."""
+    return replace(unit, meta={**(unit.meta or {}), JUDGED: False})
+
+
+def is_unjudged(unit: Unit) -> bool:
+    return (unit.meta or {}).get(JUDGED) is False
 
 
 def dump(record: object) -> bytes:
@@ -155,7 +169,7 @@ def _span(record: Any) -> Span:
         _whole(record.get("end"), 'a span\'s "end"'),
         _name(record, "label"),
         tuple(map(_fragment, listed(record, "fragments"))),
-        _number(record, "confidence"),
+        _confidence(record),
         _unknown(record, _SPAN_KEYS),
     )
 
@@ -172,7 +186,7 @@ def _link(record: Any) -> Link:
         _name(record, "label"),
         _whole(record.get("head"), 'a link\'s "head"'),
         _whole(record.get("tail"), 'a link\'s "tail"'),
-        _number(record, "confidence"),
+        _confidence(record),
         _unknown(record, _LINK_KEYS),
     )
 
@@ -212,6 +226,13 @@ def _number(record: Json, key: str) -> float | None:
     if value is None or type(value) is int:
         return value
     return expect(value, float, f'"{key}"', "a number")
+
+
+def _confidence(record: Json) -> float | None:
+    confidence = _number(record, "confidence")
+    if confidence is not None and confidence < 0:
+        raise wrong('"confidence"', "a probability from 0 to 1", confidence)
+    return confidence
 
 
 def _unknown(record: Json, known: frozenset[str]) -> Json | None:

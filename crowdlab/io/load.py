@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
@@ -48,6 +48,22 @@ class Load:
     def has_text(self, name: str) -> bool:
         return name in self._by_name
 
+    def around(self, file: File, up: int, suffix: str) -> list[File]:
+        """The files with this suffix in the file's folder or one above it, named or not."""
+        folder = file.parts[: -1 - up]
+        if (folder, suffix) not in self._listings:
+            files = self._by_folder.get(folder, [])
+            if (
+                file.path
+                and file.path.name == file.parts[-1]
+                and len(file.path.absolute().parents) > up
+            ):
+                paths = file.path.absolute().parents[up].glob(f"*{suffix}")
+                files = walk(sorted(filter(Path.is_file, paths)), self.options.encoding)
+            found = (self._by_path.get(each.parts, each) for each in files)
+            self._listings[folder, suffix] = [each for each in found if each.suffix == suffix]
+        return self._listings[folder, suffix]
+
     def text_named(self, name: str) -> str:
         """The text of the one file of this name, among the inputs or in the `texts` folder."""
         found = self._by_name.get(name) or self._by_name.get(_UPLOAD_PREFIX.sub("", name), [])
@@ -74,6 +90,17 @@ class Load:
             "repaired", "Texts were fetched from the files that the export names.", repr(text)
         )
         return self.text_named(PurePosixPath(unquote(path)).name)
+
+    @cached_property
+    def _listings(self) -> dict[object, list[File]]:
+        return {}
+
+    @cached_property
+    def _by_folder(self) -> dict[tuple[str, ...], list[File]]:
+        folders = defaultdict(list)
+        for file in self.files:
+            folders[file.parts[:-1]].append(file)
+        return folders
 
     @cached_property
     def _by_path(self) -> dict[tuple[str, ...], File]:

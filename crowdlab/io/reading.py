@@ -13,7 +13,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.groups import find_costs, find_groups
 from crowdlab.io.assemble import assemble
-from crowdlab.io.assemble.checks import check_names, describe
+from crowdlab.io.assemble.checks import check, describe
 from crowdlab.io.files import walk
 from crowdlab.io.formats import READERS, find, inception, jsonl
 from crowdlab.io.formats.detection import read_files
@@ -60,9 +60,9 @@ def _read(sources: Sequence[Any], load: Load) -> Corpus:
     labels = [label for each in sources if isinstance(each, Corpus) for label in each.labels]
     with located(report.name):
         corpus = Corpus(units, labels=() if renamed else labels, name=report.name, report=report)
-        check_names(corpus, report)
         report.groups = find_groups(load.options.groups or {}, corpus.workers)
         report.costs = find_costs(load.options.costs or {}, report.groups, corpus.workers)
+    check(corpus, exports, load)
     describe(corpus, report)
     return corpus
 

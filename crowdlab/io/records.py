@@ -1,6 +1,7 @@
 """What a format's reader hands over: the file's own claims, before any repair or matching."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Judgment, Range
 from crowdlab.io.counting import CODE_POINTS, Counting
-from crowdlab.io.values import Json, first, name, whole, wrong
+from crowdlab.io.values import Json, first, listed, name, nested, whole, wrong
 
 if TYPE_CHECKING:
     from crowdlab.io.files.file import File
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 ANY_LABEL = "SPAN"
 """The label of spans in a task that has no labels."""
 
+_NO_ANSWERS = {"id", "doc", "tokens", "sentences", "meta", "metadata", "predictions", "suggestions"}
 _START_KEYS = ("start", "start_offset", "startOffset", "begin")
 
 
@@ -59,6 +61,8 @@ class Answer:
     status: str | None = None  # one of options.STATUSES, for work that was not submitted
     gold: bool = False
     copy: bool = False  # quoted in a review, so not needed where the originals are given
+    column: bool = False  # its worker is only a column of tags, which may be a level of nesting
+    named_by_path: bool = False
     partial: bool = False  # more rows of the same file add to it, and do not replace it
     time: float | None = None
     seconds: float | None = None
@@ -113,6 +117,7 @@ class Export:
     format: Format
     records: list[Record]
     reference: bool = False  # given as the gold option
+    unread: dict[str, bool] = field(default_factory=dict)  # as `unread_keys` gives them
 
     def answers(self) -> Iterable[tuple[Record, Answer]]:
         """The answers that have not been left out."""
@@ -144,25 +149,62 @@ def entries(exports: Iterable[Export]) -> list[Entry]:
     return [Entry(export, *pair) for export in exports for pair in export.answers()]
 
 
+def in_order(given: list[Entry]) -> list[Entry]:
+    """By time where all have one, and else as the files list them. Submitted work comes last."""
+    timed = all(each.answer.time is not None for each in given)
+    return sorted(given, key=lambda each: (not each.answer.status, timed and each.answer.time))
+
+
 def each_record(file: "File", parse: Callable[[Json], Record]) -> list[Record]:
     """The record that `parse` makes of each row, which knows its place in the file."""
     return [replace(record, place=place) for place, record in file.each(parse)]
 
 
+def with_empty_answers(records: list[Record], file: "File", load: "Load") -> list[Record]:
+    """For formats that name the annotator on each span. If none is named, the file is one
+    person's, who found nothing in the other texts."""
+    if any(answer.worker for record in records for answer in record.answers):
+        what = (
+            "This format does not record who saw a text. An annotator with no spans in it is "
+            "counted as not having seen it (--missing nothing)."
+        )
+        load.report.note("assumed", what, file.name)
+        return records
+    return [replace(record, answers=record.answers or [Answer()]) for record in records]
+
+
 def parse_marks(value: Any, layer: str | None = None) -> list[Mark]:
     """A span in any tool's usual JSON form, as a mark for each of its labels."""
-    if isinstance(value, list | tuple) and len(value) == 3:
-        value = dict(zip(("start", "end", "label"), value, strict=True))
+    if isinstance(value, list | tuple) and len(value) in (3, 4):
+        value = dict(zip(_tuple_keys(value), value, strict=True))
     if not isinstance(value, dict):
         raise wrong("each span", "[start, end, label] or an object with those keys", value)
     start = whole(first(value, *_START_KEYS), "a span's start")
     end = whole(first(value, "end", "end_offset", "endOffset"), "a span's end")
     labels = first(value, "labels", "label", "tag", "type")
+    if labels is None:  # a taxonomy lists the path to each chosen node
+        labels = [path[-1] for path in listed(value, "taxonomy") if isinstance(path, list) and path]
     quote = value.get("text") if isinstance(value.get("text"), str) else None
     return [
         Mark(((start, end),), name(label), quote, name(value.get("id")), layer)
         for label in (labels or [None] if isinstance(labels, list) else [labels])
     ]
+
+
+def _tuple_keys(items: Sequence[Any]) -> list[str]:
+    """What the items of [start, end, label] and its relatives mean, by where the numbers are."""
+    shape = "".join("n" if type(each) in (int, float) else "s" for each in items)
+    orders = {
+        "snn": "label start end",
+        "nnns": "id start end label",
+        "nnnn": "id start end label",
+        "snns": "text start end label",
+        "ssnn": "text label start end",
+    }
+    keys = orders.get(shape, "start end label text").split()[: len(items)]
+    if shape == "snns" and len(str(items[0])) != items[2] - items[1] == len(str(items[3])):
+        keys = ["label", "start", "end", "text"]
+    return keys
 
 
 def parse_spans(values: Any, layer: str | None = None) -> list[Mark]:
@@ -176,6 +218,33 @@ def holds_spans(value: object) -> bool:
     return isinstance(value, list) and any(
         isinstance(each, dict) and first(each, *_START_KEYS) is not None for each in value
     )
+
+
+def unread_keys(file: "File", export: Export) -> dict[str, bool]:
+    """In a file that gave no spans, the keys that might hold some, and whether they seem to."""
+    texts = {record.text for record in export.records}
+    keys: dict[str, bool] = {}
+    for row in file.sample:
+        for key, value in row.items():
+            is_text = isinstance(value, str) and value in texts
+            if value not in (None, "", [], {}) and not is_text and key not in _NO_ANSWERS:
+                keys[key] = keys.get(key) or _has_spans(value)
+    return keys
+
+
+def _has_spans(value: Any, room: int = 8) -> bool:
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        with suppress(InputError):
+            value = nested(value)
+    if isinstance(value, dict):
+        numbers = [key.lower() for key, each in value.items() if type(each) is int]
+        if any(key.startswith(("start", "begin", "offset")) for key in numbers[:9]):
+            return len(numbers) > 1
+        value = [each for key, each in value.items() if key not in _NO_ANSWERS]
+    if not (isinstance(value, list | tuple) and room):
+        return False
+    is_triple = [type(each) for each in value[:3]] == [int, int, str]
+    return is_triple or any(_has_spans(each, room - 1) for each in value[:50])
 
 
 def text_of(record: Json, *keys: str) -> str:

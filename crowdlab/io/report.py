@@ -73,6 +73,10 @@ class LoadReport:
         self._notes[kind, what].count += count
         self._notes[kind, what].spans += spans
 
+    def forget(self, words: str) -> None:
+        """Withdraw the notes with these words, once a later stage knows better."""
+        self._notes = {key: note for key, note in self._notes.items() if words not in note.what}
+
     @property
     def notes(self) -> list[Note]:
         return sorted(self._notes.values(), key=lambda note: KINDS.index(note.kind))

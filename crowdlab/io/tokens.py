@@ -1,9 +1,10 @@
 """Tokens and their tags, for sources that come tokenised and for targets that must be."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,10 @@ def split_tag(tag: str) -> tuple[str, str] | None:
     return (match["part"].upper(), match["label"] or ANY_LABEL) if match else None
 
 
+def is_plain(meta: Mapping[str, Any] | None) -> bool:
+    return PLAIN.items() <= (meta or {}).items()
+
+
 def is_tag(cell: str) -> bool:
     """Whether this can only be a span tag. A bare B could be a worker's name."""
     return cell in OUTSIDE or cell in UNANSWERED or (len(cell) > 2 and split_tag(cell) is not None)
@@ -48,7 +53,10 @@ def scheme_of(tags: Sequence[str], load: Load, example: str) -> str:
     """One lenient `bio` reading covers IOB1, IOB2, BIOES, BILOU and prefixed IO."""
     if load.options.tags or is_bio(tags):
         return load.options.tags or "bio"
-    scheme = "io" if sum(tag in OUTSIDE for tag in tags) * 4 >= len(tags) else "plain"
+    # Some sets of parts of speech have an O too, but they are large, and neighbours mostly differ.
+    outside = sum(tag in OUTSIDE for tag in tags)
+    runs = len(set(tags)) <= 8 or sum(a == b for a, b in pairwise(tags)) * 4 >= len(tags)
+    scheme = "io" if outside * 4 >= len(tags) or ("O" in tags and runs) else "plain"
     load.report.note("assumed", _MEANINGS[scheme], example)
     return scheme
 

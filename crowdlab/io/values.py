@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from unicodedata import normalize
 
 from crowdlab.core.errors import InputError
+from crowdlab.io import limits
 from crowdlab.io.files.json_text import loads
 
 Json = dict[str, Any]
@@ -18,6 +19,11 @@ T = TypeVar("T")
 _BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "–", "—"}
 _WHOLE = re.compile(r"([+-]?\d{1,15})(?:[.,](?:0{1,2}|0{4,}))?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'’\s])(?!000$)\d{3}(?:\1\d{3})?|[1-9]\d{0,2}['’\s]000")
+_PRINTED = re.compile(
+    r"""[ub]?'(?:\\.|[^'\\])*+'?|[ub]?"(?:\\.|[^"\\])*+"?"""
+    r"|dtype=[^,)]*+|shape=\([^)]*+\)?|[\w.+-]++\(?|\S",
+    re.DOTALL,
+)
 _NO_LITERAL = (ValueError, TypeError, SyntaxError, MemoryError, RecursionError)
 _KINDS = {dict: "an object", list: "a list", str: "a string", int: "a whole number"}
 
@@ -109,7 +115,7 @@ def moment(value: object) -> float | None:
 
 
 def nested(cell: Any) -> Any:
-    """A list or object that a table stores as JSON, or as pandas prints it."""
+    """A list or object that a table stores as JSON, or as Python or NumPy prints it."""
     if not isinstance(cell, str):
         return cell
     if blank(cell):
@@ -117,15 +123,38 @@ def nested(cell: Any) -> Any:
     try:
         return loads(cell)
     except InputError:
+        literal = _as_literal(cell)
         with suppress(*_NO_LITERAL), warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(cell.strip())
+            return ast.literal_eval(literal)
         raise
 
 
-def scalars(record: Json, *, without: Any = ()) -> Json | None:
-    """The simple fields that are worth keeping as a unit's metadata."""
-    return {
-        key: value
-        for key, value in record.items()
-        if key not in without and isinstance(value, str | int | float) and value != ""
-    } or None
+def _as_literal(printed: str) -> str:
+    """NumPy prints no commas, and Python would glue 'a' 'b' into one string. Calls such as
+    array([1], dtype=object) and np.str_('a') become their first argument."""
+    pieces = [""]
+    for piece in _PRINTED.findall(printed):
+        if piece == "...":
+            raise InputError("NumPy cut this list short with “...”. Save it as JSON or Parquet.")
+        if not piece.startswith(("dtype=", "shape=")):
+            piece = "(" if piece.endswith("(") else "None" if piece == "nan" else piece
+            if pieces[-1] not in "[({,:" and piece not in "])},:":
+                pieces.append(",")
+            pieces.append(piece)
+        elif pieces[-1] == ",":
+            pieces.pop()
+    return " ".join(pieces).strip()
+
+
+def metadata(record: Json, *, without: Any = ()) -> Json | None:
+    """The fields that stay with a unit: the simple ones, and all that are under `meta`."""
+    own = [record[key] for key in ("meta", "metadata") if isinstance(record.get(key), dict)]
+    kept = {key: value for key, value in record.items() if _is_simple(value)}
+    kept |= {key: value for each in own for key, value in each.items() if value is not None}
+    limits.check_depth(kept)
+    return {key: value for key, value in kept.items() if key not in without} or None
+
+
+def _is_simple(value: object) -> bool:
+    items = value if isinstance(value, list) else [value]
+    return value not in ("", []) and all(isinstance(each, str | int | float) for each in items)

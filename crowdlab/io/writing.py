@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import GOLD, Judgment, Unit
+from crowdlab.core.registry import TAGGERS
 from crowdlab.io.formats import WRITERS, find
 from crowdlab.io.formats.output import Output, Writer, file_names
 from crowdlab.io.formats.table.writing import write_csv
+from crowdlab.io.lines import is_unjudged, unjudged
 from crowdlab.io.live_label_studio import Project, is_address
 from crowdlab.storage.files import PathLike, staged
 
@@ -30,6 +32,8 @@ def write(result: Consensus | Corpus, path: PathLike, to: str | None = None) -> 
     writer = writer_for(path, to)
     corpus = result.corpus if isinstance(result, Consensus) else result
     output = Output(_answers(result, writer), isinstance(result, Consensus), corpus.report)
+    if output.merged:
+        _settle_unjudged(output, keep=writer.name == "jsonl" and not is_address(path))
     if is_address(path):
         log.info("%s", Project(str(path)).send(output))
         return
@@ -41,6 +45,8 @@ def write(result: Consensus | Corpus, path: PathLike, to: str | None = None) -> 
         else:
             _write_each_worker(output, writer, place)
             log.info("%s holds one answer a text, so %s is a folder of workers.", writer.name, path)
+    for advice in output.advice:
+        log.warning("%s", advice)
     for what, count in (+output.losses).items():
         log.warning("To fit %s: %s: %s.", writer.name, what, f"{count:,}")
 
@@ -62,10 +68,29 @@ def writer_for(path: PathLike, to: str | None = None) -> Writer:
     return named if named and named.suffix == suffix else WRITERS["jsonl"]
 
 
+def marked(unit: Unit, answer: Judgment) -> Unit:
+    """The unit, marked if its consensus is empty only because nobody judged it."""
+    is_known = unit.judgments or answer.spans or (unit.gold is not None and not unit.gold.spans)
+    return unit if is_known else unjudged(unit)
+
+
+def _settle_unjudged(output: Output, keep: bool) -> None:
+    """A tagger would learn from an empty answer that the text has no entities."""
+    judged = [each for each in output.units if not is_unjudged(each[0])]
+    if count := len(output.units) - len(judged):
+        fate = 'marked "judged": false' if keep else "left out"
+        log.warning("Texts that nobody judged are %s: %s.", fate, f"{count:,}")
+    output.units = output.units if keep else judged
+
+
 def _answers(result: Consensus | Corpus, writer: Writer) -> list[tuple[Unit, tuple[Judgment, ...]]]:
     if isinstance(result, Consensus):
-        return [(unit, (answer,)) for unit, answer in result]
+        from_votes = result.method not in TAGGERS and any(unit.judgments for unit in result.corpus)
+        return [
+            (marked(unit, answer) if from_votes else unit, (answer,)) for unit, answer in result
+        ]
     if not any(unit.judgments or unit.gold for unit in result) and not writer.several:
+        log.warning("Nobody judged these texts, and %s shows them as having no spans.", writer.name)
         return [(unit, (Judgment("texts"),)) for unit in result]
     return [
         (unit, unit.judgments + ((replace(unit.gold, worker=GOLD),) if unit.gold else ()))

@@ -3,17 +3,32 @@
 from collections.abc import Sequence
 
 from crowdlab.core.records import Unit
-from crowdlab.io.assemble import answers, context, layers, quotes, spans, texts, units, workers
+from crowdlab.io.assemble import (
+    answers,
+    context,
+    layers,
+    quotes,
+    repeats,
+    spans,
+    texts,
+    units,
+    workers,
+)
 from crowdlab.io.load import Load
 from crowdlab.io.records import Export
 
 
 def assemble(exports: Sequence[Export], load: Load) -> list[Unit]:
+    spans.drop_placeholders(exports, load)
+    spans.agree_on_tags(exports, load)
+    repeats.join_columns(exports, load)
     workers.name_workers(exports, load)
+    context.add_context(exports, load)
+    repeats.join_passes(exports, load)
     answers.count_found(exports, load)
+    repeats.drop_earlier_exports(exports, load)
     answers.find_gold(exports, load)
     quotes.place_quotes(exports, load)
-    context.add_context(exports, load)
     answers.leave_out(exports, load)
     layers.choose_labels(exports, load)
     texts.agree_on_breaks(exports, load)

@@ -81,7 +81,7 @@ def _narrow_to_gold(found: list[Entry], load: Load) -> None:
     has_layer = any(answer.gold for *_, answer in found)
     for each in found:
         if has_layer and not each.answer.gold:
-            _drop(each, "A gold file also holds workers' answers, which do not vote.", load)
+            drop(each, "A gold file also holds workers' answers, which do not vote.", load)
         each.answer.gold = True
 
 
@@ -89,18 +89,18 @@ def leave_out(exports: Sequence[Export], load: Load) -> None:
     options = load.options
     for worker in options.drop_workers:
         for each in _of_worker(worker, entries(exports), "--drop-worker"):
-            _drop(each, "The workers that you named do not vote.", load)
+            drop(each, "The workers that you named do not vote.", load)
     found = entries(exports)
     for each in found:
         if (status := each.answer.status) and status not in options.keep:
-            _drop(each, f"{_LEFT_OUT[status]} do not count (--keep {status}).", load)
+            drop(each, f"{_LEFT_OUT[status]} do not count (--keep {status}).", load)
     if "idle" not in options.keep and any(export.format.lists_unread for export in exports):
         _leave_out_idle(entries(exports), load)
     for each in found:
         if each.answer.size or each.answer.gold or each.answer.left_out:
             continue
         if options.empty == "unread":
-            _drop(each, "Empty answers count as not having seen the text.", load)
+            drop(each, "Empty answers count as not having seen the text.", load)
         else:
             what = "Empty answers count as having found nothing to mark (--empty unread)."
             load.report.note("assumed", what, each.where)
@@ -126,7 +126,7 @@ def _of_worker(worker: str, found: list[Entry], flag: str) -> list[Entry]:
     )
 
 
-def _drop(found: Entry, what: str, load: Load) -> None:
+def drop(found: Entry, what: str, load: Load) -> None:
     answer = found.answer
     answer.left_out = True
     spans = sum(_sizes(answer)) if _is_counted(answer, load) else 0

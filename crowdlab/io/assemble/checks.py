@@ -1,8 +1,16 @@
 """The last look at a corpus that was read, for what cannot be what the user meant."""
 
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.errors import InputError
+from crowdlab.core.errors import InputError, located
 from crowdlab.io import limits
+from crowdlab.io.assemble.gold import SEVERAL_GOLDS
+from crowdlab.io.lines import earlier
+from crowdlab.io.load import Load
+from crowdlab.io.records import Export
 from crowdlab.io.report import LoadReport, excerpt
 from crowdlab.io.values import folded
 
@@ -20,7 +28,100 @@ def describe(corpus: Corpus, report: LoadReport) -> None:
         report.note("check", what, repr(alone[0]), count=len(alone))
 
 
-def check_names(corpus: Corpus, report: LoadReport) -> None:
+def check(corpus: Corpus, exports: Sequence[Export], load: Load) -> None:
+    """Refuse or warn, with the cause and the cure."""
+    _check_unread(exports, load)
+    with located(corpus.name):
+        _check_names(corpus, load.report)
+        _check_gold(corpus, load.report)
+    _check_density(corpus, load.report)
+    _check_shared_ids(corpus, load.report)
+    _check_copies(corpus, load.report)
+
+
+def _check_unread(exports: Sequence[Export], load: Load) -> None:
+    for export in exports:
+        likely = [key for key, has_spans in export.unread.items() if has_spans]
+        if likely and not load.options.format:
+            raise InputError(
+                f"{export.file.name}: no spans were read, but there seem to be some under "
+                f"{_listed(likely)}, in a layout that crowdlab does not know. Put them in a table "
+                "with the columns text, worker, start, end and label. If you want only the texts, "
+                f"add --format {export.format.name}."
+            )
+        if likely or (export.unread and not any(record.answers for record in export.records)):
+            what = (
+                "A file gave texts but no annotations. If they are in its other fields, name "
+                "those with --columns."
+            )
+            load.report.note("check", what, f"{export.file.name}: {_listed([*export.unread])}")
+
+
+def _listed(keys: list[str]) -> str:
+    return ", ".join(map(excerpt, keys[:12]))
+
+
+def _check_gold(corpus: Corpus, report: LoadReport) -> None:
+    several = next((note for note in report.notes if note.what == SEVERAL_GOLDS), None)
+    if several and several.count >= max(2, len(corpus.gold) / 3):
+        raise InputError(
+            f"{several.count:,} texts have several gold answers under one name, such as "
+            f"{several.example}. If several experts share that name, give each their own and "
+            "choose one with --gold-worker, or aggregate their answers and give that as --gold."
+        )
+
+
+def _check_density(corpus: Corpus, report: LoadReport) -> None:
+    """In a sample, whether every word is a span of its own, or O is a label."""
+    answers = [*islice(((unit, each) for unit in corpus for each in unit.judgments), 200)]
+    words = [word for unit, _ in answers for word in unit.text.split()]
+    spans = [span.covered(unit.text) for unit, each in answers for span in each.spans]
+    covered = sum(len(each) for each in spans if " " not in each)
+    if len(words) > 2 * len(answers) and covered >= 0.95 * sum(map(len, words)):
+        what = (
+            "Every token is a span of its own. That is right for parts of speech; otherwise see "
+            "--tags, --layer and --columns label=."
+        )
+        report.note("check", what, ", ".join(corpus.labels[:8]))
+    if "O" in corpus.labels:
+        report.note("check", "O is read as a label. If it means outside any span, use --tags io.")
+
+
+def _check_shared_ids(corpus: Corpus, report: LoadReport) -> None:
+    again = Counter(each.worker for unit in corpus for each in unit.judgments if earlier(each))
+    done = corpus.flat.count_workers() if again else {}
+    for worker, count in again.items():
+        if count >= max(3, done[worker] / 2):
+            what = (
+                "A worker answered most texts more than once, and only the latest answers count. "
+                "If several people share the id, see --workers-from and --columns worker=."
+            )
+            report.note("check", what, repr(worker))
+
+
+def _check_copies(corpus: Corpus, report: LoadReport) -> None:
+    """Whether all of a worker's answers are those of one other worker."""
+    twins: dict[str, set[str]] = {}
+    marked = Counter[str]()
+    for unit in corpus:
+        for own in unit.judgments:
+            if (known := twins.get(own.worker)) != set():
+                others = (each for each in unit.judgments if known is None or each.worker in known)
+                twins[own.worker] = {e.worker for e in others if e.spans == own.spans} - {
+                    own.worker
+                }
+                marked[own.worker] += bool(own.spans)
+    enough = 2 if len(twins) <= 10 else 10  # in a crowd, a few answers are alike by chance
+    for worker, alike in twins.items():
+        if alike and marked[worker] >= enough:
+            what = (
+                "All of a worker's answers repeat another's. If they are one person or a copy, "
+                "use --drop-worker."
+            )
+            report.note("check", what, f"{worker!r} repeats {min(alike)!r}")
+
+
+def _check_names(corpus: Corpus, report: LoadReport) -> None:
     labels = set(corpus.labels).union(s.label for spans in corpus.gold.values() for s in spans)
     if len(labels) > limits.LABELS:
         raise InputError(

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import CONTEXT
-from crowdlab.io.files.columns import Columns
+from crowdlab.io.files.columns import QUESTIONS, Columns, plain
 from crowdlab.io.load import Load
-from crowdlab.io.records import Export
+from crowdlab.io.records import Export, Record
 
 
 def add_context(exports: Sequence[Export], load: Load) -> None:
     """Make the field that the user named a part of each record's identity and metadata."""
     field = load.options.context
     if not field:
+        _tell_questions_apart(exports, load)
         return
     records = [(export, record) for export in exports for record in export.records]
     lacking = []
@@ -30,3 +31,24 @@ def add_context(exports: Sequence[Export], load: Load) -> None:
         raise InputError(f"{lacking[0]}: there is no field {field!r} for --context. {choices}")
     for place in lacking:
         load.report.note("check", f"Some texts have nothing under {field!r} (--context).", place)
+
+
+def _tell_questions_apart(exports: Sequence[Export], load: Load) -> None:
+    """Where one text comes with several questions, each is a unit of its own."""
+    records = [r for e in exports if not e.reference for r in e.records if r.item is None]
+    asked = {record: question for record in records if (question := question_of(record))}
+    pairs = {(record.text, question) for record, question in asked.items()}
+    if len(asked) == len(records) and len(pairs) > len({text for text, _ in pairs}):
+        what = "A text that comes with another question is another unit (--match-by text)."
+        load.report.note("assumed", what, count=len(pairs) - len({text for text, _ in pairs}))
+        for record, question in asked.items():
+            record.item = question
+
+
+def question_of(record: Record) -> str | None:
+    cells = (
+        value
+        for key, value in (record.meta or {}).items()
+        if plain(key).removeprefix("input") in QUESTIONS
+    )
+    return " ".join(str(next(cells, "")).split()) or None

@@ -10,8 +10,13 @@ from crowdlab.core.errors import InputError
 from crowdlab.io.load import Load
 from crowdlab.io.records import Answer, Export, Mark, Relation, entries
 
-# Tools fill these in for every token, so they are the task only where there is nothing else.
-_LAST_RESORT = ({"POS"}, {"Lemma", "Stem", "MorphologicalFeatures", "SurfaceForm"})
+# These are chains, or are filled in for every token, so they are the task only where there is
+# nothing else.
+_LAST_RESORT = (
+    {"CoreferenceLink"},
+    {"POS"},
+    {"Lemma", "Stem", "MorphologicalFeatures", "SurfaceForm"},
+)
 _USUAL_FEATURES = ("value", "label", "labels", "posvalue", "coarsevalue", "chunkvalue", "type")
 
 

@@ -47,9 +47,7 @@ def match(exports: Sequence[Export], load: Load) -> list[Match]:
             asked = load.options.context and record.item
             key = (text, asked) if by == "text" else (text, record.item, own)
             matches.setdefault(key, Match(text)).entries.append((export, record))
-    found = list(matches.values()) if by else _join_by_text(list(matches.values()), exports, load)
-    _attach_gold(found, [each for each in exports if each.reference], load)
-    return found
+    return list(matches.values()) if by else _join_by_text(list(matches.values()), exports, load)
 
 
 def _check_id(earlier: tuple[str, str], text: str, export: Export, record: Record) -> None:
@@ -89,36 +87,3 @@ def _join_by_text(matches: list[Match], exports: Sequence[Export], load: Load) -
         others.append(new)
         kept.append(new)
     return kept
-
-
-def _attach_gold(matches: list[Match], reference: list[Export], load: Load) -> None:
-    """Each gold record joins the unit of its text that has its id, or else the next such unit."""
-    waiting: dict[str, list[Match]] = defaultdict(list)
-    for each in reversed(matches):
-        waiting[each.text].append(each)
-    by_id = {
-        (each.text, record.id): each for each in matches for _, record in each.entries if record.id
-    }
-    last: dict[str, Match] = {}
-    for export in reference:
-        for record in export.records:
-            text = fingerprint(record.text)
-            unit = by_id.get((text, record.id or "")) or (
-                waiting[text].pop() if waiting[text] else last.get(text)
-            )
-            if unit is None:
-                spans = sum(answer.size for answer in record.answers if not answer.left_out)
-                load.report.note(
-                    "left out",
-                    "Gold texts that the input lacks were not read.",
-                    export.where(record),
-                    spans=spans,
-                )
-            else:
-                last[text] = unit
-                unit.entries.append((export, record))
-    if reference and not last:
-        raise InputError(
-            f"{reference[0].file.name}: none of the gold's texts is among the input's. Texts may "
-            "differ only in white space. Check that the gold belongs to this input."
-        )

@@ -1,13 +1,17 @@
 """Which way each mark's offsets are counted.
 
 The format gives a default. The evidence of a whole file may overrule it, then that of one worker,
-then a single span's stored text.
+then a single span's stored text. A span that no counting explains may move to its stored text.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from crowdlab.io.counting import CODE_POINTS, COUNTINGS, Counting, fits
+import regex
+
+from crowdlab.core.records import Range
+from crowdlab.core.text import UNSPACED
+from crowdlab.io.counting import CODE_POINTS, COUNTINGS, UTF16, Counting, fits, in_range
 from crowdlab.io.load import Load
 from crowdlab.io.records import Export, Mark, Record
 from crowdlab.io.report import excerpt
@@ -16,6 +20,7 @@ _Case = tuple[Record, Mark]
 _UNSHIFTED = [each for each in COUNTINGS.values() if each.shift == (0, 0)]
 _COMMON = [COUNTINGS[each] for each in ("code-points", "utf-16", "lf", "utf-16-lf", "composed")]
 _SAMPLE = 2000
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
 
 
 def to_code_points(export: Export, load: Load) -> None:
@@ -24,7 +29,8 @@ def to_code_points(export: Export, load: Load) -> None:
         by_worker[answer.worker] += [(record, mark) for mark in answer.marks if not mark.quoted]
     forced = None if export.reference else COUNTINGS.get(load.options.offsets or "")
     everyone = [case for cases in by_worker.values() for case in cases]
-    of_file = forced or _best(everyone, export.format.counting, COUNTINGS.values())
+    usual = CODE_POINTS if _reads_better_as_written(everyone, export) else export.format.counting
+    of_file = forced or _best(everyone, usual, COUNTINGS.values())
     for cases in by_worker.values():
         of_worker = forced or _best(cases, of_file, _UNSHIFTED)
         for record, mark in cases:
@@ -39,7 +45,79 @@ def to_code_points(export: Export, load: Load) -> None:
             elif counting is CODE_POINTS and not forced and _unusual(export, record, mark):
                 what = "Offsets were kept, since they already fit as code points (--offsets)."
                 load.report.note("assumed", what, _example(export, record, mark, counting))
+    for record, answer in () if forced else export.answers():
+        _follow_stored_texts(answer.marks, export, record, load)
     _check_fit(everyone, export, load)
+
+
+def _reads_better_as_written(cases: Sequence[_Case], export: Export) -> bool:
+    """In a script without spaces, code points and UTF-16 units both fit the words. But nobody
+    starts a span inside an emoji, and spans rather end at punctuation than hold it."""
+    if export.format.counting is not UTF16:
+        return False
+    moved = [(record, mark) for record, mark in cases if _unusual(export, record, mark)]
+    if not moved or sum(_fits(case, CODE_POINTS) for case in moved) < len(moved):
+        return False
+    gains = []
+    for record, written in {(record, mark.ranges[0]) for record, mark in moved[:_SAMPLE]}:
+        (converted,) = UTF16.convert(record.text, (written,))
+        if _splits_a_pair(record.text, written):
+            return True
+        if _UNSPACED.search(record.text, *written):
+            gains.append(_neatness(record.text, *written) - _neatness(record.text, *converted))
+    return sum(gains) >= 2 and sum(gain > 0 for gain in gains) > 2 * sum(gain < 0 for gain in gains)
+
+
+def _splits_a_pair(text: str, edges: Range) -> bool:
+    """Whether, as UTF-16 units, an edge would lie between the halves of a character."""
+    before = UTF16.convert(text, ((edges[0] - 1, edges[1] - 1),))
+    return any(a == b for a, b in zip(before[0], UTF16.convert(text, (edges,))[0], strict=True))
+
+
+def _neatness(text: str, start: int, end: int) -> int:
+    beside = (text[max(start - 1, 0) : start], text[end : end + 1])
+    holds_marks = any(not (each.isalnum() or each.isspace()) for each in text[start:end])
+    return sum(not each.isalnum() for each in beside) - holds_marks
+
+
+def _follow_stored_texts(marks: list[Mark], export: Export, record: Record, load: Load) -> None:
+    """Move a mark whose offsets miss its stored text, and cut one that ends just past the text.
+
+    A stored text that is part of what the offsets cover, or the reverse, moves nothing: tools store
+    what was dragged over, and then snap the offsets to words.
+    """
+    text, shifts = record.text, set[int]()
+    astray = [m for m in marks if len(m.ranges) == 1 and not fits(text, m.ranges, m.quote)]
+    # Those that occur once go first, and show how far the others are off.
+    for mark in sorted(astray, key=lambda mark: text.count(mark.quote) if mark.quote else 0):
+        ((start, end),), quote = mark.ranges, (mark.quote or "").strip()
+        is_slip = fits(text, [(start, len(text))], quote) and (
+            quote or (end - len(text) <= 2 and not export.format.strict)
+        )
+        places = {
+            start + shift for shift in shifts if text.startswith(quote, max(start + shift, 0))
+        }
+        places = {text.find(quote)} if quote and text.count(quote) == 1 else places
+        if start < len(text) < end and is_slip:
+            what, found = "A span that ended past its text was cut at the end.", (start, len(text))
+        elif quote and len(places) == 1 and not _is_snapped(text, mark, at := places.pop(), quote):
+            what, found = (
+                "A span was moved to its stored text (--offsets keeps it).",
+                (at, at + len(quote)),
+            )
+            shifts.add(at - start)
+        else:
+            continue
+        mark.ranges = (found,)
+        example = f"{export.where(record, mark)}: {start}-{end} is {excerpt(text[slice(*found)])}"
+        load.report.note("repaired", what, example)
+
+
+def _is_snapped(text: str, mark: Mark, at: int, quote: str) -> bool:
+    (start, end), stop = mark.ranges[0], at + len(quote)
+    if at < 0 or text[max(start, 0) : end].casefold() == quote.casefold():
+        return True
+    return in_range(text, mark.ranges) and (start <= at <= stop <= end or at <= start < end <= stop)
 
 
 def _check_fit(cases: Sequence[_Case], export: Export, load: Load) -> None:

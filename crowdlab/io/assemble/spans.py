@@ -1,6 +1,8 @@
 """Marks to clean spans, and answers to judgments."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from unicodedata import normalize
 
 from crowdlab.core.errors import InputError, located
@@ -10,13 +12,38 @@ from crowdlab.io import limits
 from crowdlab.io.assemble.offsets import to_code_points
 from crowdlab.io.counting import fits, in_range
 from crowdlab.io.load import Load
-from crowdlab.io.records import ANY_LABEL, Answer, Export, Mark, Record
+from crowdlab.io.records import ANY_LABEL, Answer, Export, Mark, Record, entries
 from crowdlab.io.report import Kind, excerpt
+from crowdlab.io.tokens import PLAIN, is_plain
 
 ANY_LINK = "related"
 """The label of a relation that has none."""
+_NOWHERE = ((-1, -1),)
 _TOLERATED = 0.01
 """The share of spans outside their text that is a tool's slip, and not a misread file."""
+
+
+def drop_placeholders(exports: Sequence[Export], load: Load) -> None:
+    """Some tools write "marked nothing" as a span from -1 to -1."""
+    for each in entries(exports):
+        real = [mark for mark in each.answer.marks if mark.ranges != _NOWHERE or mark.quoted]
+        if len(real) < len(each.answer.marks):
+            each.answer.marks = real
+            load.report.note(
+                "assumed", "Offsets of -1 and -1 mean that nothing was marked.", each.where
+            )
+
+
+def agree_on_tags(exports: Sequence[Export], load: Load) -> None:
+    """A file of tags without B- or I- that has no O is read as the files that have one are."""
+    dense = [each for each in entries(exports) if is_plain(each.record.meta)]
+    if not (dense and load.report.count("neighbours with one tag") and not load.options.tags):
+        return
+    load.report.forget("as parts of speech are")
+    for _, record, answer in dense:
+        record.meta = {k: v for k, v in (record.meta or {}).items() if k not in PLAIN} or None
+        runs = [[*run] for label, run in groupby(answer.marks, lambda m: m.label) if label != "O"]
+        answer.marks = [Mark(((r[0].ranges[0][0], r[-1].ranges[0][1]),), r[0].label) for r in runs]
 
 
 def repair(export: Export, load: Load) -> None:
@@ -111,7 +138,11 @@ class _Repair:
                 )
             fragments = tuple(ranges) if len(ranges) > 1 else ()
             label = normalize("NFC", mark.label or ANY_LABEL)
-            return Span(ranges[0][0], ranges[-1][1], label, fragments, mark.confidence)
+            confidence = mark.confidence
+            if confidence is not None and confidence < 0:
+                self._note("left out", "A negative confidence is no probability.", mark)
+                confidence = None
+            return Span(ranges[0][0], ranges[-1][1], label, fragments, confidence)
         self._note("left out", fault, mark, lost=1)
         return None
 

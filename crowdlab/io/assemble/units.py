@@ -7,19 +7,20 @@ from itertools import count, pairwise
 
 import numpy as np
 
-from crowdlab.core.errors import InputError
-from crowdlab.core.records import GOLD, Judgment, Link, Unit
+from crowdlab.core.records import Judgment, Link, Unit
 from crowdlab.io import lines
+from crowdlab.io.assemble.gold import attach_gold, choose_gold
 from crowdlab.io.assemble.matching import Match, match
 from crowdlab.io.assemble.spans import suggested_spans
 from crowdlab.io.assemble.texts import Alignment
 from crowdlab.io.load import Load
-from crowdlab.io.records import Entry, Export, Record
+from crowdlab.io.records import Entry, Export, Record, in_order
 from crowdlab.io.tokens import cut_tokens, span_edges
 
 
 def build(exports: Sequence[Export], load: Load) -> list[Unit]:
     matches = match(exports, load)
+    attach_gold(matches, [each for each in exports if each.reference], load)
     units = [_unit(*each, load) for each in zip(matches, _ids(matches, load), strict=True)]
     return _fill_missing(units, matches, load) if load.options.missing == "nothing" else units
 
@@ -83,10 +84,11 @@ def _unit(found: Match, unit_id: str, load: Load) -> Unit:
         unit_id,
         base.text,
         judgments,
-        _gold(golds, load),
+        choose_gold(golds, load),
         next((record.doc for record in shaping if record.doc), None),
         _tokens(base, shaping, judgments, found.entries[0][0].format.strict),
-        base.meta,
+        {key: value for each in (*shaping[::-1], base) for key, value in (each.meta or {}).items()}
+        or None,
     )
 
 
@@ -104,14 +106,8 @@ def _originals(votes: dict[str, list[Entry]], load: Load) -> dict[str, list[Entr
     return {worker: given for worker, given in own.items() if given}
 
 
-def _in_order(given: list[Entry]) -> list[Entry]:
-    """By time where all have one, and else as the files list them. Submitted work comes last."""
-    timed = all(each.answer.time is not None for each in given)
-    return sorted(given, key=lambda each: (not each.answer.status, timed and each.answer.time))
-
-
 def _latest(worker: str, given: list[Entry], load: Load) -> Judgment:
-    first, *later = _in_order(given) if len(given) > 1 else given
+    first, *later = in_order(given) if len(given) > 1 else given
     latest = replace(first.judgment, worker=worker)
     for before, each in pairwise([first, *later]):
         if each.answer.partial and each.export is before.export:
@@ -134,27 +130,6 @@ def _combined(judgment: Judgment, more: Entry, load: Load) -> Judgment:
     linked = dict.fromkeys(link for part in parts for link in part.linked())
     links = (Link(label, spans.index(head), spans.index(tail)) for label, head, tail in linked)
     return replace(judgment, spans=tuple(spans), links=tuple(links))
-
-
-def _gold(given: list[Entry], load: Load) -> Judgment | None:
-    if not given:
-        return None
-    rivals = [each for each in given if each.export.reference] or given
-    chosen = _in_order(rivals)[-1]
-    for each in rivals:
-        if (
-            each.answer.worker != chosen.answer.worker
-            and each.judgment.spans != chosen.judgment.spans
-        ):
-            raise InputError(
-                f"{each.where}: this gold differs from that by {chosen.answer.worker!r}. Name the "
-                "one that is gold (--gold-worker), or read them all as votes (--keep gold)."
-            )
-    for each in given:
-        if each is not chosen:
-            what = "Some gold answers were replaced by a later one, or by --gold."
-            load.report.note("left out", what, each.where, spans=each.answer.size)
-    return replace(chosen.judgment, worker=GOLD)
 
 
 def _tokens(

@@ -63,6 +63,7 @@ def _distrust_local_ids(exports: Sequence[Export], load: Load) -> None:
         several = len(ids[export]) > 1
         for _, answer in export.answers():
             answer.worker = f"{name.person}/{answer.worker}" if several else name.person
+            answer.named_by_path = True
 
 
 def _recur(votes: dict[Export, list[tuple[str, Answer]]], ids: dict[Export, set[str]]) -> bool:
@@ -85,8 +86,8 @@ def _name_from_paths(exports: Sequence[Export], choice: str | None, load: Load) 
     for export, name in zip(nameless, names, strict=True):
         answers = [(record, answer) for record, answer in export.answers() if not answer.worker]
         for record, answer in answers:
-            answer.worker = name.person
-            if export.format.document_files:
+            answer.worker, answer.named_by_path = unquote(name.person), True
+            if export.format.document_files and len(export.records) == 1:
                 record.id = unquote(name.document)
         voted = any(not (answer.gold or answer.status) for _, answer in answers)
         if voted and choice not in ("file", "folder"):

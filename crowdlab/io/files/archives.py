@@ -71,6 +71,8 @@ class Unpacker:
         _check_ratio(sum(each.file_size for each in members), len(data))
         names = {each.filename for each in members}
         if "xl/workbook.xml" in names:
+            for sheet in (each for each in members if each.filename.startswith("xl/worksheets/")):
+                tables.check_rows(_unzip(archive, sheet).read().count(b"<row"))
             return _sheets(file, tables.sheets(data))
         if names & {"[Content_Types].xml", "mimetype"}:  # some other office document
             return None

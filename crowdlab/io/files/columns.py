@@ -25,6 +25,7 @@ ROLES = {
         "spans": "spans entities annotations",
         "token": "token word form tokens words",
         "status": "status assignmentstatus",
+        "submission": "assignmentid submissionid responseid attempt",
         "trust": "trust",
         "seconds": "seconds worktimeinseconds leadtime",
         "confidence": "confidence",
@@ -35,6 +36,8 @@ ROLES = {
 }
 MODEL_COLUMNS = ("model", "modelname", "modelid", "llm")
 """These name the annotator beside quotes. Beside offsets they may name what wrote the text."""
+QUESTIONS = ("question", "query", "prompt")
+"""Fields that say what was asked, so that one text under two of them is two units."""
 _KNOWN = {name for names in ROLES.values() for name in names}
 
 

@@ -7,10 +7,11 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
+from xml.etree import ElementTree
 
 from crowdlab.core.errors import InputError
 from crowdlab.io.files import decoding, json_text, tables
-from crowdlab.io.files.columns import Columns
+from crowdlab.io.files.columns import Columns, plain
 
 T = TypeVar("T")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -56,6 +57,25 @@ class File:
             return ""
         text, self.encoding = decoding.decode(self.read(), self.encoding)
         return text
+
+    @cached_property
+    def xml(self) -> ElementTree.Element | None:
+        """The root, without namespaces and with its attributes' names made plain. None for what
+        is no XML. Nothing outside the file is fetched."""
+        if not self.text.lstrip().startswith("<"):
+            return None
+        if "<!ENTITY" in self.text:
+            raise InputError("the XML declares entities, which could be of any size. Remove them.")
+        try:
+            root = ElementTree.fromstring(self.text.lstrip())
+        except ElementTree.ParseError as error:
+            if self.suffix != ".xml" or not self.text.lstrip().startswith("<?xml"):
+                return None
+            raise InputError(f"the XML is not valid ({error}). Correct it there.") from None
+        for each in root.iter():
+            each.tag = each.tag.rpartition("}")[2]
+            each.attrib = {plain(key.rpartition("}")[2]): value for key, value in each.items()}
+        return root
 
     @cached_property
     def is_json(self) -> bool:
@@ -109,7 +129,7 @@ class File:
 
     def release(self) -> None:
         """Forget the content, which is read again if it is needed."""
-        for cached in ("text", "grid", "sample", "_all_rows"):
+        for cached in ("text", "xml", "grid", "sample", "_all_rows"):
             vars(self).pop(cached, None)
 
     @cached_property

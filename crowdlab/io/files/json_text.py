@@ -63,12 +63,30 @@ def document(text: str) -> list[tuple[str, Any]]:
 
 
 def _unwrapped(value: Any) -> list[Any]:
-    """The list itself, where an API has put it inside an object."""
+    """The records, where an API has put their list inside an object, or a table library has
+    stored them by column or by id."""
+    if isinstance(value, dict) and (rows := _from_columns(value) or _from_index(value)):
+        return rows
     if isinstance(value, dict) and "text" not in value:
         for key in ("tasks", "records", "items", "results", "data", "examples", "rows"):
             if isinstance(value.get(key), list):
                 return value[key]
     return value if isinstance(value, list) else [value]
+
+
+def _from_columns(table: dict[str, Any]) -> list[Any]:
+    texts = table.get("fields") or table.get("text") or table.get("id")
+    columns = [[*each.values()] if isinstance(each, dict) else each for each in table.values()]
+    if not (texts and all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns)):
+        return []
+    return [dict(zip(table, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+
+def _from_index(table: dict[str, Any]) -> list[Any]:
+    rows = table.items()
+    if not all(isinstance(row, dict) and ("id" in row or "text" in row) for _, row in rows):
+        return []
+    return [{"id": key} | row for key, row in rows] if "data" not in table else []
 
 
 def _lenient(text: str) -> list[Any]:

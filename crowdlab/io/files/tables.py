@@ -2,8 +2,10 @@
 
 import csv
 import io
+import json
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -11,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crowdlab.core.errors import InputError
+from crowdlab.io import limits
 from crowdlab.io.files.columns import is_known, plain
 
 if TYPE_CHECKING:
@@ -83,6 +86,7 @@ def delimited(text: str, header: Header) -> Grid:
 
 def to_rows(grid: Grid, header: Header) -> list[tuple[str, dict[str, Any]]]:
     """The rows below the header by column name, without blank rows and repeats of the header."""
+    limits.check_width(len(header.names))
     names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
     for name in names:
         if names.count(name) > 1 and is_known(name):
@@ -99,6 +103,14 @@ def to_rows(grid: Grid, header: Header) -> list[tuple[str, dict[str, Any]]]:
     return rows
 
 
+def check_rows(count: int) -> None:
+    if count > limits.SHEET_ROWS:
+        raise InputError(
+            f"a sheet has more than the limit of {limits.SHEET_ROWS:,} rows. Delete its empty "
+            "rows, or save it as CSV."
+        )
+
+
 def sheets(data: bytes) -> dict[str, Grid]:
     """The visible sheets of an xlsx workbook, with formulas as their last computed values."""
     import openpyxl
@@ -106,15 +118,22 @@ def sheets(data: bytes) -> dict[str, Grid]:
 
     def cells(sheet: Any) -> Grid:
         sheet.reset_dimensions()  # some writers state a wrong size
-        return [
-            (f"row {number}", [unescape(cell) if isinstance(cell, str) else cell for cell in row])
-            for number, row in enumerate(sheet.iter_rows(values_only=True), 1)
-        ]
+        rows = enumerate(sheet.iter_rows(values_only=True), 1)
+        grid: Grid = []
+        for number, row in _without_blank_runs(map(within_limit, rows)):
+            grid.append((f"row {number}", [unescape(c) if isinstance(c, str) else c for c in row]))
+        return grid
+
+    def within_limit(row: tuple[int, Any]) -> tuple[int, Any]:
+        check_rows(row[0])
+        return row
 
     try:
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             return {each.title: cells(each) for each in book if each.sheet_state == "visible"}
+    except InputError:
+        raise
     except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
         raise InputError(f"the workbook is damaged ({error}). Save it again as xlsx.") from None
 
@@ -125,9 +144,30 @@ def parquet(data: bytes) -> Grid:
 
     try:
         table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
-        return _grid(table.column_names, [column.to_pylist() for column in table.columns], 1)
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        classes = _class_names(table.schema.metadata or {})
+        columns = [_named(table[key].to_pylist(), classes.get(key)) for key in table.column_names]
+        return _grid(table.column_names, columns, 1)
+    except (pa.ArrowException, OSError, ValueError, OverflowError, LookupError) as error:
         raise InputError(f"the Parquet file is damaged ({error}). Write it again.") from None
+
+
+def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:
+    """The names of each column's numbered labels, which Hugging Face's `datasets` stores."""
+
+    def names(feature: Any) -> Any:
+        inner = feature[0] if isinstance(feature, list) else feature.get("feature")
+        return names(inner) if inner else feature.get("names")
+
+    with suppress(ValueError, LookupError, AttributeError, TypeError):
+        features = json.loads(metadata[b"huggingface"])["info"]["features"]
+        return {column: names(feature) for column, feature in features.items()}
+    return {}
+
+
+def _named(value: Any, names: list[str] | None) -> Any:
+    if names and isinstance(value, list):
+        return [_named(each, names) for each in value]
+    return names[value] if names and type(value) is int and 0 <= value < len(names) else value
 
 
 def frame(table: "pd.DataFrame") -> Grid:
@@ -156,15 +196,29 @@ def _filled(cell: Any) -> bool:
     return cell is not None and not (isinstance(cell, str) and not cell.strip(" \t\xa0\x1a"))
 
 
+def _without_blank_runs(rows: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+    """One blank row ends a sentence as well as millions do."""
+    after_blank = False
+    for number, cells in rows:
+        blank = not any(cells) and 0 not in cells
+        if not (blank and after_blank):
+            yield number, cells
+        after_blank = blank
+
+
 def _split(text: str, delimiter: str, **dialect: Any) -> Iterator[tuple[str, Sequence[Any]]]:
     csv.field_size_limit(_LONGEST_CELL)
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=delimiter, **dialect)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, **dialect)
     line = 1
-    try:
+
+    def numbered() -> Iterator[tuple[int, list[str]]]:
+        nonlocal line
         for cells in reader:
-            yield f"line {line}", cells
+            yield line, cells
             line = reader.line_num + 1
+
+    try:
+        yield from ((f"line {number}", cells) for number, cells in _without_blank_runs(numbered()))
     except csv.Error:
         raise InputError(
             f"line {line}: a quoted cell does not close properly. If the file is truncated, copy "

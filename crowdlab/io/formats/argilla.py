@@ -1,5 +1,6 @@
 """Argilla: nested and flat records of version 2, and the feedback datasets of version 1."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
@@ -43,23 +44,32 @@ def read(file: File, load: Load) -> Iterator[Record]:
     key = text_field(cases, load)
     for place, (fields, answers, record_id) in rows:
         with located(place):
-            meta = values.scalars(fields, without=(key,))
+            meta = values.metadata(fields, without=(key,))
             yield Record(text_of(fields, key), record_id, answers, meta=meta, place=place)
 
 
 def _fields(row: Json) -> Json:
-    return inner(row, "fields") or {
-        key: value
-        for key, value in row.items()
-        if key not in _OWN_KEYS and _FLAT not in key and ".suggestion" not in key
-    }
+    own = {"metadata": row.get("metadata")}
+    return (
+        own | inner(row, "fields")
+        if row.get("fields")
+        else own
+        | {
+            key: value
+            for key, value in row.items()
+            if key not in _OWN_KEYS and _FLAT not in key and ".suggestion" not in key
+        }
+    )
 
 
 def _answers(row: Json, questions: set[str]) -> list[Answer]:
     """Whoever submitted a record without answering its span question marked nothing."""
-    answers: dict[str | None, Answer] = {}
+    answers: dict[tuple[str | None, int], Answer] = {}
+    submissions = Counter[tuple[str, str | None]]()  # a user who submits again is listed again
     for question, user, status, value in _responses(row):
-        answer = answers.setdefault(name(user), Answer(name(user), status=status_of(status)))
+        submissions[question, name(user)] += 1
+        new = Answer(name(user), status=status_of(status))
+        answer = answers.setdefault((name(user), submissions[question, name(user)]), new)
         if question in questions:
             answer.marks += parse_spans(value, question)
     return list(answers.values())
@@ -84,13 +94,20 @@ def _responses(row: Json) -> list[_Response]:
             for question in inner(each, "values")
         ]
     return [
-        (key.removesuffix(_FLAT), user, status, value)
+        (key.removesuffix(_FLAT), user, status, _by_span(value))
         for key in row
         if key.endswith(_FLAT)
         for user, status, value in zip_longest(
             *(_list(row, key + part) for part in (".users", ".status", ""))
         )
     ]
+
+
+def _by_span(value: Any) -> Any:
+    """`datasets` turns a list of spans into a list for each of their keys."""
+    if isinstance(value, dict) and all(isinstance(each, list) for each in value.values()):
+        return [dict(zip(value, span, strict=True)) for span in zip_longest(*value.values())]
+    return value
 
 
 def _list(row: Json, key: str) -> list[Any]:

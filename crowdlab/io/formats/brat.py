@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, count, pairwise
 from pathlib import Path
+from unicodedata import combining, normalize
 
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import Judgment, Range, Span, Unit
@@ -20,6 +21,8 @@ _SPAN = re.compile(
     r"(?:\s(?P<quote>.*))?"
 )
 _BREAKS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
+_INVALID = re.compile(r"[^a-zA-Z0-9_-]")
+_RENAMED = "# The original names of the labels that crowdlab renamed for brat."
 _OTHER_LINES = {"A": "attributes", "M": "attributes", "N": "normalisations", "#": "notes"}
 
 
@@ -50,6 +53,10 @@ def read(file: File, load: Load) -> list[Record]:
                 answer.relations += _relations(line, triggers)
     for each in answer.relations:  # an event stands for its trigger
         each.head, each.tail = (triggers.get(str(end), end) for end in (each.head, each.tail))
+    originals = _original_labels(file, load)
+    annotations: list[Mark | Relation] = [*answer.marks, *answer.relations]
+    for annotation in annotations:
+        annotation.label = originals.get(annotation.label or "", annotation.label)
     return [Record(text, answers=[answer])]
 
 
@@ -91,13 +98,15 @@ def _relations(line: str, triggers: dict[str, str]) -> list[Relation]:
 
 def write(output: Output, folder: Path) -> None:
     folder.mkdir()
+    output.note_metadata()
     names = file_names(unit.id for unit, _ in output.answers())
+    valid = _valid_labels(output)
     labels: dict[str, set[str]] = {"T": set(), "R": set()}
     for unit, answer in output.answers():
         lines = []
         for key, label, rest in _standoff(unit, answer):
-            labels[key[0]].add(word := output.one_word(label))
-            lines.append(f"{key}\t{word} {rest}\n")
+            labels[key[0]].add(valid[label])
+            lines.append(f"{key}\t{valid[label]} {rest}\n")
         lines += [
             f"#{number}\tAnnotatorNotes T{number}\t{as_json(span.meta)}\n"
             for number, span in enumerate(answer.spans, 1)
@@ -112,6 +121,37 @@ def write(output: Output, folder: Path) -> None:
         *("[events]", "[attributes]", ""),
     ]
     (folder / "annotation.conf").write_bytes("\n".join(configuration).encode())
+    if renamed := [
+        f"{new} | {' '.join(old.split())}\n" for old, new in valid.items() if old != new
+    ]:
+        shown = f"{_RENAMED}\n[labels]\n{''.join(renamed)}[drawing]\n"
+        (folder / "visual.conf").write_bytes(shown.encode())
+
+
+def _valid_labels(output: Output) -> dict[str, str]:
+    """For each label, a different one in the characters that brat allows."""
+    answers = [answer for _, answer in output.answers()]
+    labels = {span.label for each in answers for span in each.spans}
+    labels.update(link.label for each in answers for link in each.links)
+    valid = {label: label for label in labels if not _INVALID.search(label)}
+    for label in sorted(labels - set(valid)):
+        stem = _INVALID.sub("_", "".join(c for c in normalize("NFKD", label) if not combining(c)))
+        options = chain([stem], (f"{stem}{number}" for number in count(2)))
+        valid[label] = next(each for each in options if each not in valid.values())
+        output.losses[
+            "labels written with _ for white space"
+            if valid[label] == "_".join(label.split())
+            else "labels renamed to the characters that brat allows"
+        ] += 1
+    return valid
+
+
+def _original_labels(file: File, load: Load) -> dict[str, str]:
+    """The labels that crowdlab renamed when it wrote this folder."""
+    shown = load.beside(file, "visual.conf")
+    if shown is None or not shown.head.startswith(_RENAMED.encode()):
+        return {}
+    return dict(re.findall(r"(?m)^([\w-]+) \| ([^\r\n]*)", shown.text))
 
 
 def _standoff(unit: Unit, answer: Judgment) -> Iterator[tuple[str, str, str]]:

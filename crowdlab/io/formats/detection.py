@@ -1,18 +1,24 @@
 """Tells each file's format, and runs its reader."""
 
+import re
+
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.registry import METHODS, TAGGERS
 from crowdlab.io import limits
 from crowdlab.io.files.archives import ARCHIVE_SUFFIXES
 from crowdlab.io.files.decoding import split_lines
 from crowdlab.io.files.file import JSON_SUFFIXES, File
-from crowdlab.io.formats import READERS, inception, inline, jsonl, quotes
+from crowdlab.io.formats import READERS, inception, inline, jsonl, quotes, spacy, uima
 from crowdlab.io.load import Load
-from crowdlab.io.records import Export, Format
+from crowdlab.io.records import Export, Format, unread_keys
 
 # In a folder, a fault in one of these stops the read; any other file may be anything.
 _DATA_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".ann", ".xmi", ".conll", ".parquet")
 _PROSE_SUFFIXES = (".md", ".rst", ".html", ".conf", ".log", ".py", ".ipynb", ".yml", ".pdf")
+_ABOUT = re.compile(
+    r"(?i)[\d_ .-]*(read[_ -]?me([_ .-].*)?|licen[cs]e|copying|changelog|citation"
+    r"|(annotation[_ -])?(guidelines?|instructions))"
+)
 
 
 def read_files(load: Load) -> list[Export]:
@@ -45,7 +51,9 @@ def read_files(load: Load) -> list[Export]:
     exports = _without_bystanders(found, load)
     for file in passed:
         if file not in load.used:
-            load.report.note("left out", "Some files are empty, or no known export.", file.name)
+            load.report.note(
+                "left out", "Some files are empty, a README, or no known export.", file.name
+            )
     for export in exports:
         load.report.formats[export.format.name] += 1
     inputs = [export.file for export in found if _rank(export) or export in exports]
@@ -61,13 +69,15 @@ def _read_file(file: File, load: Load) -> Export | None:
             raise
         return None
     if kind is None:
-        if file.given and not _is_empty(file):
+        if file.given and not (_is_about_the_data(file, load) or _is_empty(file)):
             raise InputError(_unknown(file))
         return None
     export = Export(file, kind, list(kind.read(file, load)))
     found = any(answer.size for _, answer in export.answers())
     if load.options.format and not (found or kind.detect(file) or kind.name in ("text", "inline")):
         raise InputError(f"read as {kind.name}, the file has no spans. Leave out --format.")
+    if not found:
+        export.unread = unread_keys(file, export) if kind is not spacy.FORMAT else {}
     if not (load.options.encoding or (file.encoding or "utf").startswith("utf")):
         what = f"Files that are not in Unicode were read as {file.encoding} (--encoding)."
         load.report.note("assumed", what, file.name)
@@ -75,12 +85,16 @@ def _read_file(file: File, load: Load) -> Export | None:
 
 
 def _format_of(file: File, load: Load) -> Format | None:
+    if _is_about_the_data(file, load):
+        return None
     if not file.given and (file.suffix in _PROSE_SUFFIXES or file.stem == inception.BLANK):
         return None
     if file.suffix in ARCHIVE_SUFFIXES and file.cells is None and not file.text:
         raise InputError("the archive is empty or damaged. Download it again.")
     if settled := quotes.settled_format(file, load):
         return settled
+    if load.options.format in (None, "spacy") and spacy.detect(file):
+        return spacy.FORMAT  # before the others, which would take it for broken JSON
     if file.suffix != ".ann" and _is_empty(file):
         return None
     asked = load.options.format
@@ -96,6 +110,12 @@ def _format_of(file: File, load: Load) -> Format | None:
     return READERS[asked] if forced or READERS[asked].detect(file) else None
 
 
+def _is_about_the_data(file: File, load: Load) -> bool:
+    """A README may show the layout, and a shell's * names it or a type system as an input."""
+    is_named = _ABOUT.fullmatch(file.stem) and file.suffix != ".ann"
+    return bool(is_named or uima.is_type_system(file)) and len(load.files) > 1
+
+
 def _is_empty(file: File) -> bool:
     """Whether there is at most a byte-order mark, an empty list or a table's header."""
     if file.cells is not None:
@@ -103,7 +123,12 @@ def _is_empty(file: File) -> bool:
     if not file.text:
         return len(file.head) < 5
     if file.header and file.suffix != ".txt":
-        return len(split_lines(file.text.strip())) <= file.header.index + 1
+        return (
+            len(file.text) < 100_000
+            and len(split_lines(file.text.strip())) <= file.header.index + 1
+        )
+    if file.text.count("[", 0, 10_000) > limits.JSON_DEPTH and not file.text.strip(" \t\r\n[]"):
+        raise limits.too_deep()
     return not file.text.strip(" \t\r\n[]")
 
 
@@ -134,7 +159,9 @@ def _without_bystanders(exports: list[Export], load: Load) -> list[Export]:
 def _rank(export: Export) -> int:
     """2 for people's work, 1 for bare texts, 0 for a method's results, which all have scores."""
     answers = [answer for _, answer in export.answers()]
-    if any(answer.worker not in (None, *METHODS, *TAGGERS) for answer in answers):
+    if any(export.unread.values()) or any(
+        answer.worker not in (None, *METHODS, *TAGGERS) for answer in answers
+    ):
         return 2
     spans = [s for a in answers for s in (a.judgment.spans if a.judgment else a.marks)]
     if spans and all(span.confidence is not None for span in spans):

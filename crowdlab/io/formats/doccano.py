@@ -1,5 +1,7 @@
 """doccano: a file a member, with or without relations, and the single file of old versions."""
 
+import json
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +10,8 @@ from crowdlab.core.text import Utf16
 from crowdlab.io import values
 from crowdlab.io.counting import UTF16
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.output import Output, Writer, write_lines
+from crowdlab.io.formats.output import Output, Writer, has_overlaps
+from crowdlab.io.lines import dump
 from crowdlab.io.load import Load
 from crowdlab.io.records import (
     Answer,
@@ -27,7 +30,6 @@ _NOBODY = "unknown"  # versions 1.4 to 1.6 file the unlabelled texts under this 
 
 
 def detect(file: File) -> bool:
-    # doccano spreads the user's metadata over the line, so a `user` there is no annotator.
     is_table = file.columns.named(
         "worker", "annotator", *file.column_names
     ) and not file.columns.named("Comments")
@@ -54,37 +56,73 @@ def read(file: File, load: Load) -> list[Record]:
             "counted as not having seen it (--missing nothing)."
         )
         load.report.note("assumed", what, file.name)
-    records = each_record(file, lambda row: _record(row, load))
+    key = _worker_key(file)
+    records = each_record(file, lambda row: _record(row, key, load))
+    if key and len({each.id for each in records}) == len(records):  # the ids count answers
+        ids: dict[str, str | None] = {}
+        records = [
+            replace(each, id=ids.setdefault(each.text, each.id or each.place)) for each in records
+        ]
     return [replace(each, answers=[]) for each in records] if file.stem == _NOBODY else records
 
 
-def _record(row: Json, load: Load) -> Record:
+def _worker_key(file: File) -> str | None:
+    """The key that names the annotator. doccano spreads the user's metadata over the line, so a
+    `username` may be a tweet's author: it counts if texts recur under several, or beside the
+    `doc_id` of early versions."""
+    key = file.columns.get("worker")
+    if key is None or "annotations" in file.columns.names:
+        return None
+    rows = file.each(lambda row: (str(first(row, "text", "data")), str(row.get(key))))
+    people = Counter(text for text, _ in {pair for _, pair in rows})
+    recurs = sum(count > 1 for count in people.values()) * 10 >= len(people)
+    is_early = key == "username" and {"doc_id", "entities"} <= set(file.columns.names)
+    return key if recurs or is_early else None
+
+
+def _record(row: Json, worker: str | None, load: Load) -> Record:
     keys = [key for key in [load.options.columns.get("text")] if key] or ["text", "data"]
-    meta = values.scalars(row, without=("id", "comment_count", *keys, *_SPAN_KEYS))
-    answers = _legacy(row) if "annotations" in row else [_answer(row)]
-    return Record(text_of(row, *keys), name(row.get("id")), answers, meta=meta)
+    own = ("id", "comment_count", "Comments", worker, *keys, *_SPAN_KEYS)
+    meta = values.metadata({key: row[key] for key in row if key not in own})
+    answers = _legacy(row) if "annotations" in row else [_answer(row, name(row.get(worker or "")))]
+    unit_id = first(row, "id", "doc_id") if worker else row.get("id")
+    return Record(text_of(row, *keys), name(unit_id), answers, meta=meta)
 
 
-def _answer(row: Json) -> Answer:
+def _answer(row: Json, worker: str | None) -> Answer:
+    """A project may also classify its texts, and then one of the lists holds only names."""
     lists = [row[key] for key in _SPAN_KEYS if isinstance(row.get(key), list)]
+    spans: object = next((each for each in lists if each and not isinstance(each[0], str)), [])
     relations = [
         Relation(name(each.get("type")), name(each.get("from_id")), name(each.get("to_id")))
         for each in objects(row, "relations")
     ]
-    return Answer(None, parse_spans(lists[0] if lists else first(row, *_SPAN_KEYS)), relations)
+    return Answer(worker, parse_spans(spans if lists else first(row, *_SPAN_KEYS)), relations)
 
 
 def _legacy(row: Json) -> list[Answer]:
     answers: dict[str | None, Answer] = {}
     for entry in objects(row, "annotations"):
-        user = name(entry.get("user"))
+        user = name(first(entry, "username", "user", "user_id", "annotator"))
         answers.setdefault(user, Answer(user)).marks += parse_marks(entry)
     return list(answers.values())
 
 
 def write(output: Output, path: Path) -> None:
     linked = any(answer.links for _, answer in output.answers())
-    write_lines((_line(output, *pair, linked) for pair in output.answers()), path)
+    if linked:
+        output.advice[
+            "To import the links, turn on “Use relation labeling” in doccano's project."
+        ] = None
+    if any(has_overlaps(answer.spans) for _, answer in output.answers()):
+        output.advice[
+            "Some spans overlap. doccano drops them unless its project allows overlapping spans."
+        ] = None
+    with path.open("w", encoding="ascii", newline="") as out:  # doccano guesses at other encodings
+        for unit, answer in output.answers():
+            line = _line(output, unit, answer, linked)
+            line |= {"meta": meta} if (meta := output.metadata(unit, ())) else {}
+            out.write(json.dumps(json.loads(dump(line)), separators=(",", ":")) + "\n")
 
 
 def _line(output: Output, unit: Unit, answer: Judgment, linked: bool) -> Json:

@@ -11,7 +11,7 @@ from crowdlab.io.formats.output import Output, Writer, write_lines
 from crowdlab.io.load import Load
 from crowdlab.io.records import Format, Record
 from crowdlab.io.tokens import PLAIN, answer_from, named_tags, scheme_of, spell
-from crowdlab.io.values import Json, expect, name, nested
+from crowdlab.io.values import Json, expect, metadata, name, nested
 
 _WORDS = ("tokens", "words")
 _TAGS = ("ner_tags", "tags", "labels", "ner", "pos_tags", "upos")
@@ -19,7 +19,9 @@ _TAGS = ("ner_tags", "tags", "labels", "ner", "pos_tags", "upos")
 
 def detect(file: File) -> bool:
     cells = (str(file.columns.cell(row, *_WORDS)) for row in file.sample)
-    return bool(file.columns.named(*_TAGS)) and any(each.startswith(("['", '["')) for each in cells)
+    return bool(file.columns.named(*_TAGS)) and any(
+        each.startswith(("['", '["', "[np.str_(")) for each in cells
+    )
 
 
 def read(file: File, load: Load) -> Iterator[Record]:
@@ -33,7 +35,11 @@ def read(file: File, load: Load) -> Iterator[Record]:
                 name(row.get(columns.get(role) or role)) for role in ("worker", "id")
             )
             answers = answer_from(worker, tags, tokens, scheme, load, file.at(place))
-        meta = PLAIN if scheme == "plain" else None
+        own = ("id", "text", *_WORDS, *_TAGS, *map(columns.get, ("worker", "id", "token", "label")))
+        simple = {key: value for key, value in row.items() if not isinstance(value, list)}
+        meta = (metadata({k: v for k, v in simple.items() if k not in own}) or {}) | (
+            PLAIN if scheme == "plain" else {}
+        ) or None
         yield Record(
             text, unit_id, answers, None, tokens, meta, None, text != row.get("text"), place
         )
@@ -64,7 +70,8 @@ def write(output: Output, path: Path) -> None:
 def _row(output: Output, unit: Unit, answer: Judgment) -> Json:
     words, tags = output.tagged(unit, answer)
     worker = {} if output.merged else {"worker": answer.worker}
-    return {"id": unit.id, **worker, "text": unit.text, "tokens": words, "ner_tags": tags}
+    row = {"id": unit.id, **worker, "text": unit.text, "tokens": words, "ner_tags": tags}
+    return row | ({"meta": meta} if (meta := output.metadata(unit, ())) else {})
 
 
 FORMAT = Format("huggingface", detect, read, copies_tasks=True)

@@ -19,6 +19,10 @@ _ANSWER_KEYS = ("spans", "links")
 
 def is_certain(file: File) -> bool:
     """Unknown keys are allowed in this format, so they must not pass for another's signs."""
+    if file.is_json and any(
+        [*row][:4] == ["id", "text", "spans", "links"] for row in file.sample[:1]
+    ):
+        return True
     lists = (row.get("annotations") for row in (file.sample if file.is_json else ()))
     entries = (entry for each in lists if isinstance(each, list) for entry in each)
     return any(isinstance(each, dict) and "worker" in each and "spans" in each for each in entries)
@@ -50,7 +54,9 @@ def _record(row: Json) -> Record:
     unit = lines.parse_unit({k: row[k] for k in row if k not in _ANSWER_KEYS} if is_answer else row)
     unit.check()
     record = _exact(unit)
-    if is_answer:
+    if is_answer and lines.is_unjudged(unit) and not row["spans"]:
+        record.meta = {key: value for key, value in record.meta.items() if key != lines.JUDGED}
+    elif is_answer:
         with located(f"unit {unit.id!r}"):
             answer = lines.parse_judgment({key: row.get(key) for key in _ANSWER_KEYS}, "spans")
             answer.check(len(unit.text))

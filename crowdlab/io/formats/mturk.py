@@ -66,7 +66,7 @@ def read(file: File, load: Load) -> Iterator[Record]:
                 html.unescape(text) if escaped else text,
                 f"{row.hit}:{widget}" if row.hit and len(widgets) > 1 else row.hit,
                 [replace(row.answer, marks=row.spans.get(widget, []))],
-                meta=values.scalars(row.inputs, without=(key,)),
+                meta=values.metadata(row.inputs, without=(key,)),
                 item=row.shown(item) + (widget,) * (len(widgets) > 1) or None,
                 place=place,
             )

@@ -3,9 +3,11 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from crowdlab.core.records import Judgment, Link, Span, Unit
@@ -13,7 +15,10 @@ from crowdlab.core.tags import TagSet, paint
 from crowdlab.core.text import Tokens
 from crowdlab.io.lines import dump
 from crowdlab.io.report import LoadReport
-from crowdlab.io.tokens import tokens_for
+from crowdlab.io.tokens import PLAIN, tokens_for
+
+# What some system forbids or hides, and a % that would read as an escape.
+_UNSAFE = r'[\x00-\x1f\x7f<>:"/\\|?*]|^[. ~]|[. ~]$|(?<=\.)\.|%(?=[0-9A-Fa-f]{2})'
 
 
 @dataclass(eq=False)
@@ -27,6 +32,7 @@ class Output:
     merged: bool
     report: LoadReport | None = None  # of the read that the units came from
     losses: Counter[str] = field(default_factory=Counter)
+    advice: dict[str, None] = field(default_factory=dict)  # how to set up the receiving tool
 
     def answers(self) -> Iterator[tuple[Unit, Judgment]]:
         return ((unit, answer) for unit, answers in self.units for answer in answers)
@@ -35,6 +41,20 @@ class Output:
         """For formats that have no place for a text without an answer."""
         unanswered = sum(not answers for _, answers in self.units)
         self.losses["texts that nobody did left out"] += unanswered
+
+    def metadata(self, unit: Unit, reserved: Collection[str]) -> dict[str, Any]:
+        """The unit's metadata and document, without the names that the format needs itself."""
+        meta = {**({} if unit.doc is None else {"doc": unit.doc}), **(unit.meta or {})}
+        kept = {str(key): value for key, value in meta.items() if key not in reserved}
+        self.losses["fields of metadata left out, as the format uses their names"] += len(
+            meta
+        ) - len(kept)
+        return kept
+
+    def note_metadata(self) -> None:
+        """For formats that have no place for it."""
+        described = sum(bool(set(unit.meta or ()) - set(PLAIN)) for unit, _ in self.units)
+        self.losses["texts whose metadata is left out"] += described
 
     def contiguous(self, answer: Judgment) -> tuple[list[Span], list[Link]]:
         """For formats without fragments: each is a span, and links go to a span's first."""
@@ -76,6 +96,11 @@ class Writer:
     several: bool = True  # whether one file can hold several answers for a unit
 
 
+def has_overlaps(spans: Iterable[Span]) -> bool:
+    ranges = sorted(each for span in spans for each in span.ranges)
+    return any(start < end for (_, end), (start, _) in pairwise(ranges))
+
+
 def write_lines(records: Iterable[object], path: Path) -> None:
     with path.open("wb") as out:
         out.writelines(map(dump, records))
@@ -86,7 +111,7 @@ def file_names(names: Iterable[str]) -> dict[str, str]:
     safe: dict[str, str] = {}
     taken: set[str] = set()
     for name in dict.fromkeys(names):
-        stem = re.sub(r"[^\w@+=,. -]|^[. ]|[. ]$|(?<=\.)\.", lambda m: _escape(m[0]), name)
+        stem = re.sub(_UNSAFE, lambda m: _escape(m[0]), name)
         reserved = re.fullmatch(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|", stem)
         if reserved or stem.casefold() in taken or len(stem.encode()) > 200:
             stem = f"{stem[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}".replace(".", "_")

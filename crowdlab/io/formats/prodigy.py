@@ -9,8 +9,9 @@ from pathlib import Path
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Judgment, Span, Unit
 from crowdlab.io import values
+from crowdlab.io.files.columns import Columns
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.output import Output, Writer, write_lines
+from crowdlab.io.formats.output import Output, Writer, has_overlaps, write_lines
 from crowdlab.io.load import Load
 from crowdlab.io.records import (
     Answer,
@@ -46,7 +47,7 @@ def _tokens_of(row: Json) -> list[object]:
 def read(file: File, load: Load) -> Iterator[Record]:
     suggested: dict[tuple[str, str | None], Answer] = {}
     records = []
-    for place, (record, binary) in file.each(lambda row: (_record(row), _is_binary(row))):
+    for place, (record, binary) in file.each(lambda row: (_record(row, load), _is_binary(row))):
         record.place = place
         answer = record.answers[0]
         if binary and answer.status != "skipped":
@@ -87,9 +88,15 @@ def _is_binary(row: Json) -> bool:
     return row.get("_is_binary") is True or row.get("_view_id") in _BINARY_VIEWS
 
 
-def _record(row: Json) -> Record:
-    text = text_of(row, "text")
+def _record(row: Json, load: Load) -> Record:
+    fields = values.inner(row, "meta") | row
+    columns = Columns(
+        fields, {role: key.removeprefix("meta.") for role, key in load.options.columns.items()}
+    )
+    text = text_of(fields, *columns.chosen("text"), "text")
     answers = [_answer(row)]
+    for key in columns.chosen("worker"):
+        answers[0].worker = name(fields[key])
     if row.get("_view_id") == "review" or "versions" in row:
         answers[0].gold = True
         answers += [
@@ -98,15 +105,15 @@ def _record(row: Json) -> Record:
             for session in listed(version, "sessions") or [version.get("_session_id")]
         ]
     tokens = [_range(token) for token in objects(row, "tokens")]
-    meta = values.inner(row, "meta") | row
+    own = ("id", "text", "answer", "accept", *(key for key in fields if key[:1] == "_"))
     return Record(
         text,
-        name(first(meta, "id", "_input_hash")),
+        "/".join(name(fields[key]) or "" for key in columns.chosen("id"))
+        or name(first(fields, "id", "_input_hash")),
         answers,
-        tokens=usable_tokens(text, tokens) if tokens else None,
-        meta=values.scalars(
-            meta, without=("id", "text", "answer", *(k for k in meta if k[:1] == "_"))
-        ),
+        next((name(fields[key]) for key in columns.chosen("doc")), None),
+        usable_tokens(text, tokens) if tokens else None,
+        values.metadata({key: row[key] for key in row if key not in own}, without=["id"]),
     )
 
 
@@ -153,10 +160,13 @@ def write(output: Output, path: Path) -> None:
 
 
 def _task(output: Output, unit: Unit, answer: Judgment | None) -> Json:
-    task = {"text": unit.text, "meta": {"id": unit.id}}
+    task = {"text": unit.text, "meta": {"id": unit.id} | output.metadata(unit, ["id"])}
     if answer is None:
         return task | {"answer": "ignore"}
     spans, links = output.contiguous(answer)
+    if has_overlaps(spans):
+        task["_view_id"] = "spans_manual"
+        output.advice["Some spans overlap, which ner.manual forbids. Use spans.manual."] = None
     tokens = spaced_tokens(unit, answer)
     opening, closing = ({token[side]: n for n, token in enumerate(tokens)} for side in (0, 1))
 

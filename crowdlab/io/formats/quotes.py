@@ -73,7 +73,7 @@ def read(file: File, load: Load) -> Iterator[Record]:
                     f"the answer has no annotator. Fill in {worker_key!r} on every row."
                 )
             record = Record(text, unit_id, place=place)
-            record.meta = values.scalars(row, without=(key, id_key, worker_key, *fields, *gold))
+            record.meta = values.metadata(row, without=(key, id_key, worker_key, *fields, *gold))
             for field in (*fields, *gold):
                 who = field if field in gold or len(fields) > 1 else worker
                 if field in row and not (field in gold and values.blank(row[field])):

@@ -15,7 +15,9 @@ from crowdlab.io.tokens import usable_tokens
 _SIGNS = re.compile(
     r'\s*(<.*<xmi:XMI|<xmi:XMI|\{\s*"%(TYPES|FEATURE_STRUCTURES|HEADER|VIEWS)")', re.S
 )
-_STRUCTURE = re.compile(r"\.(api\.(metadata|segmentation)|inception|clarin\.webanno|pdf)\.|uima\.")
+_STRUCTURE = re.compile(
+    r"\.(api\.(metadata|segmentation)|inception|clarin\.webanno|pdf)\.|^uima\.|\.SourceDocument"
+)
 _LABELLED = ("Lemma", "Stem", "SurfaceForm")  # layers among the structural types
 _SUBTYPED = ("POS", "NamedEntity", "Chunk", "Dependency")
 
@@ -48,7 +50,7 @@ def read(file: File, load: Load) -> list[Record]:
 def _load(file: File, load: Load) -> Any:
     import cassis
 
-    types = load.beside(file, "TypeSystem.xml") or load.beside(file, "typesystem.xml")
+    types = None if file.is_json else _type_system_of(file, load)
     declared = types and types.read()
     if "<!DOCTYPE" in file.text[:20_000] or b"<!DOCTYPE" in (declared or b""):
         raise InputError("the XML declares a DOCTYPE, which INCEpTION never writes. Remove it.")
@@ -64,13 +66,30 @@ def _load(file: File, load: Load) -> Any:
         raise InputError(f"the CAS cannot be read ({error}). {cure}") from None
 
 
+def is_type_system(file: File) -> bool:
+    return file.suffix == ".xml" and b"<typeSystemDescription" in file.read(5000)
+
+
+def _type_system_of(file: File, load: Load) -> File | None:
+    """The nearest, by any name: in the file's folder, or else in the one above."""
+    for up in (0, 1):
+        found = [each for each in load.around(file, up, ".xml") if is_type_system(each)]
+        load.used.update(found)
+        if found:
+            return max(found, key=lambda each: each.stem.startswith(file.stem))
+    return None
+
+
 @lru_cache(maxsize=2)
 def _typesystem(declared: bytes | None) -> Any:
     import cassis
 
     if declared is None:
         return cassis.load_dkpro_core_typesystem()
-    return cassis.load_typesystem(io.BytesIO(declared))
+    own = cassis.load_typesystem(io.BytesIO(declared))
+    if any(kind.name.endswith(".Token") for kind in own.get_types()):
+        return own
+    return cassis.merge_typesystems(own, cassis.load_dkpro_core_typesystem())
 
 
 def _layer(kind: Any) -> str | None:

@@ -82,8 +82,8 @@ class _Document:
         self, layer: _Layer, values: dict[str, re.Match[str]], row: str, number: int, place: Range
     ) -> None:
         base = next((column for column in values if column.startswith("BT_")), None)
-        if layer.kind == "CH":
-            values.pop("referenceRelation", None)
+        # A chain's mentions share its number. Each has its own place in it, as in coref->1-2.
+        link = values.pop("referenceRelation", None) if layer.kind == "CH" else None
         features = {
             column: None if value[1] == "*" else _unescape(value[1])
             for column, value in values.items()
@@ -97,6 +97,8 @@ class _Document:
             return
         tie = next((value[2] for value in values.values() if value[2]), None)
         key = _key(layer.name, row, tie) if tie else (layer.name, row, number)
+        if link and "->" in link[0]:
+            key = (layer.name, link[0].rpartition("->")[2])
         known = self.marks.get(key)
         if known and layer.kind == "CH" and known.ranges[0][1] < self.tokens[-2:][0][0][1]:
             self.marks[key, row] = self.marks.pop(key)  # a chain's mentions share its number
@@ -124,6 +126,9 @@ def read(file: File, load: Load) -> list[Record]:
             "the last sentence has no rows, so the file is truncated. Export it again."
         )
     for layer in document.layers:
+        if layer.kind == "CH":
+            what = "A chain layer's mentions were read as spans, without their chains (--layer)."
+            load.report.note("check", what, f"{file.name}: {layer.name}")
         if layer.kind == "CH" or any(map(_is_slot, layer.columns)):
             what = "A layer's chain and slot links were not read. Its spans were."
             load.report.note("left out", what, f"{file.name}: {layer.name}")

@@ -3,20 +3,31 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
-from crowdlab.core.errors import located
+from crowdlab.core.errors import InputError, located
 from crowdlab.io.files.columns import Columns
 from crowdlab.io.files.file import File
 from crowdlab.io.formats.conll import lines
-from crowdlab.io.formats.conll.layout import Layout, find_layout
+from crowdlab.io.formats.conll.layout import CONLLU_WIDTH, Layout, find_layout
 from crowdlab.io.formats.output import Output, Writer
 from crowdlab.io.load import Load
 from crowdlab.io.records import Answer, Format, Record
-from crowdlab.io.tokens import PLAIN, answer_from, is_tag, named_tags, scheme_of, spell, split_tag
+from crowdlab.io.report import excerpt
+from crowdlab.io.tokens import (
+    PLAIN,
+    answer_from,
+    is_plain,
+    is_tag,
+    named_tags,
+    scheme_of,
+    spell,
+    split_tag,
+)
 
 _SUFFIX = re.compile(r"\.(conll.*|iob[12]?|bio(es)?|bmes|bilou)")
+_LABEL_STUDIO = ("-DOCSTART- -X- O\n", "-DOCSTART- -X- O\r")
 
 
 @dataclass
@@ -35,6 +46,8 @@ def detect(file: File) -> bool:
     if file.is_json or lines.is_spreadsheet(file) or _SUFFIX.fullmatch(file.suffix):
         return not file.is_json
     rows = [line.cells for line in islice(lines.read_lines(file), 300) if line.is_token]
+    if rows and all(len(cells) >= CONLLU_WIDTH and cells[0][:1].isdigit() for cells in rows):
+        return "\t" in file.text
     if named.get("token") and len(named.names) > 2:
         return True
     is_bare_table = "\t" in file.text[:200] and not named.names
@@ -61,11 +74,16 @@ def _ends_in_tags(rows: list[list[str]], likely: bool) -> bool:
 def read(file: File, load: Load) -> Iterator[Record]:
     content = list(lines.read_lines(file))
     header = lines.take_header(content)
-    table = lines.even_out(content, header)
-    layout = find_layout(header, table, load, file.name)
+    table = lines.even_out(content, (header and header.cells) or None)
+    layout = find_layout((header and header.cells) or None, table, load, file.name)
+    if header and header.comment and len(layout.tags) > 1:
+        what = "Workers were named after the words of a comment. If it is no header, delete it."
+        load.report.note("check", what, f"{file.at(header.place)}: {excerpt(header.comment)}")
     tags = named_tags((cells[column] for column in layout.tags for cells in table), load)
     scheme = scheme_of(tags, load, file.name)
     sentences = _sentences(content, layout, load, file)
+    if file.text.startswith(_LABEL_STUDIO) and not load.options.workers_from:
+        _check_one_annotator(sentences)
     has_documents = any(sentence.document for sentence in sentences)
     for sentence in sentences:
         given = sentence.settings.get("text")
@@ -75,7 +93,10 @@ def read(file: File, load: Load) -> Iterator[Record]:
             tags = named_tags((cells[column] for cells in sentence.rows), load)
             with located(f"the sentence at {sentence.place}"):
                 where = file.at(sentence.place)
-                answers += answer_from(sentence.worker or worker, tags, tokens, scheme, load, where)
+                found = answer_from(sentence.worker or worker, tags, tokens, scheme, load, where)
+            for answer in found:
+                answer.column = len(layout.tags) > 1 and not sentence.worker
+            answers += found
         yield Record(
             text,
             sentence.settings.get("sent_id") or sentence.settings.get("id"),
@@ -86,6 +107,15 @@ def read(file: File, load: Load) -> Iterator[Record]:
             rebuilt=text != given,
             place=sentence.place,
         )
+
+
+def _check_one_annotator(sentences: list[_Sentence]) -> None:
+    for before, each in pairwise(sentences):
+        if "".join(row[0] for row in before.rows) == "".join(row[0] for row in each.rows):
+            raise InputError(
+                f"{each.place}: this is Label Studio's CoNLL export, which repeats a text for each "
+                "annotator and does not name them. Export the project as JSON instead."
+            )
 
 
 def _sentences(
@@ -116,10 +146,11 @@ def _sentences(
 
 
 def write(output: Output, path: Path) -> None:
+    output.note_metadata()
     with path.open("w", encoding="utf-8", newline="") as out:
         for unit, answer in output.answers():
             words, tags = output.tagged(unit, answer)
-            if PLAIN.items() <= (unit.meta or {}).items():
+            if is_plain(unit.meta):
                 tags = ["_" if tag == "O" else tag[2:] for tag in tags]
             for word, tag in zip(words, tags, strict=True):
                 out.write(f"{' '.join(word.split())}\t{output.one_word(tag)}\n")

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from crowdlab.core.errors import InputError
 from crowdlab.io.files.columns import Columns
 from crowdlab.io.load import Load
-from crowdlab.io.tokens import UNANSWERED, is_bio, split_tag
+from crowdlab.io.tokens import OUTSIDE, UNANSWERED, is_bio, split_tag
 
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 _GRAMMAR = ("pos", "upos", "xpos", "lemma", "chunk", "feats", "head", "deprel", "deps", "misc")
-_CONLLU_WIDTH, _CONLLU_TAG = 10, 3
+CONLLU_WIDTH, _CONLLU_TAG = 10, 3
+_ENTITY = re.compile(
+    r"(?:^|\||(?i:ner?|name|entity|bio|iob|tag|label)=)(O|[BIESLUM]-[^|=]++)(?:\||$)"
+)
+_NOTHING = OUTSIDE | UNANSWERED
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,14 @@ def find_layout(header: list[str] | None, table: list[list[str]], load: Load, fi
     worker = position(columns.get("worker"))
     if chosen := columns.chosen("label"):
         tags = [names.index(each) for each in chosen]
-    elif width == _CONLLU_WIDTH and numbered and not header:
-        tags = [_CONLLU_TAG]
+    elif width >= CONLLU_WIDTH and numbered and _is_conllu(header, table):
+        tags = _entity_columns(table) or [_CONLLU_TAG]
     else:
         first = int(numbered) if header else word
         later = [n for n in range(first, width) if n not in (word, sentence, worker)]
         other = {columns.get("doc"), *map(columns.named, _GRAMMAR)}
         tags = _tag_columns([n for n in later if names[n] not in other] or later, table)
+        tags = tags if header else _without_placeholders(tags, table)
         if len(tags) > 1 and not header:
             what = "Each column of tags was read as a worker (--columns label=NUMBER picks one)."
             load.report.note("assumed", what, f"{file}: {', '.join(names[n] for n in tags)}")
@@ -59,6 +64,31 @@ def find_layout(header: list[str] | None, table: list[list[str]], load: Load, fi
         raise InputError("no column holds tags. Name it: --columns label=NAME.")
     workers = {n: names[n] if len(tags) > 1 else None for n in tags}
     return Layout(word, workers, sentence, worker, numbered and sentence is None)
+
+
+def _is_conllu(header: list[str] | None, table: list[list[str]]) -> bool:
+    """Whether the seventh column holds heads, as it does not with a worker in each column."""
+    return not header and all(cells[6].isdigit() or cells[6] == "_" for cells in table)
+
+
+def _entity_columns(table: list[list[str]]) -> list[int]:
+    """CoNLL-U's columns of span tags, which are cut down to the tags. They are the last ones, where
+    a tag may stand among other fields, as in SpaceAfter=No|NER=B-PER."""
+    found = []
+    for column in range(CONLLU_WIDTH - 1, len(table[0])):
+        tags = [_ENTITY.search(cells[column]) for cells in table]
+        if any(tags):
+            found.append(column)
+            for cells, tag in zip(table, tags, strict=True):
+                cells[column] = tag[1] if tag else "O"
+    return found
+
+
+def _without_placeholders(tags: list[int], table: list[list[str]]) -> list[int]:
+    """Scripts fill CoNLL-2003's column of chunks, between parts of speech and entities, with O."""
+    marking = [n for n in tags if any(cells[n] not in _NOTHING for cells in table)]
+    beside_grammar = len(tags) == 2 and len(table[0]) > 3 and not table[0][0].isdigit()
+    return tags[-1:] if beside_grammar and tags[0] not in marking else tags
 
 
 def _tag_columns(candidates: list[int], table: list[list[str]]) -> list[int]:

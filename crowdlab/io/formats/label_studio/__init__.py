@@ -49,7 +49,7 @@ def _is_label_list(cell: object) -> bool:
     return (
         isinstance(cell, list)
         and holds_spans(cell)
-        and any("labels" in each for each in cell if isinstance(each, dict))
+        and any("labels" in each or "taxonomy" in each for each in cell if isinstance(each, dict))
     )
 
 
@@ -57,10 +57,19 @@ def read(file: File, load: Load) -> Iterator[Record]:
     if any(map(_is_task, file.sample)):
         rows = [row for _, row in file.each(_as_task)]
         human = any(first(row, "annotations", "completions", "drafts") for row in rows)
-        tasks = file.each(lambda row: _full(_as_task(row), human, load, file.name))
+        people = (
+            each.get("completed_by")
+            for row in rows
+            for each in listed(row, "annotations")
+            if _is_entry(each)
+        )
+        numbered = any(isinstance(each, int) for each in people)
+        tasks = file.each(lambda row: _full(_as_task(row), human, numbered, load, file.name))
     else:
         columns = Columns(key for _, row in file.each(dict) for key in row)
         tasks = file.each(lambda row: _flat(row, columns))
+        what = "Label Studio's JSON-MIN and CSV exports hold no relations. Its JSON export does."
+        load.report.note("assumed", what, file.name)
     answers = [(data, by) for _, (data, _, marks) in tasks for by in marks.values() or [{}]]
     targets = list(dict.fromkeys(target for _, by in answers for target in by)) or [None]
     for target in targets:
@@ -76,7 +85,7 @@ def read(file: File, load: Load) -> Iterator[Record]:
                 text=text,
                 id=f"{record.id}:{target}" if len(targets) > 1 and record.id else record.id,
                 answers=[_within(answer, by, target) for answer, by in marks.items()],
-                meta=values.scalars(data, without=(key, UNIT_ID)),
+                meta=values.metadata(data, without=(key, UNIT_ID)),
                 place=f"task {record.id}" if record.id and file.is_json else place,
             )
 
@@ -93,7 +102,7 @@ def _as_task(row: Json) -> Json:
     return inner(row, "task") | {"annotations": [row]} if "result" in row else row
 
 
-def _full(task: Json, human: bool, load: Load, file: str) -> _Task:
+def _full(task: Json, human: bool, numbered: bool, load: Load, file: str) -> _Task:
     data = values.expect(task.get("data"), dict, '"data"')
     place = f"{file}, task {task.get('id', '')}"
     answers = {}
@@ -106,7 +115,7 @@ def _full(task: Json, human: bool, load: Load, file: str) -> _Task:
                 load.report.note("assumed", what, place)
         answers[answer] = _results(entry, answer, load, place)
     for entry in filter(_is_entry, listed(task, "drafts")):
-        answer = Answer(_person(entry.get("user")), status="draft", time=_time(entry))
+        answer = Answer(_drafter(entry, numbered), status="draft", time=_time(entry))
         answers[answer] = _results(entry, answer, load, place)
     for entry in listed(task, "predictions"):
         if human or not _is_entry(entry):
@@ -155,25 +164,39 @@ def _person(user: object) -> str | None:
     return name(user.get("email") or user.get("id") if isinstance(user, dict) else user)
 
 
+def _drafter(draft: Json, numbered: bool) -> str | None:
+    """A draft has its author's email. Where annotations have numbers, it ends a longer name."""
+    number = re.search(r", (\d+)$", str(draft.get("created_username")))
+    return number[1] if number and numbered else _person(draft.get("user"))
+
+
 def _time(entry: Json) -> float | None:
     return values.moment(first(entry, "updated_at", "created_at"))
 
 
 def _results(entry: Json, answer: Answer, load: Load, place: str) -> dict[str | None, list[Mark]]:
     marks: dict[str | None, list[Mark]] = {}
-    for item in objects(entry, "result"):
+    results = objects(entry, "result")
+    labelled = {name(item.get("id")) for item in results if inner(item, "value").get("labels")}
+    for item in results:
         kind, value = plain(item.get("type") or "labels"), inner(item, "value")
         if kind == "relation":
             ends = [name(item.get("from_id")), name(item.get("to_id"))]
-            head, tail = reversed(ends) if item.get("direction") == "left" else ends
-            labels = listed(item, "labels") or [None]
-            answer.relations += [Relation(name(label), head, tail) for label in labels]
+            ways = {"left": [ends[::-1]], "bi": [ends, ends[::-1]]}
+            answer.relations += [
+                Relation(name(label), head, tail)
+                for label in listed(item, "labels") or [None]
+                for head, tail in ways.get(str(item.get("direction")), [ends])
+            ]
         elif kind == "hypertextlabels" or "startOffset" in value:
             raise InputError(
                 "the spans are places in HTML or in a dialogue, not offsets in a text. "
                 "crowdlab reads projects that label a Text tag."
             )
-        elif kind == "labels" and None not in (value.get("start"), value.get("end")):
+        elif _is_span(item, kind, labelled, load) and None not in (
+            value.get("start"),
+            value.get("end"),
+        ):
             found = parse_marks(value | {"id": item.get("id")}, name(item.get("from_name")))
             for mark in found if "model_version" in entry else ():
                 mark.confidence = values.number(item.get("score"), '"score"')
@@ -183,16 +206,28 @@ def _results(entry: Json, answer: Answer, load: Load, place: str) -> dict[str | 
     return marks
 
 
+def _is_span(item: Json, kind: str, labelled: set[str | None], load: Load) -> bool:
+    """A taxonomy labels a span, unless it only adds a detail to one that has a label."""
+    is_detail = item.get("id") is not None and name(item["id"]) in labelled
+    is_asked = item.get("from_name") in load.options.layers
+    return kind == "labels" or (kind == "taxonomy" and (is_asked or not is_detail))
+
+
 def _flat(row: Json, columns: Columns) -> _Task:
     own = {key: columns.cell(row, key) for key in _BOOKKEEPING}
-    data, marks = {}, []
+    data = {}
+    marks: list[Mark] = []
+    nodes: list[Mark] = []
     for key, cell in row.items():
         if isinstance(cell, str) and _SPAN_CELL.match(cell):
             cell = values.nested(cell)
         if holds_spans(cell):
-            marks += parse_spans(cell, key)
+            is_taxonomy = any(isinstance(each, dict) and "taxonomy" in each for each in cell)
+            (nodes if is_taxonomy else marks).extend(parse_spans(cell, key))
         elif plain(key) not in _BOOKKEEPING_NAMES:
             data[key] = cell
+    labelled = {mark.ranges for mark in marks}
+    marks += [node for node in nodes if node.ranges not in labelled]
     answer = Answer(
         _person(own["annotator"]),
         time=_time(own),

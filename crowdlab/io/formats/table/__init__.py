@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
-from crowdlab.io.files.columns import Columns
+from crowdlab.io.files.columns import QUESTIONS, Columns, plain
 from crowdlab.io.files.file import File
-from crowdlab.io.formats.table.rows import Layout, Row, fill_texts, find_layout, read_rows
+from crowdlab.io.formats.table.rows import Layout, Row, fill_texts, find_layout, is_own, read_rows
+from crowdlab.io.formats.table.writing import META_PREFIX
 from crowdlab.io.formats.table.writing import WRITERS as WRITERS
 from crowdlab.io.load import Load
 from crowdlab.io.records import ANY_LABEL, Answer, Format, Record, Relation, status_of
-from crowdlab.io.values import folded, name, nested, whole
+from crowdlab.io.values import Json, folded, name, nested, whole
 
 
 def detect(file: File) -> bool:
@@ -37,15 +38,27 @@ def read(file: File, load: Load) -> Iterator[Record]:
         what = f"A table has no labels, so every span is {ANY_LABEL} (--columns label=NAME)."
         load.report.note("assumed", what, file.name)
     item = [*columns.chosen("item"), *filter(None, [columns.named(load.options.context or "")])]
+    asked = item or [key for key in spare if plain(key) in QUESTIONS and "id" not in layout]
     groups: dict[object, list[Row]] = {}
     for row in rows:
-        groups.setdefault((row.id or (row.doc,), row.text, _cells(row, item)), []).append(row)
+        groups.setdefault((row.id or (row.doc,), row.text, _cells(row, asked)), []).append(row)
     for group in groups.values():
         row = group[0]
-        shared = [key for key in spare if len({_cells(each, [key]) for each in group}) == 1]
-        meta = values.scalars({key: row.cells.get(key) for key in shared})
+        meta = values.metadata(_shared_cells(group, spare, is_own(file)))
         record = Record(row.text, row.id, _answers(group, layout), row.doc, meta=meta)
         yield replace(record, item=_cells(row, item) or None, place=row.place)
+
+
+def _shared_cells(rows: list[Row], columns: list[str], own: bool) -> Json:
+    """The cells that are the same on all of a text's rows, or that only its first row has."""
+    shared = {}
+    for key in columns:
+        cell = rows[0].cells.get(key)
+        if all(row.cells.get(key) in (cell, None, "") for row in rows) and not (
+            own and key == "meta"
+        ):
+            shared[key.removeprefix(META_PREFIX) if own else key] = cell
+    return shared
 
 
 def _cells(row: Row, columns: list[str]) -> tuple[str, ...]:
@@ -60,8 +73,9 @@ def _answers(rows: list[Row], layout: Layout) -> list[Answer]:
         with located(row.place):
             if row.worker or "worker" not in layout:
                 status = status_of(row["status"])
-                key = number if "spans" in layout else (row.worker, status)
-                new = Answer(row.worker, status=status, partial="spans" not in layout)
+                key = number if "spans" in layout else (row.worker, status, name(row["submission"]))
+                partial = "spans" not in layout and "submission" not in layout
+                new = Answer(row.worker, status=status, partial=partial)
                 _add(row, answers.setdefault(key, new))
             elif row.marks:
                 raise InputError("the span has no worker. Fill in the worker on every row.")

@@ -89,8 +89,13 @@ def _offsets_decide(layout: Layout, quotes: str, sample: list[Json], by_models: 
     return given and not (by_models and plain(layout["worker"]) in MODEL_COLUMNS)
 
 
+def is_own(file: File) -> bool:
+    """Whether crowdlab wrote this table. The units' metadata follows its columns."""
+    return file.header is not None and file.header.names[: len(COLUMNS)] == COLUMNS
+
+
 def read_rows(file: File, layout: Layout, load: Load) -> list[Row]:
-    guarded = bool(file.header and file.header.delimiter and file.header.names == COLUMNS)
+    guarded = bool(is_own(file) and file.header and file.header.delimiter)
     rows = []
     for place, cells in file.each(dict):
         if {"start", "quotes"} & set(layout) and _is_footer(cells, layout):
@@ -143,7 +148,9 @@ def _marks(row: Row) -> list[Mark]:
             f"the label {label!r} has no offsets. Add them, or empty it for “marked nothing”."
         )
     start, end = (whole(row[edge], f"the {edge} offset") for edge in ("start", "end"))
-    if unlabelled and start == end <= 0:  # some scripts write "nothing" as -1 or 0
+    if start == end < 0 or (
+        unlabelled and start == end == 0
+    ):  # some scripts write "nothing" as -1 or 0
         return []
     ranges = _fragments(nested(row["fragments"])) or ((start, end),)
     return [Mark(ranges, label, place=row.place)]
@@ -192,6 +199,8 @@ def fill_texts(rows: list[Row], layout: Layout, columns: Columns, load: Load) ->
 
 
 def _text_column(rows: list[Row], layout: Layout, columns: Columns, load: Load) -> str | None:
+    if tuple(columns.names[: len(COLUMNS)]) == COLUMNS:
+        return "text"
     taken = {column for role, column in layout.items() if role != "doc"}
     taken.add(columns.named(load.options.context or "") or "")
     free = [each for each in columns.names if each not in taken]

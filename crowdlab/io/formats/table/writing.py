@@ -13,11 +13,14 @@ from typing import Any
 
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Judgment
+from crowdlab.io.files.columns import is_known
 from crowdlab.io.formats.output import Output, Writer
 from crowdlab.io.lines import as_json
 
 _HEADER = "id doc text worker start end label span confidence fragments links meta"
 COLUMNS = tuple(_HEADER.split())
+META_PREFIX = "meta."
+_REPEATED_UP_TO = 500  # characters
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _EXCEL_CELL, _EXCEL_ROWS = 32_767, 1_048_575
@@ -37,13 +40,33 @@ def write_csv(rows: Iterable[Sequence[Any]], path: Path, delimiter: str = ",") -
         csv.writer(out, delimiter=delimiter).writerows(map(guard, row) for row in rows)
 
 
-def _rows(output: Output) -> Iterator[tuple[Any, ...]]:
-    """A row without a span is "marked nothing", and one without a worker a text nobody did."""
+def _table(output: Output) -> Iterator[Sequence[Any]]:
+    """The header and the rows. A row without a span is "marked nothing", and one without a worker
+    a text nobody did. A long text, and its metadata, stand only on the first of its rows."""
+    keys = list(dict.fromkeys(key for unit, _ in output.units for key in unit.meta or ()))
+    yield (*COLUMNS, *(META_PREFIX * _is_taken(str(key)) + str(key) for key in keys))
     for unit, answers in output.units:
+        text, meta = unit.text, [_cell((unit.meta or {}).get(key)) for key in keys]
+        is_long = len(text) + sum(len(str(each or "")) for each in meta) > _REPEATED_UP_TO
         for answer in answers or [Judgment("")]:
-            head = (unit.id, unit.doc, unit.text, answer.worker or None)
             for cells in [*_span_cells(answer, unit.text)] or [(None,) * 8]:
-                yield head + cells
+                yield unit.id, unit.doc, text, answer.worker or None, *cells, *meta
+                if is_long:
+                    text, meta = "", [None] * len(keys)
+
+
+def _is_taken(key: str) -> bool:
+    """Whether a column of this name would be read as something other than metadata."""
+    return (
+        is_known(key)
+        or key != key.strip()
+        or key.startswith("meta")
+        or key in ("", "annotation_id")
+    )
+
+
+def _cell(value: object) -> object:
+    return value if isinstance(value, str | int | float | None) else as_json(value)
 
 
 def _span_cells(answer: Judgment, text: str) -> Iterator[tuple[Any, ...]]:
@@ -59,15 +82,16 @@ def _json(value: object) -> str | None:
 
 
 def _delimited(delimiter: str, output: Output, path: Path) -> None:
-    write_csv([COLUMNS, *_rows(output)], path, delimiter)
+    write_csv(_table(output), path, delimiter)
 
 
 def _xlsx(output: Output, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
-    rows = [COLUMNS, *_rows(output)]
-    rows = [tuple(_NOT_XML.sub(_hex, c) if isinstance(c, str) else c for c in row) for row in rows]
+    rows = [
+        [_NOT_XML.sub(_hex, c) if isinstance(c, str) else c for c in row] for row in _table(output)
+    ]
     if len(rows) > _EXCEL_ROWS or any(len(row[2]) > _EXCEL_CELL for row in rows):
         raise InputError(
             "there is too much text for Excel's cells or rows. Use --to parquet or csv."
@@ -103,9 +127,14 @@ def _parquet(output: Output, path: Path) -> None:
     import pyarrow.parquet as pq
 
     numeric = {"start": pa.int64(), "end": pa.int64(), "confidence": pa.float64()}
-    schema = pa.schema([(name, numeric.get(name, pa.large_string())) for name in COLUMNS])
-    rows = [dict(zip(COLUMNS, row, strict=True)) for row in _rows(output)]
-    pq.write_table(pa.Table.from_pylist(rows, schema), path)
+    header, *rows = _table(output)
+    columns = {}
+    for number, name in enumerate(header):
+        cells = [row[number] for row in rows]
+        if name not in numeric:
+            cells = [None if cell is None else str(cell) for cell in cells]
+        columns[name] = pa.array(cells, numeric.get(name, pa.large_string()))
+    pq.write_table(pa.table(columns), path)
 
 
 WRITERS = (

@@ -1,0 +1,218 @@
+"""One person who would count as several, or one answer that comes in parts.
+
+The parts are levels of nesting in columns of tags, a pass for each label, or an earlier export of
+the same work. `--workers-from ids` turns all of this off.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+from crowdlab.io.assemble.answers import drop
+from crowdlab.io.assemble.texts import fingerprint
+from crowdlab.io.load import Load
+from crowdlab.io.records import Answer, Entry, Export, Mark, Record, entries
+
+_LEVEL = re.compile(r"(?i)\d+|.*(outer|inner|nest|level|layer).*")
+
+
+def join_columns(exports: Sequence[Export], load: Load) -> None:
+    """Make one answer of columns of tags that are not workers."""
+    for reference in (False, True):
+        files = [e for e in exports if e.reference == reference]
+        files = [e for e in files if any(answer.column for _, answer in e.answers())]
+        choice = load.options.workers_from
+        if files and choice != "ids" and (choice or _are_levels(files)):
+            for export in files:
+                what = (
+                    "A file's columns of tags are one person's, such as levels of nesting "
+                    "(--workers-from ids)."
+                )
+                load.report.note("assumed", what, export.file.name)
+                for record in export.records:
+                    marks = [mark for answer in record.answers for mark in answer.marks]
+                    record.answers = [Answer(None, marks)] if record.answers else []
+            load.report.forget("Each column of tags was read as a worker")
+
+
+def _are_levels(exports: list[Export]) -> bool:
+    """Workers often agree, and levels never do: each lies inside the first. A column that is all O
+    is no level, but it is no worker either."""
+    same = inside = outside = 0
+    marking, names = set[str | None](), set[str]()
+    for record in (record for export in exports for record in export.records):
+        outer, *inner = [answer.marks for answer in record.answers] or [[]]
+        spans = {(mark.ranges, mark.label) for mark in outer}
+        covered = {at for mark in outer for at in range(*mark.ranges[0])}
+        for mark in (mark for marks in inner for mark in marks):
+            same += (mark.ranges, mark.label) in spans
+            is_inside = covered.issuperset(range(*mark.ranges[0]))
+            inside, outside = inside + is_inside, outside + (not is_inside)
+        marking.update(answer.worker for answer in record.answers if answer.marks)
+        names.update(answer.worker or "" for answer in record.answers)
+    copies = Counter(t for e in exports for t in {fingerprint(r.text) for r in e.records})
+    files_are_people = sum(count > 1 for count in copies.values()) * 2 > len(copies)
+    if not all(map(_LEVEL.fullmatch, names)):
+        return files_are_people and not (same or outside)
+    is_nested = inside >= 2 and (same + outside) * 10 <= inside
+    return is_nested or len(marking) == 1 or (files_are_people and not same)
+
+
+def join_passes(exports: Sequence[Export], load: Load) -> None:
+    """Make one answer of a person's passes over a text, each of which was for other labels."""
+    if load.options.workers_from == "ids":
+        return
+    by_worker = _by_worker(exports)
+    renamed = set() if load.options.workers_from else _name_passes_alike(by_worker, load)
+    merged: set[Record] = set()
+    for worker, own in (_by_worker(exports) if renamed else by_worker).items():
+        by_text = defaultdict(list)
+        for each in own:
+            by_text[each.record.text, each.record.item].append(each)
+        repeated = [each for each in by_text.values() if len(each) > 1 and _are_one_unit(each)]
+        mostly_twice = len(repeated) > max(1, len(by_text) / 2)
+        if worker in renamed or (mostly_twice and _are_passes(repeated)):
+            for passes in repeated:
+                merged.update(each.record for each in passes[1:])
+                _join(passes, load)
+    for export in exports if merged else ():
+        export.records = [each for each in export.records if each.answers or each not in merged]
+
+
+def _by_worker(exports: Sequence[Export]) -> dict[str, list[Entry]]:
+    """The submitted votes. crowdlab's own format means exactly what it says, and is not here."""
+    found = defaultdict(list)
+    for each in entries(export for export in exports if not export.reference):
+        answer = each.answer
+        if not (answer.judgment or answer.gold or answer.copy or answer.status):
+            found[answer.worker or ""].append(each)
+    return found
+
+
+def _labels(own: Iterable[Entry]) -> set[str | None]:
+    return {mark.label for each in own for mark in each.answer.marks}
+
+
+def _place(mark: Mark) -> object:
+    return mark.quote if mark.quoted else mark.ranges
+
+
+def _pieces(name: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", name))
+
+
+def _name_passes_alike(by_worker: dict[str, list[Entry]], load: Load) -> set[str]:
+    """ana_people and ana_places are ana, if their files share texts and no label."""
+    sharing = defaultdict(list)
+    for worker in by_worker:
+        for piece in sorted(_pieces(worker)):
+            sharing[piece].append(worker)
+    joined: set[str] = set()
+    for piece, workers in sharing.items():
+        if not 1 < len(workers) <= 100 or joined.intersection(workers):
+            continue
+        groups = [by_worker[worker] for worker in workers]
+        labels = [_labels(own) for own in groups]
+        if not (all(labels) and _are_disjoint(labels)):
+            continue
+        texts = [{each.record.text for each in own} for own in groups]
+        is_everyone = len(workers) == len(by_worker)  # as annotator_1 and annotator_2 are
+        if (
+            not is_everyone
+            and _are_disjoint([{each.export for each in own} for own in groups])
+            and len(set.intersection(*texts)) * 2 > min(map(len, texts))
+        ):
+            what = (
+                "Files that differ only in their labels are one person's passes (--workers-from)."
+            )
+            load.report.note("assumed", what, f"{' and '.join(workers)} are {piece!r}")
+            joined.update(workers)
+            for each in (each for own in groups for each in own):
+                each.answer.worker = piece
+    return {by_worker[worker][0].answer.worker or "" for worker in joined}
+
+
+def _are_disjoint(sets: Sequence[set]) -> bool:
+    return len(set().union(*sets)) == sum(map(len, sets))
+
+
+def _are_one_unit(repeats: list[Entry]) -> bool:
+    """Not so if one file, with the user's own ids, lists the text under several."""
+    ids = {(each.export, each.record.id) for each in repeats if each.export.format.strict}
+    return len(ids) == len({export for export, _ in ids})
+
+
+def _are_passes(repeated: list[list[Entry]]) -> bool:
+    """Labels that ever meet in an answer belong to one pass. A second attempt would repeat a pass,
+    or label the same words anew."""
+    kinds: list[set[str | None]] = []
+    for labels in {frozenset(_labels([each])) for answers in repeated for each in answers}:
+        met = [kind for kind in kinds if kind & labels]
+        kinds = [kind for kind in kinds if kind not in met] + [set(labels).union(*met)]
+    apart = again = 0
+    for answers in repeated:
+        marked = [each for each in answers if each.answer.marks]
+        passes = [next(k for k in kinds if k & _labels([each])) for each in marked]
+        places = [{_place(mark) for mark in each.answer.marks} for each in marked]
+        if len(marked) > 1:
+            is_apart = _are_disjoint(passes) and _are_disjoint(places)
+            apart, again = apart + is_apart, again + (not is_apart)
+    return apart > 4 * again
+
+
+def _join(passes: list[Entry], load: Load) -> None:
+    first, *later = passes
+    for number, (_, record, answer) in enumerate(later):
+
+        def own(key: Hashable, number: int = number) -> Hashable:
+            return None if key is None else (number, key)
+
+        first.answer.marks += [replace(mark, key=own(mark.key)) for mark in answer.marks]
+        first.answer.relations += [
+            replace(each, head=own(each.head), tail=own(each.tail)) for each in answer.relations
+        ]
+        record.answers.remove(answer)
+    what = "A person's passes over a text, each for other labels, were joined (--workers-from ids)."
+    load.report.note("assumed", what, first.where)
+
+
+def drop_earlier_exports(exports: Sequence[Export], load: Load) -> None:
+    """Leave out a file whose answers are all in a later one, where it would be another person."""
+    if load.options.workers_from:
+        return
+    work = {
+        worker: own for worker, own in _by_worker(exports).items() if own[0].answer.named_by_path
+    }
+    said = {worker: set(map(_signature, filter(_tells, own))) for worker, own in work.items()}
+    common = set.intersection(*map(_pieces, work)) if work else set()
+    gone: set[str] = set()
+    for early, late in combinations(sorted(work, key=lambda worker: len(said[worker])), 2):
+        repeated = said[early] & said[late]
+        if early in gone or len(repeated) < max(2, 0.8 * len(said[early])):
+            continue
+        is_timed = all(time is not None for _, time, _ in repeated)
+        has_grown = len(said[late]) > len(said[early]) and repeated == said[early]
+        is_copy = re.fullmatch(rf"{re.escape(early)}( \(\d+\)| ?-? ?[Cc]opy)", late)
+        if is_timed or is_copy or (has_grown and (_pieces(early) & _pieces(late)) - common):
+            gone.add(early)
+            texts = {each.record.text for each in work[late]}
+            for each in work[early]:
+                if each.record.text in texts:
+                    what = (
+                        "A file repeats part of another, so it is an earlier export of one "
+                        "person's work (--workers-from file)."
+                    )
+                    drop(each, what, load)
+                each.answer.worker = late
+
+
+def _tells(entry: Entry) -> bool:
+    """An empty answer without a time may be a text that was not reached yet."""
+    return bool(entry.answer.marks) or entry.answer.time is not None
+
+
+def _signature(entry: Entry) -> tuple[str, float | None, frozenset[object]]:
+    marks = frozenset((_place(mark), mark.label) for mark in entry.answer.marks)
+    return entry.record.text, entry.answer.time, marks

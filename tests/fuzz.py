@@ -1,0 +1,72 @@
+"""Fuzz one hand-written parser with atheris. `make fuzz` gives each ten minutes; CI does not.
+
+    python tests/fuzz.py conll build/fuzz -max_total_time=600
+
+Any input must give a clear error, or a corpus whose report accounts for every span.
+"""
+
+import sys
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["crowdlab.io"]):
+    import crowdlab.io.reading
+
+import exports
+
+CASES = Path(__file__).parent / "io" / "cases"
+TEXT = "Mirel Ossin met 🎉 Dorrec\nin Tarnby."
+# For each parser: the name of the file that is fuzzed, and which examples to start from.
+PARSERS = {
+    "conll": ("a.conll", (".conll", ".conllu", ".tsv", ".iob", ".bmes")),
+    "tables": ("a.csv", (".csv",)),
+    "json": ("a.json", (".json", ".jsonl", ".py")),
+    "xml": ("a.xml", (".xml",)),
+    "brat": ("a.ann", (".ann",)),
+    "webanno": ("a.tsv", (".webanno",)),
+}
+
+
+def examples():
+    yield from ((path.name, path.read_bytes()) for path in CASES.rglob("*.*"))
+    for build in exports.BUILDERS.values():
+        yield from build(exports.STORY).items()
+    yield "a.webanno", exports.webanno_tsv(TEXT, [(0, 11, "PER"), (6, 11, "X")])
+    yield (
+        "a.ann",
+        "T1\tA 0 5;6 11\tMirel Ossin\nT2\tB 12 15\tmet\nR1\tr Arg1:T1 Arg2:T2\nE1\tB:T2 a:T1",
+    )
+    yield "a.py", 'DATA = [("Mirel ran", {"entities": [(0, 5, "PER")]})]'
+    yield "a.xml", '<a><TEXT>Mirel ran</TEXT><TAGS><P id="1" spans="0~5" text="Mirel"/></TAGS></a>'
+    yield (
+        "a.xml",
+        '<a><b user="u"><span start="0" end="5"/><type>P</type></b><r e1="1" e2="2"/></a>',
+    )
+
+
+def read(name, data):
+    beside = [crowdlab.io.Upload("a.txt", TEXT.encode())] if name in ("a.ann", "a.xml") else []
+    try:
+        corpus = crowdlab.io.reading.read(crowdlab.io.Upload(name, data), *beside)
+    except crowdlab.InputError:
+        return
+    assert exports.unexplained_spans(corpus) == 0
+    for unit in corpus:
+        crowdlab.io.unit_line(unit)
+
+
+def main(parser, folder, *flags):
+    name, suffixes = PARSERS[parser]
+    seeds = Path(folder, parser)
+    seeds.mkdir(parents=True, exist_ok=True)
+    for number, (file, data) in enumerate(examples()):
+        if file.endswith(suffixes) and file != "expected.json":
+            (seeds / str(number)).write_bytes(data if isinstance(data, bytes) else data.encode())
+    options = ["-max_len=2000", f"-artifact_prefix={seeds}-", "-print_final_stats=1", *flags]
+    atheris.Setup([sys.argv[0], str(seeds), *options], lambda data: read(name, data))
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
