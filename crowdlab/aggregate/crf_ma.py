@@ -4,7 +4,6 @@ A passage's weights sum to 1, so all its judgments share one partition function 
 M-step only as expected tag counts. Time and memory therefore follow the text, not the crowd.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from threading import Event
@@ -21,17 +20,15 @@ from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Known
 from crowdlab.core.settings import About, Penalty
-from crowdlab.core.tags import OUTSIDE, Runs, TagSet, new_label_losses
-from crowdlab.core.text import offsets
+from crowdlab.core.tags import OUTSIDE, TagSet, new_label_losses
 from crowdlab.decode.answers import to_consensus
 from crowdlab.decode.candidates import Candidates, span_keys, unpack_keys
 from crowdlab.decode.selection import above
 from crowdlab.storage.models import Arrays
 from crowdlab.training.data import Step, TrainingSet, answers, consensus_tags
 from crowdlab.training.epochs import run_epochs
-from crowdlab.training.features import Features
-from crowdlab.training.linear_crf import Chains, LinearChain, count_pairs, path_scores
-from crowdlab.training.passages import Answers, Passages, agreement, judged_runs
+from crowdlab.training.linear_crf import Chains, Features, LinearChain, count_pairs
+from crowdlab.training.passages import Answers, Passages, agreement
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -68,13 +65,8 @@ class CRFMA(Aggregator):
     def workers_(self) -> pd.DataFrame:
         """`accuracy` is the worker's span F1 against the CRF."""
         self._check_fitted()
-        frame = pd.DataFrame(
-            {
-                "judgments": self._judgments.values(),
-                "accuracy": self._reliability[:-1] ** (1 / self.sharpness),
-            },
-            pd.Index(self._judgments, name="worker"),
-        )
+        frame = pd.Series(self._judgments, name="judgments").rename_axis("worker").to_frame()
+        frame["accuracy"] = self._reliability[:-1] ** (1 / self.sharpness)
         return frame[frame["judgments"] > 0]
 
     def _fit(
@@ -95,10 +87,9 @@ class CRFMA(Aggregator):
         run_epochs(
             mixture, TrainingSet(training, None, False, None, report, settled), self.max_iter, 1, {}
         )
-        counts = Counter(judgment.worker for unit in corpus for judgment in unit.judgments)
         reliability = dict(zip(mixture.workers, mixture.reliability, strict=False))
         prior = mixture.reliability[-1]
-        self._judgments = dict(sorted(counts.items()))
+        self._judgments = corpus.flat.count_workers()
         self._reliability = np.array([*(reliability.get(w, prior) for w in self._judgments), prior])
         self._chain = mixture.chain
         self.n_iter_, self.converged_ = len(losses), settled.is_set()
@@ -106,18 +97,27 @@ class CRFMA(Aggregator):
     def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
         tagset, passages = self._tagset, Passages.of(corpus)
         given = Answers.of(corpus, passages, tagset, tuple(self._judgments))
-        scores, transitions = self._chain.scores(passages), self._chain.transitions
-        shares = Weighing.of(scores, transitions, self._reliability, passages, given, tagset).shares
-        posteriors = expected_tags(given, shares, scores.shape)
+        chains = self._chain.over(passages, tagset)
+        shares = Weighing(chains, self._reliability, given).shares
+        posteriors = expected_tags(given, shares, chains.scores.shape)
         posteriors[posteriors.sum(axis=1) == 0, OUTSIDE] = 1  # nobody looked
-        runs = judged_runs(corpus, tagset)
-        found = _weighted_spans(corpus, tagset, runs, passages, given, shares)
+
+        # Every marked span gets its judgments' shares in the passage where it starts.
+        unit = corpus.flat.unit
+        runs = tagset.project(corpus.flat.spans, unit, corpus.tokens)
+        passage = passages.bounds.searchsorted(runs.first, "right") - 1
+        answer = (
+            given.passage.searchsorted(passage) + runs.owner - unit.searchsorted(unit[runs.owner])
+        )
+        keys, place = np.unique(span_keys(runs.first, runs.stop, runs.label), return_inverse=True)
+        confidence = np.bincount(place, shares[answer]).clip(max=1)
+        found = above(Candidates((tagset,), *unpack_keys(keys), confidence, confidence > 0), 0.5)
         losses = runs.losses + new_label_losses(corpus, tagset.labels)
         return to_consensus(corpus, found, posteriors, threshold, losses)
 
     def _state(self) -> dict[str, Any]:
         return {
-            **vars(self._chain),
+            **self._chain.arrays(),
             "features": self._chain.features.values,
             "labels": self._tagset.labels,
             "judgments": list(self._judgments.items()),
@@ -132,55 +132,23 @@ class CRFMA(Aggregator):
         self._reliability = state["reliability"]
 
 
-def _weighted_spans(
-    corpus: Corpus,
-    tagset: TagSet,
-    runs: Runs,
-    passages: Passages,
-    given: Answers,
-    shares: np.ndarray,
-) -> Candidates:
-    """Every marked span, with its judgments' shares in the passage where it starts."""
-    counts = [len(unit.judgments) for unit in corpus]
-    unit = np.repeat(np.arange(len(corpus)), counts)
-    passage = passages.bounds.searchsorted(runs.first, "right") - 1
-    answer = given.passage.searchsorted(passage) + runs.owner - offsets(counts)[unit[runs.owner]]
-    keys, place = np.unique(span_keys(runs.first, runs.stop, runs.label), return_inverse=True)
-    confidence = np.bincount(place, shares[answer]).clip(max=1)
-    return above(Candidates((tagset,), *unpack_keys(keys), confidence, confidence > 0), 0.5)
-
-
 STEPS_A_ROUND = 15
 """L-BFGS iterations in an M-step, which starts from the last round's weights."""
 
 
-@dataclass(frozen=True, eq=False)
 class Weighing:
-    """The E-step on some passages."""
+    """The E-step on some passages. `shares` has each answer's chance of being its passage's right
+    one, and `loss` is the negative log-likelihood for each token."""
 
-    chains: Chains
-    shares: np.ndarray  # for each answer, the chance that it is its passage's right one
-    loss: float  # the negative log-likelihood for each token
-
-    @classmethod
-    def of(
-        cls,
-        scores: np.ndarray,
-        transitions: np.ndarray,
-        reliability: np.ndarray,
-        passages: Passages,
-        answers: Answers,
-        tagset: TagSet,
-    ) -> "Weighing":
-        chains = Chains(scores, passages.bounds, tagset, transitions)
+    def __init__(self, chains: Chains, reliability: np.ndarray, answers: Answers) -> None:
         prior = reliability[answers.worker]
         prior = prior / np.bincount(answers.passage, prior)[answers.passage]
         joint = np.log(prior) - chains.log_partitions[answers.passage]
-        joint += path_scores(scores[answers.rows, answers.tags], transitions, answers)
-        totals = np.full(len(passages), -np.inf)
+        joint += chains.path_scores(answers)
+        totals = np.full(len(chains.log_partitions), -np.inf)
         np.logaddexp.at(totals, answers.passage, joint)
-        loss = -totals[np.unique(answers.passage)].sum() / max(len(scores), 1)
-        return cls(chains, np.exp(joint - totals[answers.passage]), float(loss))
+        self.shares = np.exp(joint - totals[answers.passage])
+        self.loss = float(-totals[np.unique(answers.passage)].sum() / max(len(chains.scores), 1))
 
 
 def expected_tags(answers: Answers, shares: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -211,26 +179,21 @@ class Mixture:
         self._rate(consensus_tags(DawidSkene().fit_predict(corpus), self.passages, tagset))
 
     def train(self, epoch: int) -> Iterator[tuple[float, float]]:
-        self._refit(self._weigh().shares)
-        weighing = self._weigh()
-        self._rate(weighing.chains.best_tags())
-        yield 1, weighing.loss
+        self._refit(Weighing(self._chains(), self.reliability, self.answers).shares)
+        chains = self._chains()
+        loss = Weighing(chains, self.reliability, self.answers).loss
+        self._rate(chains.best_tags())
+        yield 1, loss
 
     def validate(self) -> tuple[float, float] | None:
         if not self.validation:
             return None
         passages, answers = self.validation
-        scores, transitions = self.chain.scores(passages), self.chain.transitions
-        found = Weighing.of(scores, transitions, self.reliability, passages, answers, self.tagset)
-        return found.loss, answers.f1(found.chains.best_tags())
+        chains = self.chain.over(passages, self.tagset)
+        return Weighing(chains, self.reliability, answers).loss, answers.f1(chains.best_tags())
 
     def state(self) -> Arrays:
-        chain = self.chain
-        return {
-            "weights": chain.weights,
-            "transitions": chain.transitions,
-            "reliability": self.reliability,
-        }
+        return self.chain.arrays() | {"reliability": self.reliability}
 
     weights = state
 
@@ -245,11 +208,9 @@ class Mixture:
     def _rate(self, tags: np.ndarray) -> None:
         self.reliability = agreement(self.answers, tags, len(self.workers)) ** self.sharpness
 
-    def _weigh(self) -> Weighing:
-        scores, transitions = self.matrix @ self.chain.weights, self.chain.transitions
-        return Weighing.of(
-            scores, transitions, self.reliability, self.passages, self.answers, self.tagset
-        )
+    def _chains(self) -> Chains:
+        scores = self.matrix @ self.chain.weights
+        return Chains(scores, self.passages.bounds, self.tagset, self.chain.transitions)
 
     def _refit(self, shares: np.ndarray) -> None:
         n_tags, answers = len(self.tagset), self.answers

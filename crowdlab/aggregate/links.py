@@ -9,7 +9,7 @@ Pairs that nobody joined count as false. Without them, every mistake would look 
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Any, Self
 
@@ -26,8 +26,6 @@ SHRINKAGE = 3
 """Each worker starts with the crowd's counts for this many true links, to steady those with few."""
 
 ITERATIONS = 10
-
-_links = attrgetter("links")
 
 
 def nearest(span: Span, anchors: Sequence[Span]) -> int | None:
@@ -61,43 +59,38 @@ def representatives(unit: Unit) -> list[Span]:
     return chosen
 
 
-@dataclass(frozen=True)
 class Ballots:
-    """The links that somebody drew, as (unit position, link), and a row for each vote on them."""
+    """The votes of `workers` on the links that somebody drew between each unit's anchors.
 
-    candidates: list[tuple[int, Link]]
-    candidate: np.ndarray
-    worker: np.ndarray
-    drawn: np.ndarray
-    pairs: int  # ordered pairs of anchors
-    pairs_seen: np.ndarray  # those whose two ends each worker marked
+    `candidates` has those links as (unit position, link). `candidate`, `worker` and `drawn` have a
+    row for each vote on them.
+    """
 
-    @classmethod
-    def cast(
-        cls, units: Iterable[tuple[int, Unit, Sequence[Span]]], workers: Sequence[str]
-    ) -> "Ballots":
-        """The votes of `workers` on links between each unit's anchors."""
+    def __init__(
+        self, units: Iterable[tuple[int, Unit, Sequence[Span]]], workers: Sequence[str]
+    ) -> None:
         number = {worker: index for index, worker in enumerate(workers)}
-        candidates: list[tuple[int, Link]] = []
-        votes, pairs, pairs_seen = [], 0, np.zeros(len(workers))
+        self.candidates: list[tuple[int, Link]] = []
+        self.pairs = 0  # ordered pairs of anchors
+        self.pairs_seen = np.zeros(len(workers))  # those whose two ends each worker marked
+        votes = []
         for position, unit, anchors in units:
             views = []
-            pairs += math.perm(len(anchors), 2)
+            self.pairs += math.perm(len(anchors), 2)
             for judgment in unit.judgments:
-                if judgment.worker in number:
+                if (worker := number.get(judgment.worker)) is not None:
                     ends = [nearest(span, anchors) for span in judgment.spans]
                     links = {(k.label, ends[k.head], ends[k.tail]) for k in judgment.links}
-                    views.append((number[judgment.worker], set(ends), links))
-                    pairs_seen[number[judgment.worker]] += math.perm(len(set(ends) - {None}), 2)
+                    views.append((worker, set(ends), links))
+                    self.pairs_seen[worker] += math.perm(len(set(ends) - {None}), 2)
             for label, head, tail in sorted(_whole(link for *_, links in views for link in links)):
                 votes += [
-                    (len(candidates), worker, (label, head, tail) in links)
+                    (len(self.candidates), worker, (label, head, tail) in links)
                     for worker, marked, links in sorted(views, key=lambda view: view[0])
                     if head in marked and tail in marked
                 ]
-                candidates.append((position, Link(label, head, tail)))
-        candidate, worker, drawn = np.array(votes, np.intp).reshape(-1, 3).T
-        return cls(candidates, candidate, worker, drawn, pairs, pairs_seen)
+                self.candidates.append((position, Link(label, head, tail)))
+        self.candidate, self.worker, self.drawn = np.array(votes, np.intp).reshape(-1, 3).T
 
     def support(self) -> np.ndarray:
         """The share of each candidate's voters who drew it."""
@@ -111,7 +104,8 @@ class Ballots:
         counts[:, 0, 0] += np.maximum(0, self.pairs_seen - counts.sum((1, 2)))
         crowd = counts.sum(0) + PRIOR
         counts += crowd * SHRINKAGE / crowd[1].sum()
-        return _normalised(counts), (true.sum() + 1) / (max(self.pairs, len(true)) + 2)
+        rates = counts / counts.sum(-1, keepdims=True)
+        return rates, (true.sum() + 1) / (max(self.pairs, len(true)) + 2)
 
     def posteriors(self, rates: np.ndarray, share: float) -> np.ndarray:
         """Each candidate's probability, from rates[worker, link is true, worker drew it]."""
@@ -120,20 +114,19 @@ class Ballots:
         return 0.5 + 0.5 * np.tanh(0.5 * (odds + np.log(share / (1 - share))))
 
 
+@dataclass(eq=False)
 class LinkModel:
     """Fit it on a corpus, then `attach` links to any consensus of that corpus or a new batch."""
 
-    def __init__(self) -> None:
-        self.rates_: dict[str, np.ndarray] = {}
-        self.share_ = 0.5
+    rates_: dict[str, np.ndarray] = field(default_factory=dict)
+    share_: float = 0.5
 
     def fit(self, corpus: Corpus) -> Self:
-        linked = [(position, unit) for position, unit in enumerate(corpus) if _has_links(unit)]
-        if not linked:
+        if not (linked := _with_links(corpus)):
             self.rates_ = {}
             return self
-        workers = _linkers(unit for _, unit in linked)
-        ballots = Ballots.cast(((p, unit, representatives(unit)) for p, unit in linked), workers)
+        workers = _linkers(linked.values())
+        ballots = Ballots(((p, unit, representatives(unit)) for p, unit in linked.items()), workers)
         true = ballots.support()
         for _ in range(ITERATIONS):
             rates, share = ballots.estimate(true)
@@ -143,21 +136,14 @@ class LinkModel:
 
     def attach(self, consensus: Consensus, threshold: float | None = None) -> Consensus:
         """`consensus` with the links between its spans that are at least `threshold` probable."""
-        linked = [
-            (position, unit, spans)
-            for position, (unit, spans) in enumerate(
-                zip(consensus.corpus, consensus.spans, strict=True)
-            )
-            if _has_links(unit)
-        ]
-        if not linked:
+        if not (linked := _with_links(consensus.corpus)):
             return consensus
         if not self.rates_:  # the fit met no links, and this batch has some
             return LinkModel().fit(consensus.corpus).attach(consensus, threshold)
-        workers = _linkers((unit for _, unit, _ in linked), self.rates_)
+        workers = _linkers(linked.values(), self.rates_)
         typical = np.mean(list(self.rates_.values()), 0)
         rates = np.array([self.rates_.get(worker, typical) for worker in workers])
-        ballots = Ballots.cast(linked, workers)
+        ballots = Ballots(((p, unit, consensus.spans[p]) for p, unit in linked.items()), workers)
         links: list[tuple[Link, ...]] = [()] * len(consensus)
         probabilities = ballots.posteriors(rates, self.share_).tolist()
         for (position, link), probability in zip(ballots.candidates, probabilities, strict=True):
@@ -171,14 +157,13 @@ class LinkModel:
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "LinkModel":
-        model = cls()
-        model.share_ = state["share"]
-        model.rates_ = {worker: np.array(rates) for worker, rates in state["rates"].items()}
-        return model
+        return cls({w: np.array(rates) for w, rates in state["rates"].items()}, state["share"])
 
 
-def _has_links(unit: Unit) -> bool:
-    return any(map(_links, unit.judgments))
+def _with_links(corpus: Corpus) -> dict[int, Unit]:
+    """The units in which somebody drew a link, by position."""
+    links = attrgetter("links")
+    return {p: unit for p, unit in enumerate(corpus) if any(map(links, unit.judgments))}
 
 
 def _linkers(units: Iterable[Unit], earlier: Collection[str] = ()) -> list[str]:
@@ -189,7 +174,3 @@ def _linkers(units: Iterable[Unit], earlier: Collection[str] = ()) -> list[str]:
 def _whole(links: Iterable[tuple[str, int | None, int | None]]) -> set[tuple[str, int, int]]:
     """The links that still have two different ends."""
     return {(label, a, b) for label, a, b in links if a is not None and b is not None and a != b}
-
-
-def _normalised(counts: np.ndarray) -> np.ndarray:
-    return counts / counts.sum(-1, keepdims=True)

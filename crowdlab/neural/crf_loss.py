@@ -4,13 +4,14 @@ Forward-backward gives the gradient along with the loss, far sooner than torch c
 differentiating a loop over tokens. It runs on the CPU; only the tag scores leave the device.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
 from crowdlab.core.tags import TagSet
-from crowdlab.training.linear_crf import Chains, count_pairs, path_scores
+from crowdlab.training.linear_crf import Chains, count_pairs
 from crowdlab.training.passages import Answers
 
 
@@ -28,9 +29,9 @@ class _Loss(torch.autograd.Function):
     ) -> torch.Tensor:
         by_tag, by_pair = scores.detach().numpy(), transitions.detach().numpy()
         chains = Chains(by_tag, answers.bounds, tagset, by_pair)
-        given = np.arange(len(by_tag)), answers.tags
-        loss = chains.log_partitions - path_scores(by_tag[given], by_pair, answers)
-        chains.expected_tags[given] -= 1
+        answers = replace(answers, rows=np.arange(len(by_tag)))
+        loss = chains.log_partitions - chains.path_scores(answers)
+        chains.expected_tags[answers.rows, answers.tags] -= 1
         chains.expected_pairs -= count_pairs(answers, len(tagset))
         slopes = chains.expected_tags, chains.expected_pairs
         ctx.save_for_backward(*(torch.as_tensor(each, dtype=scores.dtype) for each in slopes))

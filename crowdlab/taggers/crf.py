@@ -21,8 +21,7 @@ from crowdlab.storage.models import Arrays
 from crowdlab.taggers.base import Tagger, decode
 from crowdlab.training.data import Step, StoppedError, TrainingSet
 from crowdlab.training.epochs import run_epochs
-from crowdlab.training.features import Features
-from crowdlab.training.linear_crf import Chains, LinearChain, path_scores
+from crowdlab.training.linear_crf import Features, LinearChain
 from crowdlab.training.passages import Answers, Passages
 
 
@@ -30,21 +29,12 @@ class LinearTagger(Tagger):
     _chain: LinearChain
 
     def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
-        passages = Passages.of(corpus)
-        scores, transitions = self._chain.scores(passages), self._chain.transitions
-        return decode(
-            corpus,
-            passages,
-            TagSet(self.labels_),
-            scores,
-            transitions,
-            threshold,
-            self.word_threshold_,
-        )
+        chain, passages, tagset = self._chain, Passages.of(corpus), TagSet(self.labels_)
+        scores, by_word = chain.scores(passages), self.word_threshold_
+        return decode(corpus, passages, tagset, scores, chain.transitions, threshold, by_word)
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:
-        arrays = {"weights": self._chain.weights, "transitions": self._chain.transitions}
-        return {"features": self._chain.features.values}, arrays
+        return {"features": self._chain.features.values}, self._chain.arrays()
 
     def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
         self._chain = LinearChain(Features(state["features"]), **arrays)
@@ -96,17 +86,10 @@ class CRF(LinearTagger):
                 data.report(steps[-1])
             steps.append(Step(len(steps) + 1, self.epochs, loss / len(answers.tags)))
 
+        l2 = self.l2 * len(answers) / len(passages)  # as strong for one answer as for five
         trainer = _Trainer(note)
-        trainer.set_params(
-            {
-                "c2": self.l2
-                * len(answers)
-                / len(passages),  # as strong for one answer as for five
-                "max_iterations": self.epochs,
-                "delta": 1e-3,
-                "feature.possible_transitions": True,
-            }
-        )
+        trainer.set_params({"c2": l2, "max_iterations": self.epochs, "delta": 1e-3})
+        trainer.set("feature.possible_transitions", True)
         for items, tags in _sequences(features, passages, answers):
             check_stop()
             trainer.append(items, tags)
@@ -116,12 +99,10 @@ class CRF(LinearTagger):
             data.report(Step(last.epoch, last.epochs, last.loss, *scores))
 
     def _validate(self, corpus: Corpus, tagset: TagSet) -> tuple[float, float]:
-        passages, transitions = Passages.of(corpus), self._chain.transitions
-        answers, scores = Answers.of(corpus, passages, tagset), self._chain.scores(passages)
-        chains = Chains(scores, passages.bounds, tagset, transitions)
-        given = path_scores(scores[answers.rows, answers.tags], transitions, answers)
-        loss = (chains.log_partitions[answers.passage] - given).sum() / len(answers.tags)
-        return float(loss), answers.f1(chains.best_tags())
+        passages = Passages.of(corpus)
+        answers, chains = Answers.of(corpus, passages, tagset), self._chain.over(passages, tagset)
+        losses = chains.log_partitions[answers.passage] - chains.path_scores(answers)
+        return float(losses.sum() / len(answers.tags)), answers.f1(chains.best_tags())
 
 
 class _Trainer(pycrfsuite.Trainer):

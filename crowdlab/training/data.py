@@ -14,7 +14,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import CrowdlabError, InputError, counted
 from crowdlab.core.records import GOLD, Judgment, Known
 from crowdlab.core.tags import TagSet, describe_losses
-from crowdlab.training.passages import Answers, Passages, judged_runs
+from crowdlab.training.passages import Answers, Passages
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +115,7 @@ def consensus_tags(consensus: Consensus, passages: Passages, tagset: TagSet) -> 
 
 def check_spans(training: Corpus) -> None:
     """Say what BIO tags lose of the answers, and raise InputError if nothing is left."""
-    runs = judged_runs(training, TagSet(training.labels))
+    runs = TagSet(training.labels).project(training.flat.spans, training.flat.unit, training.tokens)
     if not len(runs.owner):
         raise InputError(f"{training.name} has no spans to learn from. Give some marked units.")
     for note in describe_losses(runs.losses):

@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Unit
-from crowdlab.core.tags import Runs, TagSet, find_runs
+from crowdlab.core.tags import TagSet, find_runs
 from crowdlab.core.text import offsets, ragged, split_sentences
 from crowdlab.inference.packing import Votes
 
@@ -122,13 +122,6 @@ class Answers:
     def f1(self, predicted: np.ndarray) -> float:
         common, total = self.matches(predicted)
         return float(common.sum() / max(total.sum(), 1))
-
-
-def judged_runs(corpus: Corpus, tagset: TagSet) -> Runs:
-    """Every judgment's spans on the tokens. `owner` counts the corpus's judgments in order."""
-    units = [position for position, unit in enumerate(corpus) for _ in unit.judgments]
-    spans = [judgment.spans for unit in corpus for judgment in unit.judgments]
-    return tagset.project(spans, units, corpus.tokens)
 
 
 def _passage_lengths(unit: Unit, tokens: np.ndarray) -> list[int]:

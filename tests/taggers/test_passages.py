@@ -8,7 +8,7 @@ from crowdlab.core.tags import TagSet
 from crowdlab.core.text import tokenize
 from crowdlab.datasets import load
 from crowdlab.metrics import evaluate_tags
-from crowdlab.training.features import Features, shape
+from crowdlab.training.linear_crf import Features, shape
 from crowdlab.training.passages import LONGEST, Answers, Passages
 
 
