@@ -12,8 +12,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import GOLD
 from crowdlab.core.settings import About, Epochs, HeldOut, Patience, Seed
 from crowdlab.core.tags import TagSet
-from crowdlab.neural.bilstm import Crowd, Network
-from crowdlab.neural.bilstm_training import Descent, Examples
+from crowdlab.neural.bilstm import Descent, Examples, Network
 from crowdlab.neural.device import Device, choose_device, to_arrays, to_tensors
 from crowdlab.neural.lexicon import Lexicon
 from crowdlab.neural.vectors import Vectors, load_vectors
@@ -71,7 +70,6 @@ class LSTM(Tagger):
 
         learner = Descent(
             network.to(device),
-            tagset,
             examples(training, passages),
             examples(validation, Passages.of(validation)) if validation else None,
             self.learning_rate,
@@ -89,23 +87,19 @@ class LSTM(Tagger):
         return self._lexicon.vectors.source if self._lexicon.vectors else "random"
 
     def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
-        network, tagset = self._network.to(choose_device(self.device)), TagSet(self.labels_)
-        passages = Passages.of(corpus)
+        network, passages = self._network.to(choose_device(self.device)), Passages.of(corpus)
         scores = network.read(passages, self._lexicon.encode(passages))
-        transitions = network.transitions.numpy(force=True)
-        return decode(
-            corpus, passages, tagset, scores, transitions, threshold, self.word_threshold_
-        )
+        transitions, by_word = network.transitions.numpy(force=True), self.word_threshold_
+        return decode(corpus, passages, network.tagset, scores, transitions, threshold, by_word)
 
     def _rate_workers(self, data: TrainingSet) -> dict[str, float]:
         """The workers who get a vector, each with their share in where zero lies."""
         return {}
 
-    def _crowd(self) -> Crowd:
-        return Crowd()
-
     def _build(self) -> Network:
-        return Network(self._lexicon, len(TagSet(self.labels_)), self.width, self._crowd())
+        tagset, shares = TagSet(self.labels_), list(self._workers.values())
+        crowd = {k: v for k, v in self.get_params().items() if k in ("l2", "worker_width")}
+        return Network(self._lexicon, tagset, self.width, shares, **crowd)
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:
         lexicon, arrays = self._lexicon, to_arrays(self._network.state_dict())
@@ -172,9 +166,6 @@ class LSTMCrowd(LSTM):
         weights = ((1 - f1.max()) / (1 - f1)) ** self.anchor
         return dict(zip(workers, (weights / np.sum(weights)).tolist(), strict=True))
 
-    def _crowd(self) -> Crowd:
-        return Crowd(list(self._workers.values()), self.l2)
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LSTMCrowdCat(LSTMCrowd):
@@ -196,6 +187,3 @@ class LSTMCrowdCat(LSTMCrowd):
 
     def _columns(self) -> list[str]:
         return [f"v{number + 1}" for number in range(self.worker_width)]
-
-    def _crowd(self) -> Crowd:
-        return Crowd(list(self._workers.values()), self.l2, self.worker_width)

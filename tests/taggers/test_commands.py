@@ -6,7 +6,7 @@ import pytest
 
 from crowdlab import Tagger, write
 from crowdlab.cli import main
-from crowdlab.neural.bilstm_training import Descent
+from crowdlab.neural.bilstm import Descent
 
 QUICK = ["--set", "vectors=random", "--set", "epochs=2", "--set", "width=8"]
 
