@@ -29,7 +29,7 @@ from crowdlab.neural.backbone import (
     Model,
 )
 from crowdlab.neural.device import Device
-from crowdlab.neural.reader_training import Folds, seeded
+from crowdlab.neural.reader import Folds, seeded
 from crowdlab.neural.windows import UNANSWERED, Targets
 
 _TUNING_ROUNDS = 2

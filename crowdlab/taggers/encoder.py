@@ -16,17 +16,9 @@ from crowdlab.core.tags import TagSet
 from crowdlab.decode.answers import to_consensus
 from crowdlab.decode.candidates import floor_for, from_lattice, join_layers
 from crowdlab.decode.selection import likely_tags
-from crowdlab.neural.backbone import (
-    DEFAULT_MODEL,
-    Backbone,
-    Cache,
-    Context,
-    FineTune,
-    Model,
-)
+from crowdlab.neural.backbone import DEFAULT_MODEL, Backbone, Cache, Context, FineTune, Model
 from crowdlab.neural.device import Device
-from crowdlab.neural.reader import Reader
-from crowdlab.neural.reader_training import Learner, seeded
+from crowdlab.neural.reader import Learner, Reader, seeded
 from crowdlab.neural.windows import Targets, Window
 from crowdlab.storage.models import Arrays
 from crowdlab.taggers.base import Tagger

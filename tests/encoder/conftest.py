@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from crowdlab import Corpus, Judgment, Span, Unit
-from crowdlab.neural import reader_training as training
+from crowdlab.neural import reader as training
 
 NAMES = ["Ana Silva", "Ben", "Chloe Roy", "Dmitri", "Eva Lund", "Femi"]
 DRUGS = ["aspirin", "folic acid", "heparin", "insulin"]
