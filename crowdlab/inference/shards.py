@@ -115,19 +115,9 @@ class OnCluster(Shards):
         return [self.client.submit(_apply, call, *part, pure=False) for part in self.parts]
 
 
-class _Parcel:
-    """Hides a value from Dask, which would search its lists and tuples for tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
 def _send(client: Any, value: Any) -> Any:
-    return client.submit(_unwrap, _Parcel(value), pure=False)
-
-
-def _unwrap(parcel: _Parcel) -> Any:
-    return parcel.value
+    """The closure hides the value from Dask, which would search its lists and tuples for tasks."""
+    return client.submit(lambda: value, pure=False)
 
 
 def _apply(call: tuple[Any, ...], part: Any, load: Callable[[Any], Any] | None) -> Any:

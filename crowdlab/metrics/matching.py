@@ -56,7 +56,7 @@ def match_exactly(
 ) -> tuple[Credits, Credits]:
     """For any hashable items with a `label`. An item given twice counts once."""
     ours, theirs = ([dict.fromkeys(items) for items in side] for side in (predicted, gold))
-    return _credits(ours, _found(ours, theirs)), _credits(theirs, _found(theirs, ours))
+    return _exact_credits(ours, theirs), _exact_credits(theirs, ours)
 
 
 def usual_match(corpus: Corpus) -> Match:
@@ -71,14 +71,11 @@ def usual_match(corpus: Corpus) -> Match:
     return "relaxed" if lengths and np.median(lengths) > _LONG_SPAN_TOKENS else "exact"
 
 
-def _found(ours: Sequence[Collection[Any]], theirs: Sequence[Collection[Any]]) -> list[bool]:
-    return [item in others for items, others in zip(ours, theirs, strict=True) for item in items]
-
-
-def _credits(answers: Sequence[Collection[Any]], credit: Sequence[bool]) -> Credits:
-    answer = np.repeat(np.arange(len(answers)), [len(items) for items in answers])
-    labels = np.array([item.label for items in answers for item in items], object)
-    return Credits(answer, labels, np.array(credit, float))
+def _exact_credits(ours: Sequence[Collection[Any]], theirs: Sequence[Collection[Any]]) -> Credits:
+    answer = np.repeat(np.arange(len(ours)), [len(items) for items in ours])
+    labels = np.array([item.label for items in ours for item in items], object)
+    found = [item in others for items, others in zip(ours, theirs, strict=True) for item in items]
+    return Credits(answer, labels, np.array(found, float))
 
 
 def _overlapping(predicted: SpanTable, gold: SpanTable) -> tuple[Credits, Credits]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import mannwhitneyu
 
 from crowdlab.aggregate.base import aggregator
 from crowdlab.core.consensus import Consensus
@@ -97,8 +98,6 @@ def calibration_error(consensus: Consensus, bins: int = 10) -> float:
 def confidence_table(corpus: Corpus, gold_units: int = 200, draws: int = 5) -> pd.DataFrame:
     """How good auto's confidence is on the `test` split: without gold, and given random draws of
     `gold_units` from the rest. A corpus without splits is halved."""
-    from scipy.stats import mannwhitneyu
-
     splits = [(unit.meta or {}).get("split") for unit in corpus]
     is_test = (
         np.array([s == "test" for s in splits]) if any(splits) else np.arange(len(corpus)) % 2 > 0

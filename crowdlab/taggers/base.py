@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from crowdlab.aggregate.base import Aggregator, aggregator
 from crowdlab.core import registry
@@ -27,9 +28,6 @@ from crowdlab.storage.files import PathLike
 from crowdlab.storage.models import Arrays
 from crowdlab.training.data import Step, TrainingSet, answers, check_spans, validation_answers
 from crowdlab.training.passages import Passages
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Tagger(Configured, ABC):
@@ -104,10 +102,8 @@ class Tagger(Configured, ABC):
         return self.predict(Corpus([Unit("text", text)]), threshold=threshold).spans[0]
 
     @property
-    def history_(self) -> "pd.DataFrame":
+    def history_(self) -> pd.DataFrame:
         """A row for each finished epoch."""
-        import pandas as pd
-
         frame = pd.DataFrame(map(asdict, self.steps_), columns=[f.name for f in fields(Step)])
         return frame.drop(columns="epochs").astype(float).astype({"epoch": int}).set_index("epoch")
 
