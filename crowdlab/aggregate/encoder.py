@@ -20,14 +20,7 @@ from crowdlab.core.settings import About, Seed
 from crowdlab.core.tags import OUTSIDE
 from crowdlab.decode.probability import Calibration
 from crowdlab.inference.shards import InMemory
-from crowdlab.neural.backbone import (
-    DEFAULT_MODEL,
-    Backbone,
-    Cache,
-    Context,
-    FineTune,
-    Model,
-)
+from crowdlab.neural.backbone import DEFAULT_MODEL, Backbone, Cache, Context, FineTune, Model
 from crowdlab.neural.device import Device
 from crowdlab.neural.reader import Folds, seeded
 from crowdlab.neural.windows import UNANSWERED, Targets

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from crowdlab.core import registry
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.datasets.ner import load_conll, load_ner
 from crowdlab.datasets.pico import load_pico
+from crowdlab.datasets.sample import load_sample
 
 __all__ = ["NAMES", "load", "load_conll", "load_ner", "load_pico"]
 
 _LOADERS: dict[str, Callable[..., Corpus]] = {
-    "sample": lambda **options: registry.resolve("crowdlab.datasets.sample:load_sample")(**options),
+    "sample": load_sample,
     "ner": load_ner,
     "ner-paper": partial(load_ner, "paper"),
     "pico": load_pico,

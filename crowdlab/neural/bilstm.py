@@ -154,7 +154,7 @@ class Network(nn.Module):
         return functional.pad(self.workers - centre, (0, 0, 0, 1))
 
     def loss(self, encoded: Tensor, answers: Answers) -> Tensor:
-        """The answers' negative log-likelihood, with each token scored as its worker would see it."""
+        """The answers' negative log-likelihood, with each token scored as its worker sees it."""
         vectors, worker = self.worker_vectors(), answers.worker.repeat(answers.lengths)
         if self.joined:
             scores = self.scores(take(encoded, answers.rows) + take(self.joined(vectors), worker))

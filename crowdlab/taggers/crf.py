@@ -24,6 +24,9 @@ from crowdlab.training.epochs import run_epochs
 from crowdlab.training.linear_crf import Features, LinearChain
 from crowdlab.training.passages import Answers, Passages
 
+_START = "start"
+_NEVER = -50.0
+
 
 class LinearTagger(Tagger):
     _chain: LinearChain
@@ -40,10 +43,6 @@ class LinearTagger(Tagger):
         self._chain = LinearChain(Features(state["features"]), **arrays)
         if self._chain.weights.shape != (len(self._chain.features), len(TagSet(self.labels_))):
             raise ValueError("the weights do not fit the features and labels")
-
-
-_START = "start"
-_NEVER = -50.0
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

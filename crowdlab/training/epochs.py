@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, Protocol
 
 from crowdlab.core.corpus import Corpus
@@ -14,7 +15,6 @@ from crowdlab.storage.models import Arrays
 from crowdlab.training.data import Step, TrainingSet
 
 log = logging.getLogger(__name__)
-
 
 _MAY_CHANGE = ("epochs", "patience", "device")  # when a run resumes
 
@@ -48,7 +48,9 @@ def run_epochs(
     best: Arrays = {}
     run = digest(_identity(data, settings)) if data.checkpoint else ""
     if data.checkpoint and data.checkpoint.exists():
-        steps, best = _resume(learner, data, run)
+        steps, best = _resume(learner, data.checkpoint, run)
+        for step in steps:
+            data.report(step)
     on_gold = data.validation is not None
     while len(steps) < epochs and len(steps) - best_epoch(steps, on_gold) < patience:
         if data.stop.is_set():
@@ -65,7 +67,8 @@ def run_epochs(
         if best_epoch(steps, on_gold) == len(steps):
             best = learner.weights()
         if data.checkpoint:
-            arrays = _prefixed("state/", learner.state()) | _prefixed("best/", best)
+            parts = {"state/": learner.state(), "best/": best}
+            arrays = {part + name: a for part, each in parts.items() for name, a in each.items()}
             description = {"run": run, "steps": [asdict(step) for step in steps]}
             models.write_checkpoint(data.checkpoint, description, arrays)
         data.report(steps[-1])
@@ -102,23 +105,16 @@ def _identity(data: TrainingSet, settings: dict[str, Any]) -> Iterator[object]:
         yield from content(corpus)
 
 
-def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
-    return {prefix + name: array for name, array in arrays.items()}
-
-
-def _resume(learner: Learner, data: TrainingSet, run: str) -> tuple[list[Step], Arrays]:
-    assert data.checkpoint
-    with models.read_checkpoint(data.checkpoint) as (description, arrays):
+def _resume(learner: Learner, checkpoint: Path, run: str) -> tuple[list[Step], Arrays]:
+    with models.read_checkpoint(checkpoint) as (description, arrays):
         if description["run"] != run:
             raise InputError(
-                f"{data.checkpoint} is the checkpoint of a run with other data or settings. "
+                f"{checkpoint} is the checkpoint of a run with other data or settings. "
                 "Repeat that run to finish it, or delete the file to start again."
             )
         learner.restore(under("state/", arrays))
         steps = [Step(**step) for step in description["steps"]]
-    log.info(f"Resuming from {data.checkpoint}, after epoch {len(steps)}.")
-    for step in steps:
-        data.report(step)
+    log.info(f"Resuming from {checkpoint}, after epoch {len(steps)}.")
     return steps, under("best/", arrays)
 
 

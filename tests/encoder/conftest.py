@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from crowdlab import Corpus, Judgment, Span, Unit
-from crowdlab.neural import reader as training
+from crowdlab.neural import reader
 
 NAMES = ["Ana Silva", "Ben", "Chloe Roy", "Dmitri", "Eva Lund", "Femi"]
 DRUGS = ["aspirin", "folic acid", "heparin", "insulin"]
@@ -26,8 +26,8 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="module")
 def short_passes():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "_FEWEST_PIECES", 3000)
-        patch.setattr(training, "_BATCH_PIECES", 128)
+        patch.setattr(reader, "_FEWEST_PIECES", 3000)
+        patch.setattr(reader, "_BATCH_PIECES", 128)
         yield
 
 

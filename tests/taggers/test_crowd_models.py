@@ -10,6 +10,7 @@ from crowdlab import Aggregator, Corpus, Judgment, Span, Unit
 from crowdlab.aggregate import crf_ma as mixture
 from crowdlab.core.tags import TagSet
 from crowdlab.metrics import evaluate
+from crowdlab.training.linear_crf import Chains
 
 
 def test_a_worker_vector_shows_what_the_worker_misses(small, crowd):
@@ -52,9 +53,8 @@ def test_the_e_step_on_a_worked_example():
     model = mixture.Mixture(corpus, tagset, l2=1, sharpness=1)
     scores = np.log([[1.0, 3.0, 5.0]])  # I cannot start, so O has 1/4 and B has 3/4
     reliability = np.array([0.2, 0.8, 0.5])
-    found = mixture.Weighing.of(
-        scores, np.zeros((3, 3)), reliability, model.passages, model.answers, tagset
-    )
+    chains = Chains(scores, model.passages.bounds, tagset, np.zeros((3, 3)))
+    found = mixture.Weighing(chains, reliability, model.answers)
     assert found.shares == pytest.approx([0.15 / 0.35, 0.2 / 0.35])
     assert found.loss == pytest.approx(-np.log(0.35))
 
