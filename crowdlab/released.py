@@ -7,18 +7,17 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+
+def _alike(old: str, new: str, names: str) -> dict[str, str]:
+    """Modules that all moved in the same way."""
+    return {old.format(name): new.format(name) for name in names.split()}
+
+
 MOVED = {
     # Each old module, and the modules that now hold its names.
-    "consensus": "core.consensus",
-    "corpus": "core.corpus",
-    "errors": "core.errors",
+    **_alike("{}", "core.{}", "consensus corpus errors flat records settings tags text"),
     "files": "storage.files",
-    "flat": "core.flat",
-    "records": "core.records",
     "registry": "core.registry aggregate.base taggers.base",
-    "settings": "core.settings",
-    "tags": "core.tags",
-    "text": "core.text",
     "wording": "core.errors",
     # Aggregation
     "aggregate.calibration": "decode.probability",
@@ -34,12 +33,7 @@ MOVED = {
     # Reading and writing
     "sources": "io.reading",
     "io.intake": "io.files",
-    "io.intake.archives": "io.files.archives",
-    "io.intake.columns": "io.files.columns",
-    "io.intake.decoding": "io.files.decoding",
-    "io.intake.file": "io.files.file",
-    "io.intake.json_text": "io.files.json_text",
-    "io.intake.tables": "io.files.tables",
+    **_alike("io.intake.{}", "io.files.{}", "archives columns decoding file json_text tables"),
     "io.intake.walk": "io.files",
     "io.output": "io.formats.output",
     "io.raw": "io.records",
@@ -82,24 +76,20 @@ MOVED = {
     "ui.kit.pager": "ui.kit.table",
     "ui.kit.palette": "ui.kit.markup",
     "ui.launch": "lab.launch",
-    "ui.panels.agreement": "ui.panels.agreement_panel",
+    **_alike(
+        "ui.panels.{}", "ui.panels.{}_panel", "agreement compare data export plan review workers"
+    ),
     "ui.panels.base": "ui.panels.panel",
     "ui.panels.changes": "ui.panels.panel",
-    "ui.panels.compare": "ui.panels.compare_panel",
     "ui.panels.consensus": "ui.panels.method_panel",
-    "ui.panels.data": "ui.panels.data_panel",
-    "ui.panels.export": "ui.panels.export_panel",
     "ui.panels.options": "ui.panels.data_panel",
     "ui.panels.paths": "workspace.locations",
-    "ui.panels.plan": "ui.panels.plan_panel",
-    "ui.panels.review": "ui.panels.review_panel",
     "ui.panels.review.bars": "ui.panels.review_controls",
     "ui.panels.review.panel": "ui.panels.review_panel",
     "ui.panels.review.queue": "ui.panels.review_controls",
     "ui.panels.saver": "ui.panels.export_panel",
     "ui.panels.sentences": "ui.panels.passage_list",
     "ui.panels.summary": "ui.panels.panel",
-    "ui.panels.workers": "ui.panels.workers_panel",
     "ui.passages": "ui.passage_view",
     "ui.report": "ui.html_report",
     "ui.report.page": "ui.html_report lab.headless",
