@@ -7,7 +7,7 @@ override CROWDLAB_DATA := $(abspath $(CROWDLAB_DATA))
 export CROWDLAB_DATA
 endif
 
-.PHONY: install lab test lint bench fuzz oldest
+.PHONY: install lab test lint bench fuzz soak oldest
 
 install: .venv/installed
 
@@ -36,6 +36,9 @@ fuzz: install
 	$(BIN)/python -m pip install --quiet atheris
 	for parser in conll tables json xml brat webanno; do \
 		$(BIN)/python tests/fuzz.py $$parser build/fuzz -max_total_time=600 || exit 1; done
+
+soak: install
+	PYTHONPATH=$(CURDIR):tests $(BIN)/python benchmarks/soak.py
 
 oldest: install
 	$(BIN)/python -m pip install --quiet uv

@@ -1,9 +1,13 @@
 """A tiny job whose right answers a test can work out from the text alone."""
 
 import os
+import shlex
 import signal
 
+import pytest
+
 from crowdlab import Corpus, Judgment, Link, Span, Unit
+from crowdlab.cli import main
 from crowdlab.collect import Desk, Job, Rules, Schema, Settings, create_job
 from crowdlab.collect.store import Queue
 
@@ -14,6 +18,18 @@ SCHEMA = {
 RIGHT = (Span(0, 7, "DRUG"), Span(8, 12, "DOSE"))
 LINKED = (Link("has", 0, 1),)
 WRONG = (Span(0, 7, "DOSE"),)
+
+
+@pytest.fixture
+def collect(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(arguments, code=0):
+        capsys.readouterr()
+        assert main(["collect", *shlex.split(arguments)]) == code
+        return capsys.readouterr()
+
+    return run
 
 
 def texts(count, gold):

@@ -15,6 +15,7 @@ _MODULES = {
     "Sweep": "sweep",
     "create_job": "prepare",
     "job_consensus": "outcome",
+    "job_judgments": "outcome",
     "join_documents": "units",
     "pooling_test": "sweep",
     "rehearse": "rehearsal",

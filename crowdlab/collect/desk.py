@@ -4,6 +4,7 @@ Work comes in batches that each hold one hidden gold task, at a secret place. A 
 is told only when a batch ends: told at once, it would point at the gold.
 """
 
+import hashlib
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -28,9 +29,13 @@ class NoAccessError(CrowdlabError):
     """The key is nobody's."""
 
 
+class BadAnswerError(InputError):
+    """The task does not allow this answer, so sending it again is of no use."""
+
+
 @dataclass(frozen=True)
 class Task:
-    """`ticket` is random: it names neither the unit nor its role."""
+    """`ticket` is the round's number and a random part: it names neither unit nor role."""
 
     ticket: str
     text: str
@@ -49,15 +54,20 @@ class Page:
     to_learn: int  # training tasks still to get right
     quiz_tries: int  # that are left
     task: Task | None
+    blocked_by_organiser: bool = False
 
 
 @dataclass(frozen=True)
 class Receipt:
-    """`saved` is False if the task lapsed and went to others. Only training has a `solution`."""
+    """`saved` says that the ticket has a stored answer, and `reason` why this answer is not it.
+
+    Only training has a `solution`.
+    """
 
     saved: bool
     right: bool | None = None
     solution: Judgment | None = None
+    reason: str = ""
 
 
 @dataclass
@@ -81,26 +91,28 @@ class Desk:
         self._job, self._key, self._clock, self._durable = job, key, clock, durable
         self._share = Fraction(job.settings.gold_share).limit_denominator(1000)
         self.schema = job.schema
+        self.id = hashlib.sha256(key.encode()).hexdigest()[:16]  # names the desk, but opens nothing
 
     def page(self) -> Page:
         """The same task until it is answered, and then the next."""
         with self._visit(durable=False) as visit:
             held = visit.queue.held() if visit.told != Stage.BLOCKED else None
             number = held["task"] if held else self._choose(visit)
-            task = None
-            if number is not None:
-                lease = visit.queue.lease(number, 60 * self._job.settings.lease_minutes)
-                unit, given = self._job.unit(lease["unit"]), parse_answer(lease["given"])
-                task = Task(lease["ticket"], unit.text, bare(given.spans), unit.tokens)
-            return Page(
-                visit.queue.worker,
-                visit.round.mode,
-                visit.told,
-                visit.done,
-                max(0, visit.rules.training - visit.standing.learned),
-                visit.rules.quiz_tries - visit.standing.quiz_tries,
-                task,
-            )
+            if number is None:
+                return self._page(visit, None, visit.round.mode)
+            lease = visit.queue.lease(number, 60 * self._job.settings.lease_minutes)
+            return self._page(visit, lease, visit.round.mode)
+
+    def answered(self, ticket: str) -> Page | None:
+        """The page with a task that this annotator has answered, as it was given."""
+        with self._visit(durable=False) as visit:
+            earlier = visit.queue.answered(ticket)
+            return self._page(visit, earlier, Mode(earlier["mode"])) if earlier else None
+
+    def why_closed(self, ticket: str) -> str:
+        """Why a ticket that the annotator no longer holds takes no answer."""
+        with self._visit(durable=False) as visit:
+            return self._why_closed(visit, ticket)
 
     def answer_quiz(self, choices: Sequence[str]) -> bool:
         """One try at the quiz, which needs every answer right. Returns whether they are past it."""
@@ -118,13 +130,21 @@ class Desk:
         with self._visit() as visit:
             name, lease = visit.queue.worker, visit.queue.held()
             if lease is None or lease["ticket"] != ticket:
-                earlier = "SELECT 1 FROM judgments WHERE ticket = ? AND worker = ?"
-                return Receipt(bool(self._job.store.row(earlier, ticket, name)))
+                return self._submit_again(visit, ticket, Judgment(name, tuple(spans), tuple(links)))
             unit = self._job.unit(lease["unit"])
-            answer = self._checked(Judgment(name, tuple(spans), tuple(links)), unit, lease, visit)
+            try:
+                answer = self._checked(
+                    Judgment(name, tuple(spans), tuple(links)), unit, lease, visit
+                )
+            except InputError as error:
+                raise BadAnswerError(str(error)) from None
             visit.queue.record(lease, answer_text(answer))
             if lease["role"] == Role.TRAINING:
-                return self._grade_training(visit, unit, answer)
+                receipt = _graded(visit.round.mode, unit, answer)
+                right, pool = bool(receipt.right), visit.round.training
+                visit.standing = visit.rules.after_training(visit.standing, right, pool)
+                visit.told = visit.standing.stage
+                return receipt
             if lease["role"] == Role.HIDDEN:
                 right = _is_right(visit.round.mode, unit, answer)
                 visit.standing = visit.rules.after_check(visit.standing, right)
@@ -135,13 +155,45 @@ class Desk:
                 visit.told = visit.standing.stage
             return Receipt(True)
 
-    def _grade_training(self, visit: _Visit, unit: Unit, answer: Judgment) -> Receipt:
-        assert unit.gold is not None
-        right = _is_right(visit.round.mode, unit, answer)
-        visit.standing = visit.rules.after_training(visit.standing, right, visit.round.training)
-        visit.told = visit.standing.stage
-        solution = unit.gold if visit.round.mode == Mode.LINK else replace(unit.gold, links=())
-        return Receipt(True, right, solution)
+    def _submit_again(self, visit: _Visit, ticket: str, answer: Judgment) -> Receipt:
+        """The same answer gets the same receipt, in case the first was lost on its way."""
+        earlier = visit.queue.answered(ticket)
+        if earlier is None or _content(parse_answer(earlier["answer"])) != _content(answer):
+            return Receipt(earlier is not None, reason=self._why_closed(visit, ticket))
+        if earlier["role"] == Role.TRAINING:
+            return _graded(Mode(earlier["mode"]), self._job.unit(earlier["unit"]), answer)
+        return Receipt(True)
+
+    def _why_closed(self, visit: _Visit, ticket: str) -> str:
+        if visit.queue.answered(ticket):
+            return "You had answered that task in another window, and that answer stands."
+        if visit.told == Stage.BLOCKED:
+            return "You were blocked before your answer arrived."
+        if ticket.rpartition("-")[0] not in ("", str(visit.round.number)):
+            return "The organiser closed that task's round before your answer arrived."
+        minutes = self._job.settings.lease_minutes
+        return f"That task was open for over {minutes:g} minutes, and went to other annotators."
+
+    def _page(self, visit: _Visit, row: Row | None, mode: Mode) -> Page:
+        task = None
+        if row is not None:
+            unit, given = self._job.unit(row["unit"]), parse_answer(row["given"])
+            task = Task(row["ticket"], unit.text, bare(given.spans), unit.tokens)
+        name, rules = visit.queue.worker, visit.rules
+        return Page(
+            name,
+            mode,
+            visit.told,
+            visit.done,
+            max(0, rules.training - visit.standing.learned),
+            rules.quiz_tries - visit.standing.quiz_tries,
+            task,
+            visit.told == Stage.BLOCKED and not self._blocked_by_rules(name),
+        )
+
+    def _blocked_by_rules(self, name: str) -> bool:
+        rows = self._job.store.run("SELECT standing FROM standings WHERE worker = ?", name)
+        return any(self._job.settings.rules.blocks(parse_standing(text)) for (text,) in rows)
 
     def _checked(self, answer: Judgment, unit: Unit, lease: Row, visit: _Visit) -> Judgment:
         """The answer in order, without repeats or metadata, if the task allows it."""
@@ -209,6 +261,16 @@ class Desk:
 def _passed_quiz(row: Row) -> bool:
     standing = parse_standing(row["standing"])
     return standing.stage == Stage.TRAINING or standing.stage.working or standing.practised > 0
+
+
+def _content(answer: Judgment) -> tuple[set, set]:
+    return set(answer.spans), set(answer.linked())
+
+
+def _graded(mode: Mode, unit: Unit, answer: Judgment) -> Receipt:
+    assert unit.gold is not None
+    solution = unit.gold if mode == Mode.LINK else replace(unit.gold, links=())
+    return Receipt(True, _is_right(mode, unit, answer), solution)
 
 
 def _is_right(mode: Mode, unit: Unit, answer: Judgment) -> bool:

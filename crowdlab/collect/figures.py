@@ -35,16 +35,20 @@ class Figures:
             "tasks": tasks,
             "complete": sum(count >= self.round.quota for count in counts.values()),
             "judgments": counts.total(),
-            "to go": tasks * self.round.quota - counts.total(),
+            "to go": self.job.wanted(self.round.number),
         }
 
     def funnel(self) -> dict[str, int]:
         """How many people got how far. Those who passed include any who were blocked later."""
         everyone = self._standings.values()
         stages = Counter(standing.stage for standing in everyone)
+        active = {answer.judgment.worker for answer in self._answers}
+        absent = [
+            n for n, s in self._standings.items() if s.stage == Stage.BLOCKED and n not in active
+        ]
         return {
             "invited": len(self.job.roster.all()),
-            "entered": len(everyone),
+            "entered": len(everyone) - len(absent),
             "refused": stages[Stage.REFUSED],
             "failed": stages[Stage.FAILED],
             "passed": sum(standing.stage.working or standing.checked > 0 for standing in everyone),

@@ -1,5 +1,7 @@
 """An annotation job, as its organiser sees it: units, rounds, and the judgments so far."""
 
+import math
+import time
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
@@ -13,9 +15,9 @@ from crowdlab.collect.plan import Mode, Role, Settings
 from crowdlab.collect.quality import Rules, Stage, Standing
 from crowdlab.collect.roster import REPEAT_MARK, Roster
 from crowdlab.collect.schema import Schema
-from crowdlab.collect.store import JOB_FORMAT, parse_answer
+from crowdlab.collect.store import JOB_FORMAT, parse_answer, recount, to_text
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.errors import InputError
+from crowdlab.core.errors import InputError, counted
 from crowdlab.core.records import Judgment, Unit
 from crowdlab.io import lines
 from crowdlab.storage.database import Database
@@ -112,16 +114,75 @@ class Job:
         )
 
     def shortage(self) -> str | None:
-        """Advice, if too few annotators are left to finish the latest round."""
-        out = (Stage.REFUSED, Stage.FAILED)
-        gone = {name for name, standing in self.standings().items() if standing.stage in out}
-        left = sum(not (each.blocked or each.name in gone) for each in self.roster.all())
-        if left >= self.round().quota or not self.wanted():
+        """Advice, if the annotators who may still work cannot finish the latest round."""
+        standings, current = self.standings(), self.round()
+        stages = {name: standing.stage for name, standing in standings.items()}
+        stalled = self._stalled(standings)
+        failed = [name for name, stage in stages.items() if stage == Stage.FAILED]
+        able = [
+            each.name
+            for each in self.roster.all()
+            if self.settings.rules.admits(each.country)
+            and not (each.blocked or each.name in stalled or each.name in failed)
+        ]
+        lacking = self.store.value(
+            """SELECT max(wanted + coalesce(judged, 0)) - :able FROM tasks LEFT JOIN (
+                SELECT task, count(*) AS judged FROM judgments
+                WHERE worker IN (SELECT value FROM json_each(:names)) GROUP BY task
+            ) ON task = number WHERE round = :round AND wanted > 0""",
+            able=len(able),
+            names=to_text(able),
+            round=current.number,
+        )
+        if (lacking or 0) <= 0:
+            return None
+        cures = [f"Invite {lacking} more"]
+        if held_up := ", ".join([*stalled, *failed]):
+            cures.append(f"let {held_up} go on with `crowdlab collect admit`")
+        if current.quota > lacking:
+            cures.append(
+                f"lower the quota with `crowdlab collect quota JOB {current.quota - lacking}`"
+            )
+        return (
+            f"This round cannot finish. Each task needs {counted(current.quota, 'annotators')}, "
+            f"and it has {len(able)} who may work. {', or '.join(cures)}."
+        )
+
+    def weak_checks(self) -> str | None:
+        """Advice, if the latest round has too little hidden gold to block anyone."""
+        rules, share = self.settings.rules, self.settings.gold_share
+        if not (share and rules.min_trust):
+            return None
+        number, roles = self.round().number, Counter(task.role for task in self.tasks().values())
+        if not roles[Role.HIDDEN]:
+            return f"Round {number} has no hidden gold, so nobody is warned or blocked."
+        met = min(roles[Role.HIDDEN], math.ceil(round(roles[Role.WORK] * share / (1 - share), 6)))
+        if met >= (needed := rules.min_checks + rules.chances):
             return None
         return (
-            f"Each task needs {self.round().quota} annotators, and this round has {left} who may "
-            "work. Invite more, or settle for fewer judgments."
+            f"Nobody can be blocked in round {number}: that takes {needed} hidden gold tasks, and "
+            f"an annotator meets at most {met}. Look at the answers yourself, and use "
+            "`crowdlab collect block` or `admit`."
         )
+
+    def set_quota(self, judgments: int) -> None:
+        """Change how many judgments each task needs, from the open round on. None is discarded."""
+        settings = replace(self.settings, judgments=judgments)
+        with self.store.writing():
+            self.store.run("UPDATE job SET settings = ?", to_text(settings))
+            change = "UPDATE rounds SET quota = ? WHERE number = ?"
+            self.store.run(change, settings.judgments, self.round().number)
+            recount(self.store)
+        self.settings = settings
+
+    def extend_leases(self, seconds: float) -> None:
+        """Keep every task that is out, and still wanted, for its holder for `seconds` from now."""
+        with self.store.writing():
+            self.store.run(
+                """UPDATE leases SET expires = max(expires, ?)
+                WHERE expires > 0 AND task IN (SELECT number FROM tasks WHERE wanted IS NOT 0)""",
+                time.time() + seconds,
+            )
 
     def hidden_gold(self) -> Corpus:
         """The hidden units with their gold, for quality control of work that is done elsewhere."""
@@ -129,12 +190,13 @@ class Job:
         return Corpus((replace(unit, judgments=()) for unit in hidden), name=self.name)
 
     def standings(self, round: int | None = None) -> dict[str, Standing]:
-        """Everyone who has opened their link during a round."""
-        rows = self.store.run(
-            "SELECT worker, standing FROM standings WHERE round = ? ORDER BY worker",
-            self.round(round).number,
-        )
-        return {worker: parse_standing(standing) for worker, standing in rows}
+        """Everyone who has opened their link during a round, or was blocked by its end."""
+        number = self.round(round).number
+        rows = self.store.run("SELECT worker, standing FROM standings WHERE round = ?", number)
+        barred = self.store.run("SELECT name FROM workers WHERE blocked_in <= ?", number)
+        standings = {name: Standing(Stage.BLOCKED) for (name,) in barred}
+        standings |= {worker: parse_standing(standing) for worker, standing in rows}
+        return dict(sorted(standings.items()))
 
     def answers(self, round: int | None = None) -> list[Answered]:
         """Every judgment of a round in the order given, with its worker's trust in that round."""
@@ -173,14 +235,21 @@ class Job:
         units = (replace(unit, judgments=tuple(each)) for unit, each in pairs)
         return Corpus(units, labels=self.schema.labels, name=self.name)
 
-    def marked(self, round: int | None = None) -> Corpus:
+    def marked(self, round: int | None = None, *, excluded: bool = False) -> Corpus:
         """Each unit with its latest judgments of spans up to a round; round 0 is the input's."""
         units = list(self.units)
         for earlier in self.rounds()[:round]:
             if earlier.mode != Mode.LINK:
-                pairs = zip(self.corpus(earlier.number), units, strict=True)
+                pairs = zip(self.corpus(earlier.number, excluded=excluded), units, strict=True)
                 units = [new if new.judgments else old for new, old in pairs]
         return Corpus(units, labels=self.schema.labels, name=self.name)
+
+    def _stalled(self, standings: dict[str, Standing]) -> list[str]:
+        """The warned who have no hidden gold left to recover on, and so get no more tasks."""
+        count = "SELECT count(*) FROM tasks WHERE round = ? AND role = ?"
+        hidden = self.store.value(count, self.round().number, Role.HIDDEN)
+        warned = {name: each for name, each in standings.items() if each.stage == Stage.WARNED}
+        return [name for name, each in warned.items() if each.checked >= hidden]
 
 
 def _open(path: PathLike) -> Database:

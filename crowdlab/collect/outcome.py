@@ -1,15 +1,19 @@
 """A job's result: one answer for each unit."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
 from crowdlab.aggregate.base import aggregator
 from crowdlab.collect.job import Job
 from crowdlab.collect.plan import Mode, Role, bare, links_between
+from crowdlab.collect.units import GOLD_ROLE
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known
+
+log = logging.getLogger(__name__)
 
 DEFAULT_METHOD = "simple-vote"
 """The paper's best, and one that keeps every overlapping and discontinuous span whole."""
@@ -37,6 +41,31 @@ def job_consensus(
         for (unit, role, spans), links in zip(tasks, found.links, strict=True)
     ]
     return replace(found, spans=[task.given for task in tasks], links=links)
+
+
+def job_judgments(job: Job, round: int | None = None, *, excluded: bool = False) -> Corpus:
+    """A round's judgments, for the rest of crowdlab. By default, each unit's latest of spans.
+
+    Those of a linking round all have the spans that it was given, so they say nothing of who marks
+    well. Training and hidden units are noted as such, which lets `reviewed_documents` finish them.
+    """
+    corpus = job.marked(excluded=excluded)
+    if round is not None or not corpus.workers:
+        corpus = job.corpus(round, excluded=excluded)
+        if job.round(round).mode == Mode.LINK:
+            log.warning(
+                "In a linking round everybody was given the same spans. These judgments differ in "
+                "their links alone, and scores of their spans mean nothing."
+            )
+    elif (last := job.round()).mode == Mode.LINK:
+        log.warning(f"These are the judgments of spans. `--round {last.number}` gives the links.")
+    units = (
+        replace(unit, meta={**(unit.meta or {}), GOLD_ROLE: role.value})
+        if unit.gold and role != Role.WORK
+        else unit
+        for unit, role in zip(corpus, job.roles, strict=True)
+    )
+    return Corpus(units, labels=corpus.labels, name=corpus.name)
 
 
 def agreed_spans(

@@ -17,14 +17,13 @@ from crowdlab.io.formats.label_studio.writing import labelling_config
 from crowdlab.storage.files import PathLike, staged
 
 PLATFORMS = ("label-studio", "mturk")
+# This element submits by itself, and must not stand inside a <crowd-form>.
 _MTURK_LAYOUT = """\
 <script src="https://assets.crowd.aws/crowd-html-elements.js"></script>
-<crowd-form>
-  <crowd-entity-annotation name="spans" header="{title}" labels="{labels}" text="${{text_html}}">
-    <short-instructions>{instructions}</short-instructions>
-    <full-instructions header="{title}">{instructions}</full-instructions>
-  </crowd-entity-annotation>
-</crowd-form>
+<crowd-entity-annotation name="spans" header="{title}" labels="{labels}" text="${{text_html}}">
+  <short-instructions>{instructions}</short-instructions>
+  <full-instructions header="{title}">{instructions}</full-instructions>
+</crowd-entity-annotation>
 """
 
 

@@ -91,7 +91,7 @@ def start_round(
     counts = Counter(task.role for task in tasks)
     if not counts[Role.WORK]:
         raise InputError(f"{job.name} has nothing to {mode}. {_NEEDS[Mode(mode)]}")
-    _note_missing_gold(job.settings, number, counts)
+    _note_missing_training(job.settings, number, counts)
     rng.shuffle(tasks)
     opened = Round(number, Mode(mode), quota, counts[Role.TRAINING])
     with job.store.writing():
@@ -102,6 +102,8 @@ def start_round(
             wanted = {Role.WORK: quota, Role.IDLE: 0}.get(role)
             task = number, unit, role, answer_text(Judgment("", given)), wanted
             job.store.run("INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?)", *task)
+    if advice := job.weak_checks():
+        log.warning(advice)
     return opened
 
 
@@ -161,7 +163,7 @@ def _spans_to_link(job: Job, method: str, threshold: float | None) -> list[tuple
     return list(agreed.spans)
 
 
-def _note_missing_gold(settings: Settings, number: int, counts: Counter[Role]) -> None:
+def _note_missing_training(settings: Settings, number: int, counts: Counter[Role]) -> None:
     offered, asked = counts[Role.TRAINING], settings.rules.training
     if asked and not offered:
         log.warning(f"Round {number} has no gold to train on, so there is no training.")
@@ -170,5 +172,3 @@ def _note_missing_gold(settings: Settings, number: int, counts: Counter[Role]) -
             f"Round {number} has gold for only {offered} training tasks, of which an annotator "
             f"must get {min(asked, offered)} right. `crowdlab collect admit` lets in one who fails."
         )
-    if settings.gold_share and not counts[Role.HIDDEN]:
-        log.warning(f"Round {number} has no hidden gold, so nobody is warned or blocked.")

@@ -103,6 +103,11 @@ class Rules:
         stage = Stage.WARNED if now.chances > 1 else Stage.BLOCKED
         return replace(now, stage=stage, chances=now.chances - 1)
 
+    def blocks(self, standing: Standing) -> bool:
+        """Whether these rules are what blocked a worker, rather than the organiser."""
+        spent = standing.stage == Stage.BLOCKED and standing.warnings > 0 and not standing.chances
+        return spent and not reaches(standing.trust or 0, self.min_trust)
+
     @property
     def _after_quiz(self) -> Stage:
         return Stage.TRAINING if self.training else Stage.TRUSTED

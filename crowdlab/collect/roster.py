@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crowdlab.collect.quality import Stage
-from crowdlab.collect.store import to_text
+from crowdlab.collect.store import recount, to_text
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import GOLD
 from crowdlab.io.files import decoding, tables
@@ -71,28 +71,38 @@ class Roster:
         return [self.invite(name, country, renew=renew) for name, country in checked.items()]
 
     def admit(self, name: str) -> None:
-        """Let in someone who has not passed the open round's quiz or training."""
+        """Trust someone who is held up by the open round's quiz or training, or by a warning."""
+        held_up = [Stage.QUIZ, Stage.TRAINING, Stage.FAILED, Stage.WARNED]
         with self._store.writing():
-            if not self._move(name, Stage.TRUSTED, [Stage.QUIZ, Stage.TRAINING, Stage.FAILED]):
+            if self._named(name).blocked:
                 raise InputError(
-                    f"{self._store.path}: {name!r} is not held up by the quiz or training. "
-                    "`crowdlab collect status` shows where everyone stands."
+                    f"{self._store.path}: {name!r} is blocked, which is final. To give them a "
+                    "fresh start, invite them under another name."
                 )
-            self._store.run("DELETE FROM leases WHERE worker = ?", name)
+            if not self._move(name, Stage.TRUSTED, held_up):
+                raise InputError(
+                    f"{self._store.path}: {name!r} is not held up by the quiz, training or a "
+                    "warning. `crowdlab collect status` shows where everyone stands."
+                )
 
     def block(self, name: str) -> None:
         """Block an annotator at once, as quality control would. It cannot be undone."""
         with self._store.writing():
-            if not self._store.row("SELECT 1 FROM workers WHERE name = ?", name):
-                raise InputError(f"{self._store.path} has no annotator {name!r}. Check the name.")
+            self._named(name)
             exclude(self._store, name)
             self._move(name, Stage.BLOCKED, list(Stage))
+
+    def _named(self, name: str) -> Annotator:
+        if found := [each for each in self.all() if each.name == name]:
+            return found[0]
+        raise InputError(f"{self._store.path} has no annotator {name!r}. Check the name.")
 
     def _move(self, name: str, stage: Stage, origins: list[Stage]) -> bool:
         moved = self._store.run(
             """UPDATE standings SET told = :stage, standing = json_set(standing, '$.stage', :stage)
             WHERE worker = :name AND round = (SELECT max(number) FROM rounds)
-            AND told IN (SELECT value FROM json_each(:origins)) RETURNING 1""",
+            AND json_extract(standing, '$.stage') IN (SELECT value FROM json_each(:origins))
+            RETURNING 1""",
             stage=stage,
             name=name,
             origins=to_text(origins),
@@ -107,11 +117,7 @@ def exclude(store: Database, name: str) -> None:
     bar = "UPDATE workers SET blocked_in = ? WHERE name = ? AND blocked_in IS NULL RETURNING 1"
     if store.run(bar, now, name):
         store.run("DELETE FROM leases WHERE worker = ?", name)
-        store.run(
-            """UPDATE tasks SET wanted = wanted + 1
-            WHERE round = ? AND number IN (SELECT task FROM judgments WHERE worker = ?)""",
-            *(now, name),
-        )
+        recount(store)
 
 
 def link(url: str, key: str) -> str:

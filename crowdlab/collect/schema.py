@@ -15,6 +15,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, located
 from crowdlab.core.records import GOLD, Judgment, Link, Span
 from crowdlab.core.text import tokenize
+from crowdlab.io.files.decoding import decode
 from crowdlab.storage.files import PathLike, check_version
 
 VERSION = 1
@@ -88,10 +89,10 @@ class Schema:
         path = MEDICATION if source == "medication" else Path(source).expanduser()
         with located(source):
             try:
-                return cls(tomllib.loads(path.read_text("utf-8-sig")))
-            except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+                return cls(tomllib.loads(decode(path.read_bytes())[0]))
+            except tomllib.TOMLDecodeError as error:
                 raise InputError(
-                    f"this is not TOML in UTF-8 ({error}). `crowdlab collect schema` prints a "
+                    f"this is not TOML ({error}). `crowdlab collect schema` prints a "
                     "file to start from."
                 ) from None
 

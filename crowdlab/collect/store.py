@@ -89,8 +89,18 @@ class Queue:
         """The task under the annotator's lease. A lapsed one is theirs until it is taken."""
         return self.store.row(
             f"""SELECT * FROM leases JOIN tasks ON tasks.number = leases.task
-            WHERE worker = :worker AND round = :round AND (:blocked OR {_HAS_ROOM})""",
+            WHERE worker = :worker AND round = :round
+            AND (:blocked OR expires > :now OR {_HAS_ROOM})""",
             **vars(self),
+        )
+
+    def answered(self, ticket: str) -> Row | None:
+        """The annotator's judgment under a ticket of any round, with its task."""
+        return self.store.row(
+            """SELECT ticket, answer, unit, role, given, mode FROM judgments
+            JOIN tasks ON tasks.number = task JOIN rounds ON rounds.number = round
+            WHERE ticket = ? AND worker = ?""",
+            *(ticket, self.worker),
         )
 
     def first(self, role: Role) -> int | None:
@@ -112,7 +122,7 @@ class Queue:
             ON CONFLICT (worker) DO UPDATE
             SET started = iif(expires > :now, started, :now), expires = :expires""",
             task=task,
-            ticket=secrets.token_hex(16),
+            ticket=f"{self.round}-{secrets.token_hex(16)}",
             expires=0 if self.blocked else self.now + seconds,
             **vars(self),
         )
@@ -129,7 +139,23 @@ class Queue:
         )
         self.store.run("DELETE FROM leases WHERE worker = ?", self.worker)
         if not self.blocked:
-            self.store.run("UPDATE tasks SET wanted = wanted - 1 WHERE number = ?", lease["task"])
+            self.store.run(
+                "UPDATE tasks SET wanted = max(0, wanted - 1) WHERE number = ?", lease["task"]
+            )
+
+
+def recount(store: Database) -> None:
+    """Within a transaction, work out what each task of the open round still wants."""
+    store.run(
+        """WITH open AS (SELECT number, quota FROM rounds ORDER BY number DESC LIMIT 1),
+        counted AS MATERIALIZED (
+            SELECT task, count(*) AS judged FROM judgments JOIN workers ON name = worker
+            WHERE blocked_in IS NULL GROUP BY task)
+        UPDATE tasks SET wanted = max(0, (SELECT quota FROM open)
+            - coalesce((SELECT judged FROM counted WHERE task = tasks.number), 0))
+        WHERE round = (SELECT number FROM open) AND role = ?""",
+        Role.WORK,
+    )
 
 
 def to_text(value: object) -> str:

@@ -1,6 +1,6 @@
 """Documents cut into units of a size that annotators can manage, and answers joined up again."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,11 +8,13 @@ import numpy as np
 
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.records import Judgment, Link, Range, Span, Unit
+from crowdlab.core.records import GOLD, Judgment, Link, Range, Span, Unit
 from crowdlab.core.text import split_sentences
 
 PART_OF = "part_of"
 """The key of a cut unit's metadata: {"id": its document's id, "start": its offset there}."""
+GOLD_ROLE = "gold_role"
+"""The key that marks, in exported judgments, a unit whose answer is the job's gold."""
 
 
 def split_documents(corpus: Corpus, min_tokens: int = 50) -> Corpus:
@@ -30,14 +32,22 @@ def split_documents(corpus: Corpus, min_tokens: int = 50) -> Corpus:
 
 
 def join_documents(consensus: Consensus) -> Consensus:
-    """The answers for all the units of `split_documents`, on the texts that they came from."""
+    """The answers for the units of `split_documents`, on the texts that they came from.
+
+    A unit that does not follow on from the part before it stays a text of its own.
+    """
     documents: dict[str, Unit] = {}
     spans: dict[str, tuple[Span, ...]] = {}
     links: dict[str, tuple[Link, ...]] = {}
     for unit, answer in consensus:
-        meta = dict(unit.meta or {})
-        name = meta.pop(PART_OF, {"id": unit.id})["id"]
-        before, count = documents[name].text if name in documents else "", len(spans.get(name, ()))
+        meta = {key: value for key, value in (unit.meta or {}).items() if key != GOLD_ROLE}
+        name, start = _place(unit) or (unit.id, 0)
+        before = documents[name].text if name in documents else ""
+        if start != len(before):
+            name, before = unit.id, ""
+        elif name != unit.id:
+            del meta[PART_OF]
+        count = len(spans.get(name, ()))
         documents[name] = Unit(name, before + unit.text, doc=unit.doc, meta=meta or None)
         spans[name] = spans.get(name, ()) + _shifted(answer.spans, len(before))
         moved = (replace(k, head=k.head + count, tail=k.tail + count) for k in answer.links)
@@ -46,6 +56,28 @@ def join_documents(consensus: Consensus) -> Consensus:
     return Consensus(
         whole, [*spans.values()], [*links.values()], consensus.method, notes=consensus.notes
     )
+
+
+def reviewed_documents(final: Consensus, decided: Collection[str] = ()) -> Consensus:
+    """Finish labels that were made from a job's exported judgments; others stay as they are.
+
+    Training and hidden units get their gold, unless a reviewer has `decided` in them, and the
+    units are joined into their texts.
+    """
+    spans, links = list(final.spans), list(final.links)
+    for position, unit in enumerate(final.corpus):
+        if unit.gold and GOLD_ROLE in (unit.meta or {}) and unit.id not in decided:
+            spans[position] = tuple(replace(s, meta={"provenance": GOLD}) for s in unit.gold.spans)
+            links[position] = unit.gold.links
+    final = replace(final, spans=spans, links=links)
+    return join_documents(final) if any(map(_place, final.corpus)) else final
+
+
+def _place(unit: Unit) -> tuple[str, int] | None:
+    match unit.meta:
+        case {"part_of": {"id": str(name), "start": int(start)}}:
+            return name, start
+    return None
 
 
 def _cuts(document: Unit, tokens: np.ndarray, min_tokens: int) -> list[int]:
@@ -69,9 +101,10 @@ def _uncuttable(document: Unit) -> list[Range]:
 
 
 def _pieces(document: Unit, cuts: list[int]) -> Iterable[Unit]:
+    meta = {key: value for key, value in (document.meta or {}).items() if key != GOLD_ROLE}
     if len(cuts) == 2:
         # This may be a unit of an earlier job; in this one it is a text of its own.
-        meta = {key: value for key, value in (document.meta or {}).items() if key != PART_OF}
+        meta = {key: value for key, value in meta.items() if key != PART_OF}
         yield replace(document, meta=meta or None)
         return
     for number, (start, end) in enumerate(pairwise(cuts), 1):
@@ -85,7 +118,7 @@ def _pieces(document: Unit, cuts: list[int]) -> Iterable[Unit]:
             document.gold and _within(document.gold, start, end),
             document.doc or document.id,
             tokens,
-            {**(document.meta or {}), PART_OF: {"id": document.id, "start": start}},
+            {**meta, PART_OF: {"id": document.id, "start": start}},
         )
 
 

@@ -17,6 +17,8 @@ from jupyter_server.base.handlers import FileFindHandler
 from jupyter_server.services.kernels.handlers import KernelHandler
 from jupyter_server.services.kernels.kernelmanager import AsyncMappingKernelManager
 from jupyterlab_server.themes_handler import ThemesHandler
+from tornado import web
+from tornado.log import gen_log
 from traitlets import Dict
 from traitlets.config import Config
 from voila.app import Voila
@@ -32,6 +34,7 @@ from crowdlab.serve.served import JOB_VARIABLE, KEY_VARIABLE, open_page
 
 IDLE_SECONDS = 2 * 3600
 LOADING_SECONDS = 180
+RETURN_SECONDS = 180  # for pages to send what they held through an outage, before others take it
 _TEMPLATE = Path(__file__).with_name("template")
 _EXTENSIONS = [
     "anywidget",
@@ -80,6 +83,15 @@ class PageHandler(TornadoVoilaHandler):
         return f"{self.settings['address'].prefix}/{self.request.headers[KEY_HEADER]}/"
 
 
+class OwnKernelHandler(web.RequestHandler):
+    def get(self) -> None:
+        """The key's latest kernel, by which a page can tell a restart from a second window."""
+        kernels = self.settings["kernel_manager"]
+        kernel = kernels.by_key.get(self.request.headers[KEY_HEADER])
+        self.set_header("Cache-Control", "no-store")
+        self.finish({"id": kernel, "alive": kernel in kernels})
+
+
 async def _run(job: Job, folder: Path, address: Address, ready: Callable[[], object]) -> None:
     host, port = address.host, address.port
     voila = _voila(folder, job.schema.title)
@@ -90,8 +102,12 @@ async def _run(job: Job, folder: Path, address: Address, ready: Callable[[], obj
         "jinja2_env": jinja2.Environment(loader=jinja2.DictLoader(_ERROR_PAGE)),
         "loading": defaultdict(asyncio.Lock),
         "log_function": lambda handler: None,
-        "ws_ping_timeout": 30_000,
+        # In milliseconds. A pong is as old as the interval when it is checked, so this is longer.
+        "ws_ping_interval": 20_000,
+        "ws_ping_timeout": 90_000,
     }
+    # Tornado reads the same two numbers as seconds, for pings of its own that never come due.
+    gen_log.addFilter(lambda record: "websocket_ping_timeout" not in str(record.msg))
     voila.kernel_spec_manager.kernel_dirs = []  # which leaves this interpreter's own kernel
     kernels = voila.kernel_manager
     kernels.job_path = str(job.store.path)
@@ -100,6 +116,7 @@ async def _run(job: Job, folder: Path, address: Address, ready: Callable[[], obj
     handlers += [
         ("/", PageHandler, route[2]) for route in routes if route[1] is TornadoVoilaHandler
     ]
+    handlers.append(("/kernel", OwnKernelHandler))
     try:
         server = Gate(handlers, settings, job.roster, address, kernels.by_key.get).listen(
             port, host
@@ -112,11 +129,13 @@ async def _run(job: Job, folder: Path, address: Address, ready: Callable[[], obj
     for name in (signal.SIGINT, signal.SIGTERM):
         with suppress(NotImplementedError):  # Windows, where an interrupt cancels this task
             asyncio.get_running_loop().add_signal_handler(name, stop.set)
+    job.extend_leases(RETURN_SECONDS)
     ready()
     try:
         await stop.wait()
     finally:
         server.stop()
+        await server.close_all_connections()
         await kernels.shutdown_all(now=True)
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from crowdlab.core.errors import counted
 from crowdlab.training.data import Step
 from crowdlab.ui.kit.markup import ACCENT, WARNING, label_colours
+from crowdlab.ui.kit.svg import WHOLE_NUMBERS
 
 SCARCE = "too little data"  # the one flag that says nothing against a worker
 _CELL = 24  # pixels
@@ -129,9 +130,7 @@ def score_intervals(board: pd.DataFrame) -> alt.LayerChart:
 
 def quality_curve(curve: pd.DataFrame) -> alt.LayerChart:
     """From `review.quality_curve`: F1 by the number of judgments that a unit gets."""
-    count = alt.X("judgments:Q", title="Most judgments for each unit").axis(
-        tickMinStep=1, format="d"
-    )
+    count = alt.X("judgments:Q", title="Most judgments for each unit", axis=WHOLE_NUMBERS)
     base = alt.Chart().encode(x=count.scale(zero=False, nice=False, padding=20))
     share = alt.Y("low:Q", title="F1", axis=_SHARE_AXIS, scale=alt.Scale(zero=False))
     return alt.layer(
@@ -176,7 +175,7 @@ def learning_curves(runs: Mapping[str, Sequence[Step]]) -> Any:
             alt.Chart(frame[["run", "epoch", measure]].dropna(), title=title, width=220, height=170)
             .mark_line(point={"size": 14})
             .encode(
-                alt.X("epoch:Q").axis(tickMinStep=1, format="d"),
+                alt.X("epoch:Q", axis=WHOLE_NUMBERS),
                 alt.Y(f"{measure}:Q", title=None).scale(zero=False).axis(format=style),
                 alt.Color("run:N", scale=scale),
             )

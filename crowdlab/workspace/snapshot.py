@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from crowdlab import __version__, io
 from crowdlab.aggregate.base import Aggregator, Progress, aggregator
+from crowdlab.collect.units import reviewed_documents
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, counted

@@ -1,30 +1,16 @@
 import csv
 import html
 import json
-import shlex
 from pathlib import Path
 
 import pytest
-from collect_helpers import RIGHT, WRONG, desk_of, make_job, work
+from collect_helpers import RIGHT, WRONG, collect, desk_of, make_job, work  # noqa: F401
 
 import crowdlab
 from crowdlab import Span
-from crowdlab.cli import main
 from crowdlab.collect import Job, start_round
 
 AWKWARD = '=1+1 💊 "<b>&amp;</b>" ${x}\r\nTake aspirin.'
-
-
-@pytest.fixture
-def collect(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(arguments, code=0):
-        capsys.readouterr()
-        assert main(["collect", *shlex.split(arguments)]) == code
-        return capsys.readouterr()
-
-    return run
 
 
 def lines(path):

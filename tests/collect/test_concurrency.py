@@ -14,7 +14,7 @@ def test_twenty_processes_and_one_killed_mid_write(tmp_path):
     with make_job(tmp_path, count=150, gold=30, judgments=QUOTA) as job:
         keys = {f"w{n}": job.roster.invite(f"w{n}").key for n in range(PROCESSES)}
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["crowdlab.collect.desk", "crowdlab.collect.prepare"])
+    context.set_forkserver_preload(["crowdlab.collect.desk", "crowdlab.collect.prepare", "pytest"])
     start = context.Barrier(PROCESSES)
     processes = [
         context.Process(target=annotate_and_log, args=(tmp_path, name, key, start, name == "w0"))

@@ -125,7 +125,8 @@ def test_an_abandoned_task_returns_to_the_queue(tmp_path):
     now = 31 * 60
     taken = chi.page().task
     assert taken.text == first.text
-    assert not ana.submit(first.ticket, RIGHT).saved
+    refused = ana.submit(first.ticket, RIGHT)
+    assert not refused.saved and "over 30 minutes" in refused.reason
     assert ben.submit(second.ticket, RIGHT).saved  # late, but nobody had taken it
     now += 12
     assert chi.submit(taken.ticket, RIGHT).saved
@@ -133,6 +134,24 @@ def test_an_abandoned_task_returns_to_the_queue(tmp_path):
         "ben": 1860,
         "chi": 12,
     }
+
+
+def test_a_task_that_lapsed_in_an_outage_waits_for_its_holder(tmp_path):
+    job = make_job(tmp_path, count=1, gold=0, judgments=1)
+    ticket = desk_of(job, "ana", clock=lambda: 0).page().task.ticket
+    job.extend_leases(60)
+    assert desk_of(job, "ben").page().task is None
+    assert desk_of(job, "ana").submit(ticket, RIGHT).saved
+
+
+def test_an_answer_for_a_closed_round_is_refused_with_that_reason(tmp_path):
+    job = make_job(tmp_path, count=3, gold=0)
+    ana = desk_of(job, "ana")
+    work(ana, limit=1)
+    ticket = ana.page().task.ticket
+    start_round(job, "correct", force=True)
+    refused = ana.submit(ticket, RIGHT)
+    assert not refused.saved and "closed that task's round" in refused.reason
 
 
 def test_a_ticket_counts_once_and_only_for_its_holder(tmp_path):

@@ -63,9 +63,10 @@ class Person:
         self.lists(count + 1)
 
     def hand_in(self, button="Submit"):
-        old = self.page.get_by_role("button", name=button).get_attribute("data-action")
+        saving = self.page.locator(".cl-saving")
+        old = saving.get_attribute("data-ticket")
         self.press(button)
-        expect(self.page.locator(f"[data-action='{old}']")).to_have_count(0)
+        expect(saving).not_to_have_attribute("data-ticket", old)
 
     def work(self, answer):
         """Answer tasks until there are none."""
@@ -151,7 +152,7 @@ def test_a_job_from_quiz_to_export(chromium, tmp_path, monkeypatch, capsys):
             expect(cy.page.get_by_text("Warning")).to_have_count(int(done >= 2))
             cy.hand_in("Nothing to mark")
         cy.sees("You are blocked")
-        expect(cy.page.get_by_text("lost its connection")).to_be_hidden()
+        expect(cy.page.get_by_text("no longer accepts")).to_be_hidden()
         collect("invite my.job cy --renew")
 
         ana.press("Instructions")
@@ -168,7 +169,7 @@ def test_a_job_from_quiz_to_export(chromium, tmp_path, monkeypatch, capsys):
                 person.work(answer)
                 person.sees("There is no task for you")
 
-        cy.sees("lost its connection")
+        cy.sees("no longer accepts")
         traffic = "".join(each for person in people for each in person.received)
         assert "aspirin 5 mg" in traffic
         assert not re.search(rf"secret-\d|\bgold\b|my\.job|{re.escape(str(tmp_path))}", traffic)

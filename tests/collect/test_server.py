@@ -92,6 +92,7 @@ def test_without_a_link_there_is_nothing_and_no_kernel_starts(server, ana):
         f"/?key={key}",
         "/voila/static/voila.js",
         f"/api/kernels/{kernel}",
+        "/kernel",
     ]
     for path in paths:
         assert server.get(path)[0] == server.get(path, **{KEY_HEADER: key})[0] == 403
@@ -168,6 +169,7 @@ def test_a_key_opens_only_its_own_latest_page(server, ana):
         server.connect(ben, kernel)
     assert server.get(f"/{ben}/voila/api/shutdown/{second}", "POST")[0] == 204  # the page closes
     assert len(server.process.children()) == 1
+    assert json.loads(server.get(f"/{ben}/kernel")[1]) == {"id": second, "alive": False}
     server.job.roster.invite("ben", renew=True)
     assert server.get(f"/{ben}/")[0] == 403
 

@@ -70,6 +70,7 @@ def configure(parser: ArgumentParser) -> None:
     step("revise", steps.revise).add_argument("schema", metavar="SCHEMA", help="a TOML file")
     step("admit", steps.admit).add_argument("name", metavar="NAME")
     step("block", steps.block).add_argument("name", metavar="NAME")
+    step("quota", steps.quota).add_argument("judgments", type=int, metavar="N")
 
     start = step("round", steps.next_round)
     start.add_argument("mode", choices=("correct", "link"))

@@ -36,6 +36,11 @@ def _spare_jobs(args: Namespace) -> None:
         raise InputError(f"{args.output} is a job, and would be lost. Choose another output.")
 
 
+def _advise(*advice: str | None) -> None:
+    for each in filter(None, advice):
+        log.warning(each)
+
+
 def schema(args: Namespace) -> None:
     """Print the medication schema, to start your own from."""
     from crowdlab.collect.schema import MEDICATION
@@ -54,7 +59,9 @@ def create(args: Namespace) -> None:
         asked = Schema.infer(corpus, filter(None, map(str.strip, (args.labels or "").split(","))))
         log.info("Without --schema, annotators get no definitions, examples or quiz.")
     with create_job(args.output, corpus, asked, settings, mode=args.mode) as job:
-        log.info(f"{job.summary()}\nNext: crowdlab collect invite {args.output} NAME...")
+        log.info(job.summary())
+        people = counted(settings.judgments, "annotators")
+        log.info(f"Next, invite at least {people}: crowdlab collect invite {args.output} NAME...")
 
 
 def invite(args: Namespace) -> None:
@@ -74,6 +81,7 @@ def invite(args: Namespace) -> None:
                 log.warning(
                     f"{invited.name} will be refused: the job admits only {allowed}. See --country."
                 )
+        _advise(job.shortage())
 
 
 def serve(args: Namespace) -> None:
@@ -88,8 +96,7 @@ def serve(args: Namespace) -> None:
 
     def announce() -> None:
         log.info(f"{job.summary()}\nServing on {args.host}, port {args.port}. Ctrl+C stops.")
-        if advice := job.shortage():
-            log.warning(advice)
+        _advise(job.shortage(), job.weak_checks())
         for each in job.roster.all():
             if not each.blocked:
                 print(each.name, link(address.url, each.key), sep="\t", flush=True)
@@ -109,8 +116,7 @@ def status(args: Namespace) -> None:
         workers = figures.workers()[["stage", "judgments", "checked", "trust"]]
         if len(workers):
             print(workers.reset_index().to_string(index=False, na_rep="-", float_format="%.2f"))
-        if advice := job.shortage():
-            log.warning(advice)
+        _advise(job.shortage(), job.weak_checks())
 
 
 def revise(args: Namespace) -> None:
@@ -123,10 +129,10 @@ def revise(args: Namespace) -> None:
 
 
 def admit(args: Namespace) -> None:
-    """Let in an annotator who has not passed this round's quiz or training."""
+    """Let an annotator go on who is held up by the quiz, training or a warning."""
     with _open(args) as job:
         job.roster.admit(args.name)
-        log.info(f"{args.name} can start work after reloading their page.")
+        log.info(f"{args.name} can go on after reloading their page.")
 
 
 def block(args: Namespace) -> None:
@@ -134,6 +140,15 @@ def block(args: Namespace) -> None:
     with _open(args) as job:
         job.roster.block(args.name)
         log.info(job.summary())
+        _advise(job.shortage())
+
+
+def quota(args: Namespace) -> None:
+    """Change how many annotators answer each task, from the open round on."""
+    with _open(args) as job:
+        job.set_quota(args.judgments)
+        log.info(job.summary())
+        _advise(job.shortage())
 
 
 def next_round(args: Namespace) -> None:
@@ -144,18 +159,19 @@ def next_round(args: Namespace) -> None:
     with _open(args) as job:
         start_round(job, args.mode, **{name: getattr(args, name) for name in names})
         log.info(job.summary())
+        _advise(job.shortage())
 
 
 def export(args: Namespace) -> None:
     """Write the consensus, the judgments or the hidden gold."""
     from crowdlab import io
-    from crowdlab.collect import job_consensus, join_documents
+    from crowdlab.collect import job_consensus, job_judgments, join_documents
 
     with _open(args) as job:
         if args.what == "hidden-gold":
             result: Any = job.hidden_gold()
         elif args.what.endswith("judgments"):
-            result = job.corpus(args.round, excluded=args.what == "all-judgments")
+            result = job_judgments(job, args.round, excluded=args.what == "all-judgments")
         else:
             result = job_consensus(job, args.method, threshold=args.threshold, round=args.round)
             for note in result.notes:
@@ -163,6 +179,7 @@ def export(args: Namespace) -> None:
             result = join_documents(result) if args.what == "consensus" else result
         if wanted := job.wanted(args.round):
             log.warning(f"The round is unfinished: it lacks {counted(wanted, 'judgments')}.")
+            _advise(job.shortage())
         io.write(result, args.output, args.to)
         log.info(f"Wrote {len(result):,} texts to {args.output}.")
 

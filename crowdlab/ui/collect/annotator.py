@@ -1,28 +1,28 @@
 """The annotator's page. It shows what a desk hands over, and nothing else can reach the browser."""
 
 import logging
-import time
-from collections.abc import Callable
-from typing import Any
+import secrets
+from contextlib import ExitStack
 
 from ipywidgets import HBox, Layout, VBox
 
-from crowdlab.collect.desk import Desk, NoAccessError, Receipt
+from crowdlab.collect.desk import BadAnswerError, Desk, NoAccessError, Page, Receipt
 from crowdlab.collect.draft import Draft
 from crowdlab.collect.plan import Mode
 from crowdlab.collect.quality import Stage
+from crowdlab.core.errors import CrowdlabError
 from crowdlab.core.records import Span
 from crowdlab.ui.collect import parts
 from crowdlab.ui.collect.instructions import Instructions
+from crowdlab.ui.collect.journal import Gesture, Journal, Outcome
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import note
 from crowdlab.ui.spans import Passage, Row, SpanView
 from crowdlab.ui.spans.selection import characters, move_end
 
 log = logging.getLogger(__name__)
 
 _KEYS = {"Enter": "submit", "n": "nothing", "u": "undo", "Delete": "remove", "Backspace": "remove"}
-_BOUNCE = 0.4  # seconds in which a key is taken for a repeat of the one that ended the last task
+_NO_TASK = "screen-"  # starts the ticket of the quiz, of feedback and of the wait for a task
 
 
 class Annotator(VBox):
@@ -30,34 +30,107 @@ class Annotator(VBox):
 
     def __init__(self, desk: Desk) -> None:
         self._desk, self._schema = desk, desk.schema
-        self._link_label: str | None = None
-        self._choices: dict[int, str] = {}
+        self._outcome = Outcome()
+        self._journal = Journal(desk.id, self._take)
         self._header, self._notice, self._below = Html(), Html(), Html()
         self._view = SpanView(labels=self._schema.labels)
         self._guide = Instructions(self._schema)
         work = VBox(
-            [self._notice, self._view, self._below], layout=Layout(flex="4 1 520px", min_width="0")
-        )
+            [self._journal, self._notice, self._view, self._below],
+            layout=Layout(flex="4 1 520px", min_width="0"),
+        ).add_class("cl-task")
         columns = Layout(flex_flow="row wrap", align_items="flex-start", grid_gap="0 18px")
         super().__init__([self._header, HBox([work, self._guide], layout=columns)])
+        self.add_class("cl-annotator")
 
-        for part in (self._header, self._below):
-            part.on_action(self._guarded(self._act))
-        self._view.on_key(self._guarded(self._press))
-        self._view.on_label(self._guarded(self._choose_label))
-        self._view.on_span(self._guarded(self._click_span))
-        self._view.on_msg(self._guarded(self._watch_selection))
+        self._header.on_action(lambda action: self._toggle_guide())
+        self._view.on_span(self._click_span)
         self._advance()
+        self._reply()
         if self._page.done:
             self._toggle_guide()
 
+    def _take(self, ticket: str, gestures: list[Gesture]) -> None:
+        """Catch up with a journal. After a fault of the job's file, the browser sends it again."""
+        shown = (self._header, self._notice, self._view, self._below, self._view.layout)
+        before, problem = (self._ticket, len(self._applied)), ""
+        with ExitStack() as stack:
+            for part in shown:
+                stack.enter_context(part.hold_sync())
+            try:
+                self._catch_up(ticket, gestures)
+            except NoAccessError as error:
+                problem = str(error)
+            except CrowdlabError as error:  # it names files, so only the organiser's log gets it
+                log.error(f"The page of {self._page.name} cannot use the job. {error}")
+                problem = (
+                    "The server cannot store answers just now. Tell the organiser if it lasts."
+                )
+        if before == (self._ticket, len(self._applied)):  # so the last reply may have been lost
+            for part in shown:
+                part.send_state()
+        self._reply(problem)
+
+    def _catch_up(self, ticket: str, gestures: list[Gesture]) -> None:
+        if ticket == self._outcome.ticket != self._ticket:
+            return
+        if ticket != self._ticket or gestures[: len(self._applied)] != self._applied:
+            self._advance()
+        if ticket == self._ticket:
+            self._replay(gestures)
+        elif ticket.startswith(_NO_TASK):
+            self._outcome = Outcome(ticket)
+        elif answered := self._desk.answered(ticket):
+            self._show(answered)  # only a replay can tell whether this is the stored answer
+            self._replay(gestures)
+            if self._ticket == ticket:
+                self._advance()
+                self._outcome = Outcome(ticket, "refused", self._desk.why_closed(ticket))
+        else:
+            self._outcome = Outcome(ticket, "refused", self._desk.why_closed(ticket))
+
+    def _replay(self, gestures: list[Gesture]) -> None:
+        """Apply the new gestures. Those after the end of their task never reach the next."""
+        ticket, applied = self._ticket, self._applied
+        for gesture in gestures[len(applied) :]:
+            match gesture:
+                case {"action": str(action)}:
+                    self._act(action)
+                case {"type": "key", "key": str(key)}:
+                    self._press(key)
+                case {"type": "label", "label": str(label)} if label in self._view.menu:
+                    self._choose_label(label)
+                case dict():
+                    self._view.act(gesture)
+                    self._follow_selection(gesture)
+            applied.append(gesture)
+            if self._ticket != ticket:
+                if ticket.startswith(_NO_TASK):
+                    self._outcome = Outcome(ticket)
+                return
+
+    def _reply(self, problem: str = "") -> None:
+        task = not self._ticket.startswith(_NO_TASK)
+        self._journal.reply(self._ticket, task, len(self._applied), self._outcome, problem)
+
     def _advance(self, *messages: object) -> None:
         """Go on to whatever the desk has next."""
-        self._page, self._shown_at = self._desk.page(), time.monotonic()
-        self._draft = Draft(self._schema, self._page.task.spans if self._page.task else ())
-        self._feedback: Passage | None = None
-        self._guide.explain(self._page.mode)
-        self._notice.show(messages, parts.standing(self._page))
+        self._show(self._desk.page(), messages)
+
+    def _show(self, page: Page, messages: object = None, feedback: Passage | None = None) -> None:
+        self._page, self._feedback = page, feedback
+        self._draft = Draft(self._schema, page.task.spans if page.task else ())
+        self._applied: list[Gesture] = []
+        self._choices: dict[int, str] = {}
+        self._link_label: str | None = None
+        if page.task and not feedback:
+            self._ticket = page.task.ticket
+        elif page.stage == Stage.QUIZ:
+            self._ticket = f"{_NO_TASK}quiz-{page.quiz_tries}"
+        else:
+            self._ticket = _NO_TASK + secrets.token_hex(8)
+        self._guide.explain(page.mode)
+        self._notice.show(messages, None if feedback else parts.standing(page))
         self._draw()
 
     def _draw(self) -> None:
@@ -89,22 +162,17 @@ class Annotator(VBox):
         self._below.show(parts.controls(self._page, self._draft, self._link_label, hint))
 
     def _act(self, action: str) -> None:
-        """Carry out a button's action. One for a task ends in its ticket, lest it hit the next."""
-        ticket = self._page.task.ticket if self._page.task and not self._feedback else None
-        in_quiz = self._page.stage == Stage.QUIZ
+        in_task, in_quiz = not self._ticket.startswith(_NO_TASK), self._page.stage == Stage.QUIZ
         match action.split(":"):
-            case ["guide"]:
-                self._toggle_guide()
-            case ["next"] if ticket is None:
+            case [verb, *rest] if in_task:
+                self._edit(verb, rest)
+            case ["next"] if not in_quiz:
                 self._advance()
             case ["choose", question, choice] if in_quiz:
                 self._choose_answer(question, choice)
             case ["quiz"] if in_quiz and len(self._choices) == len(self._schema.quiz):
-                choices, self._choices = self._choices, {}
-                passed = self._desk.answer_quiz([choices[number] for number in sorted(choices)])
+                passed = self._desk.answer_quiz([c for _, c in sorted(self._choices.items())])
                 self._advance(parts.quiz_result(passed))
-            case [verb, *rest, given] if given == ticket:
-                self._edit(verb, rest)
 
     def _edit(self, verb: str, rest: list[str]) -> None:
         draft = self._draft
@@ -135,19 +203,22 @@ class Annotator(VBox):
         elif nothing != empty:
             self._draw_controls(parts.mismatch(self._page.mode, empty))
         else:
-            self._acknowledge(self._desk.submit(task.ticket, draft.spans, draft.links), task.text)
+            try:
+                receipt = self._desk.submit(task.ticket, draft.spans, draft.links)
+            except BadAnswerError as error:
+                self._draw_controls(f"The answer was refused, because {error}")
+            else:
+                self._acknowledge(receipt, task.ticket, task.text)
 
-    def _acknowledge(self, receipt: Receipt, text: str) -> None:
+    def _acknowledge(self, receipt: Receipt, ticket: str, text: str) -> None:
         if receipt.solution is None or receipt.right:
             self._advance(parts.receipt(receipt))
-            return
-        self._feedback = parts.feedback(text, self._draft.answer, receipt.solution)
-        self._notice.show(parts.receipt(receipt))
-        self._draw()
+        else:
+            feedback = parts.feedback(text, self._draft.answer, receipt.solution)
+            self._show(self._page, parts.receipt(receipt), feedback)
+        self._outcome = Outcome(ticket, "refused" if receipt.reason else "saved", receipt.reason)
 
     def _press(self, key: str) -> None:
-        if time.monotonic() - self._shown_at < _BOUNCE and not self._draft.touched:
-            return
         if self._feedback:
             self._act("next" if key == "Enter" else "")
         elif self._page.task:
@@ -170,7 +241,7 @@ class Annotator(VBox):
         else:
             self._pick(span)
 
-    def _watch_selection(self, view: object, gesture: Any, buffers: object) -> None:
+    def _follow_selection(self, gesture: Gesture) -> None:
         """After the view has acted: a fresh selection is for a new span, whereas moving an end
         reshapes the picked span or, with nothing selected, the one just marked."""
         draft = self._draft
@@ -207,18 +278,3 @@ class Annotator(VBox):
     def _toggle_guide(self) -> None:
         self._guide.toggle()
         self._header.show(parts.header(self._schema, self._page, self._guide.visible))
-
-    def _guarded(self, callback: Callable[..., None]) -> Callable[..., None]:
-        """An error keeps the draft. It may name files, so only the organiser's log gets it."""
-
-        def guarded(*arguments: object) -> None:
-            try:
-                callback(*arguments)
-            except NoAccessError as error:
-                self._notice.show(note(str(error), kind="error"))
-            except Exception:
-                log.exception(f"The page of {self._page.name} met an error.")
-                advice = "That did not work. Try again, and tell the organiser if it goes on."
-                self._notice.show(note(advice, kind="error"))
-
-        return guarded

@@ -14,7 +14,7 @@ from crowdlab.ui.kit.controls import row, sized
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import button, flow, muted, note, tag, tiles
 from crowdlab.ui.kit.status import Status
-from crowdlab.ui.kit.svg import chart_markup
+from crowdlab.ui.kit.svg import WHOLE_NUMBERS, chart_markup
 from crowdlab.ui.kit.table import Table, cell, percent, table
 
 _OUTCOME_COLOURS = ["#2ca572", "#9aa5b1", "#d9534f"]
@@ -49,10 +49,11 @@ class JobBoard:
         )
         again = button("Refresh", action=f"refresh:{figures.round.number}")
         self._rounds.show(flow("Round", tabs, again))
-        advice = self.job.shortage() if figures.round == self.job.round() else None
+        latest = figures.round == self.job.round()
+        advice = (self.job.shortage(), self.job.weak_checks()) if latest else ()
         self._counts.show(
             tiles(figures.progress()),
-            note(advice, kind="warning") if advice else None,
+            (note(each, kind="warning") for each in advice if each),
             tag("h4", "Annotators"),
             tiles(figures.funnel()),
         )
@@ -147,7 +148,7 @@ def worker_histograms(workers: pd.DataFrame) -> alt.HConcatChart:
     """The paper's Figures 5 and 7: how much each annotator did, and how well."""
     active = workers[workers.judgments > 0][["judgments", "f1"]]
     bars = alt.Chart(active, width=280, height=130).mark_bar()
-    people = alt.Y("count():Q").axis(tickMinStep=1, format="d").title("annotators")
+    people = alt.Y("count():Q", axis=WHOLE_NUMBERS).title("annotators")
     experience = (
         alt.X("judgments:Q").bin(maxbins=10, minstep=1).axis(format="d").title("judgments each")
     )

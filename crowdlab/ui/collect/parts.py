@@ -66,6 +66,8 @@ def header(schema: Schema, page: Page, guide_open: bool) -> Markup:
 
 def standing(page: Page) -> Markup:
     """What the annotator has to know before the task."""
+    if page.blocked_by_organiser:
+        return note("The organiser has blocked you from this job.", kind="error")
     if page.stage in _ENDINGS:
         return note(_ENDINGS[page.stage], kind="error")
     if page.stage == Stage.QUIZ:
@@ -79,8 +81,11 @@ def standing(page: Page) -> Markup:
 def idle(page: Page) -> Markup | None:
     if page.stage in _ENDINGS:
         return None
-    said = "There is no task for you at the moment. Your work is saved: thank you."
-    return join(note(said, kind="good"), button("Look again", action="next"))
+    said = "There is no task for you at the moment."
+    then = (
+        "Ask the organiser whether you can go on." if page.stage == Stage.WARNED else "Thank you."
+    )
+    return join(note(f"{said} {then}"), button("Look again", action="next"))
 
 
 def quiz(schema: Schema, chosen: Mapping[int, str]) -> Markup:
@@ -110,8 +115,6 @@ def quiz_result(passed: bool) -> Markup:
 
 
 def receipt(given: Receipt) -> Markup | None:
-    if not given.saved:
-        return note("That task was no longer open, so your answer was not saved.", kind="warning")
     if given.right is None:
         return None
     if given.right:
@@ -155,21 +158,19 @@ def mismatch(mode: Mode, empty: bool) -> str:
 def controls(page: Page, draft: Draft, link_label: str | None, hint: str) -> Markup:
     """The buttons under the text, and the list of spans or links."""
     assert page.task is not None
-    text, ticket, linking = page.task.text, page.task.ticket, page.mode == Mode.LINK
+    text, linking = page.task.text, page.mode == Mode.LINK
     filled = bool(draft.links if linking else draft.spans)
 
     def act(key: str, name: str, verb: str, enabled: bool, **attributes: str) -> Markup:
         disabled = None if enabled else ""
-        return button(
-            tag("kbd", key), name, action=f"{verb}:{ticket}", disabled=disabled, **attributes
-        )
+        return button(tag("kbd", key), name, action=verb, disabled=disabled, **attributes)
 
     def shown(span: Span) -> Markup:
         words = " … ".join(text[start:end] for start, end in span.ranges)
         return join(tag("bdi", words), " ", chip(draft.schema, span.label))
 
     def listed(verb: str, name: str, *cells: object) -> Markup:
-        remove = button("Remove", action=f"{verb}:{name}:{ticket}", style="color: var(--cl-accent)")
+        remove = button("Remove", action=f"{verb}:{name}", style="color: var(--cl-accent)")
         return tag("tr", (tag("td", cell) for cell in (remove, *cells)))
 
     buttons = flow(
@@ -197,7 +198,7 @@ def controls(page: Page, draft: Draft, link_label: str | None, hint: str) -> Mar
         else "is chosen: shrink or extend it, pick another label, or press Delete.",
     )
     return join(
-        _link_kinds(draft.schema, link_label, ticket) if linking else None,
+        _link_kinds(draft.schema, link_label) if linking else None,
         buttons,
         note(hint, kind="warning") if hint else picked,
         tag("h4", f"{'Links' if linking else 'Marked'}: {len(rows)}") if rows else None,
@@ -205,12 +206,12 @@ def controls(page: Page, draft: Draft, link_label: str | None, hint: str) -> Mar
     )
 
 
-def _link_kinds(schema: Schema, chosen: str | None, ticket: str) -> Markup | None:
+def _link_kinds(schema: Schema, chosen: str | None) -> Markup | None:
     labels = link_labels(schema)
     choices = (
         button(
             label,
-            action=f"kind:{name}:{ticket}",
+            action=f"kind:{name}",
             aria_pressed=str(label == (chosen or labels[0])).lower(),
         )
         for name, label in named(labels).items()

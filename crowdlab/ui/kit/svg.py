@@ -26,6 +26,15 @@ _THEME = {
     "rule": {"color": _INK},
     "range": {"category": list(CATEGORIES)},
 }
+_ON_WHOLE = {"condition": {"test": "datum.value % 1", "value": 0}, "value": 1}
+WHOLE_NUMBERS = alt.Axis(
+    format="d",
+    labelExpr="datum.value % 1 ? '' : datum.label",
+    tickOpacity=_ON_WHOLE,
+    gridOpacity=_ON_WHOLE,
+)
+"""An axis for counts. Vega's own `tickMinStep` still puts halves on a short one."""
+
 _MARK = re.compile(r'<(\w+) aria-label="([^"]*)" role="graphics-symbol"([^>]*)/>')
 _TAG = re.compile(r"<[^>]*>")
 

@@ -69,7 +69,11 @@ function drawMenu(menu, page, send) {
 
 function render({ model, el }) {
   const page = () => model.get("_page");
-  const send = (gesture) => model.send({ ...gesture, serial: page().serial });
+  const send = (detail) => {
+    // A page that delivers gestures itself, as the annotators' does, cancels this event.
+    const event = new CustomEvent("cl-gesture", { detail, cancelable: true });
+    if (el.dispatchEvent(event)) model.send({ ...detail, serial: page().serial });
+  };
   const root = add(el, "cl cl-span-view");
   root.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes the letters for its own
   const menu = add(root, "cl-menu");

@@ -96,6 +96,10 @@ class SpanView(anywidget.AnyWidget):
         fragments = self.selection if len(self.selection) > 1 else ()
         return Span(self.selection[0][0], self.selection[-1][1], label, fragments)
 
+    def act(self, gesture: dict[str, Any]) -> None:
+        """Take a gesture that was made on the text now shown, and came by another way."""
+        self._receive(self, gesture | {"serial": self._serial}, None)
+
     def focus(self) -> None:
         """Take the keyboard, as after a click on a button beside the view."""
         self.send({"type": "focus"})

@@ -1,0 +1,130 @@
+"""Ten annotators in Chromium give 1,000 answers while the server is killed 20 times: `make soak`.
+
+It fails unless every answer that a page called saved is in the export, unchanged and exactly once,
+and the export holds nothing that was not handed in.
+"""
+
+import argparse
+import json
+import random
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from browser import launch_chromium
+from collect_browser import Server
+from collect_helpers import make_job
+
+import crowdlab
+from crowdlab.cli import main as command
+
+STALLED = 600  # seconds without a new answer
+# Marks a random word by keyboard, hands in what it sees, and reports what the page then says.
+ANNOTATOR = """
+const pause = (ms) => new Promise((done) => setTimeout(done, ms));
+const press = (key) => document.body.dispatchEvent(new KeyboardEvent("keydown", { key }));
+const find = (selector) => document.querySelector(selector);
+const report = (event, answer) => console.log("soak " + JSON.stringify({ event, ...answer }));
+
+new MutationObserver(() => {
+  const { state, ticket } = find(".cl-saving")?.dataset ?? {};
+  const last = JSON.parse(sessionStorage.getItem("last"));
+  if (last && ticket !== last.ticket && ["saved", "refused"].includes(state)) {
+    report(state, last);
+    sessionStorage.removeItem("last");
+  }
+}).observe(document, { subtree: true, attributeFilter: ["data-state"] });
+
+(async () => {
+  for (;;) {
+    await pause(300 + 700 * Math.random());
+    const [saving, line] = [find(".cl-saving"), find(".cl-task .cl-text")];
+    if (!saving || "handedIn" in saving.dataset || saving.dataset.silence !== "0") continue;
+    const marks = [...document.querySelectorAll(".cl-answer bdi")].map((each) => each.textContent);
+    if (!line?.offsetParent) find("[data-action=next]")?.click();
+    else if (marks.length) {
+      const answer = { ticket: saving.dataset.ticket, text: line.textContent, marks };
+      sessionStorage.setItem("last", JSON.stringify(answer));
+      report("handed in", answer);
+      press("Enter");
+      if (Math.random() < 0.3) press("Enter");
+    } else {
+      for (let words = 1 + Math.floor(5 * Math.random()); words; words--) press("ArrowRight");
+      press("1");
+    }
+  }
+})();
+"""
+
+
+def soak(folder: Path, annotators: int, answers: int, kills: int) -> bool:
+    job = make_job(folder, count=answers // 2, gold=0, gold_share=0, judgments=2)
+    due = sorted(random.Random(0).sample(range(1, answers), kills), reverse=True)
+    events, stranded, began = defaultdict(list), 0, time.monotonic()
+
+    def hear(name: str, message: str) -> None:
+        if message.startswith("soak "):
+            said = json.loads(message.removeprefix("soak "))
+            events[said["event"]].append((name, said["text"], tuple(said["marks"])))
+
+    with launch_chromium() as browser, Server(job.store.path) as server:
+        pages = {}
+        for name in (f"annotator-{number}" for number in range(annotators)):
+            page = browser.new_context().new_page()
+            page.on("console", lambda message, name=name: hear(name, message.text))
+            page.add_init_script(ANNOTATOR)
+            pages[page] = f"http://127.0.0.1:{server.port}/{job.roster.invite(name).key}/"
+            page.goto(pages[page], wait_until="commit", timeout=0)
+        stored, progressed = 0, time.monotonic()
+        while job.wanted() or any(each.locator("[data-handed-in]").count() for each in pages):
+            page.wait_for_timeout(20)
+            if stored < (stored := answers - job.wanted()):
+                progressed = time.monotonic()
+            if time.monotonic() - progressed > STALLED:
+                sys.exit(f"Nothing has been stored for {STALLED} seconds, after {stored} answers.")
+            if due and stored >= due[-1]:
+                due.pop()
+                server.kill()
+                print(f"Killed the server after {stored} answers.", flush=True)
+                server.start()
+            for each, link in pages.items():
+                if each.url.startswith("chrome-error:"):  # killed just as the page was loading
+                    stranded += 1
+                    each.goto(link, wait_until="commit", timeout=0)
+        page.wait_for_timeout(2000)
+
+    export = folder / "judgments.jsonl"
+    command(["collect", "export", str(job.store.path), "--what=judgments", f"--output={export}"])
+    exported = Counter(
+        (each.worker.partition("#")[0], unit.text, tuple(s.covered(unit.text) for s in each.spans))
+        for unit in crowdlab.read(export)
+        for each in unit.judgments
+    )
+    faults = {
+        "called saved, but not exported exactly once": sum(
+            exported[a] != 1 for a in events["saved"]
+        ),
+        "handed in, but not exported": len(set(events["handed in"]) - set(exported)),
+        "exported, but never handed in": len(set(exported) - set(events["handed in"])),
+        "refused": len(events["refused"]),
+        "kills left undone": len(due),
+    }
+    figures = {
+        "annotators who answered": len({name for name, _, _ in exported}),
+        "answers exported": exported.total(),
+        "answers called saved": len(events["saved"]),
+        "pages reloaded by hand, from the browser's error page": stranded,
+        "seconds": round(time.monotonic() - began),
+    }
+    print(*(f"{count:6} {what}" for what, count in (figures | faults).items()), sep="\n")
+    return bool(events["saved"]) and not any(faults.values())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for option, default in {"annotators": 10, "answers": 1000, "kills": 20}.items():
+        parser.add_argument(f"--{option}", type=int, default=default)
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(0 if soak(Path(scratch), **vars(parser.parse_args())) else 1)
