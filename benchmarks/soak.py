@@ -62,6 +62,8 @@ new MutationObserver(() => {
 def soak(folder: Path, annotators: int, answers: int, kills: int) -> bool:
     job = make_job(folder, count=answers // 2, gold=0, gold_share=0, judgments=2)
     due = sorted(random.Random(0).sample(range(1, answers), kills), reverse=True)
+    names = [f"annotator-{number}" for number in range(annotators)]
+    keys = {name: job.roster.invite(name).key for name in names}
     events, stranded, began = defaultdict(list), 0, time.monotonic()
 
     def hear(name: str, message: str) -> None:
@@ -71,15 +73,15 @@ def soak(folder: Path, annotators: int, answers: int, kills: int) -> bool:
 
     with launch_chromium() as browser, Server(job.store.path) as server:
         pages = {}
-        for name in (f"annotator-{number}" for number in range(annotators)):
+        for name, key in keys.items():
             page = browser.new_context().new_page()
             page.on("console", lambda message, name=name: hear(name, message.text))
             page.add_init_script(ANNOTATOR)
-            pages[page] = f"http://127.0.0.1:{server.port}/{job.roster.invite(name).key}/"
+            pages[page] = f"http://127.0.0.1:{server.port}/{key}/"
             page.goto(pages[page], wait_until="commit", timeout=0)
         stored, progressed = 0, time.monotonic()
         while job.wanted() or any(each.locator("[data-handed-in]").count() for each in pages):
-            page.wait_for_timeout(20)
+            page.wait_for_timeout(100)
             if stored < (stored := answers - job.wanted()):
                 progressed = time.monotonic()
             if time.monotonic() - progressed > STALLED:

@@ -127,8 +127,12 @@ class Snapshot:
         return self.fit().consensus
 
     def labels(self, marked_by: bool = False) -> Consensus:
-        """The final labels as they are saved: each span's `meta` says where it came from."""
-        return with_provenance(self.consensus, marked_by)
+        """The final labels as they are saved: each span's `meta` says where it came from.
+
+        Those of an annotation job's units are on its whole texts again.
+        """
+        decided = {self.corpus.units[position].id for position in self.outcome.edits}
+        return reviewed_documents(with_provenance(self.consensus, marked_by), decided)
 
     def untaught(self, method: str | None = None, progress: Progress | None = None) -> Aggregator:
         """The project's method, or another, fitted on the judgments alone."""

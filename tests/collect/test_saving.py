@@ -150,6 +150,14 @@ def test_a_repeated_key_or_click_never_answers_the_next_task(job, server, page):
 
 def test_a_second_window_a_new_link_and_a_refusal(job, server, page):
     address = link(job, server.port)
+    # A busy computer, which stalls for three seconds while the widgets' scripts load.
+    page.add_init_script("""{
+        const create = URL.createObjectURL;
+        URL.createObjectURL = (script) => {
+            for (const end = Date.now() + 3000; Date.now() < end; );
+            return (URL.createObjectURL = create)(script);
+        };
+    }""")
     ana = Annotating(page, address)
     first = ana.text
     ana.mark()

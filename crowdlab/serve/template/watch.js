@@ -5,6 +5,11 @@ const POLL = 1500; // ms
 const UNANSWERED = 45000; // ms after which a kernel behind a healthy server is given up
 const UNDRAWN = 180000; // the same for a page that has not appeared
 
+// anywidget gives a widget's script two seconds to load. On a busy computer it takes longer, and
+// the widget then ignores its kernel for good, so it could go on showing an earlier task.
+const timeout = AbortSignal.timeout.bind(AbortSignal);
+AbortSignal.timeout = (ms) => timeout(ms === 2000 ? UNDRAWN : ms);
+
 function cover(id) {
   for (const each of document.querySelectorAll(".cover")) each.hidden = each.id !== id;
 }
