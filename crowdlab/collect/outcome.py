@@ -40,7 +40,11 @@ def job_consensus(
         links if role == Role.WORK or role == Role.IDLE else links_between(spans, corpus[unit].gold)
         for (unit, role, spans), links in zip(tasks, found.links, strict=True)
     ]
-    return replace(found, spans=[task.given for task in tasks], links=links)
+    # A unit with nothing to link was not served in this round, but it has been judged.
+    pairs = zip(corpus, job.marked(chosen.number), strict=True)
+    units = (linked if linked.judgments else earlier for linked, earlier in pairs)
+    judged = Corpus(units, labels=corpus.labels, name=corpus.name)
+    return replace(found, corpus=judged, spans=[task.given for task in tasks], links=links)
 
 
 def job_judgments(job: Job, round: int | None = None, *, excluded: bool = False) -> Corpus:

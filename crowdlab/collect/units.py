@@ -10,6 +10,8 @@ from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import GOLD, Judgment, Link, Range, Span, Unit
 from crowdlab.core.text import split_sentences
+from crowdlab.io.lines import JUDGED, is_unjudged
+from crowdlab.io.writing import marked
 
 PART_OF = "part_of"
 """The key of a cut unit's metadata: {"id": its document's id, "start": its offset there}."""
@@ -34,11 +36,13 @@ def split_documents(corpus: Corpus, min_tokens: int = 50) -> Corpus:
 def join_documents(consensus: Consensus) -> Consensus:
     """The answers for the units of `split_documents`, on the texts that they came from.
 
-    A unit that does not follow on from the part before it stays a text of its own.
+    A unit that does not follow on from the part before it stays a text of its own. A text with a
+    part that nobody judged is marked as unjudged, since its answer has a hole.
     """
     documents: dict[str, Unit] = {}
     spans: dict[str, tuple[Span, ...]] = {}
     links: dict[str, tuple[Link, ...]] = {}
+    by_people = any(unit.judgments for unit in consensus.corpus)
     for unit, answer in consensus:
         meta = {key: value for key, value in (unit.meta or {}).items() if key != GOLD_ROLE}
         name, start = _place(unit) or (unit.id, 0)
@@ -47,6 +51,9 @@ def join_documents(consensus: Consensus) -> Consensus:
             name, before = unit.id, ""
         elif name != unit.id:
             del meta[PART_OF]
+        was_unjudged = name in documents and is_unjudged(documents[name])
+        if was_unjudged or (by_people and is_unjudged(marked(unit, answer))):
+            meta[JUDGED] = False
         count = len(spans.get(name, ()))
         documents[name] = Unit(name, before + unit.text, doc=unit.doc, meta=meta or None)
         spans[name] = spans.get(name, ()) + _shifted(answer.spans, len(before))

@@ -47,8 +47,8 @@ def test_from_a_folder_of_texts_to_answers_on_those_texts(collect):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("export test.job -o test.job", "test.job is a job"),
-        ("tasks test.job mturk -o ./test.job", "test.job is a job"),
+        ("export test.job -o test.job", "test.job is an input too"),
+        ("tasks test.job mturk -o ./test.job", "test.job is an input too"),
         ("export test.job -o other.job --what judgments", "other.job is a job"),
         ("export test.job -o out.jsonl", "no judgments"),
         ("status test.job --round 2", "no round 2"),

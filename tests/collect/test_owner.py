@@ -110,6 +110,28 @@ def test_parts_are_joined_only_where_they_follow_on():
     assert joined.spans[1] == (Span(0, 4, "X"),) and joined.corpus[2].meta == own.meta
 
 
+@pytest.mark.parametrize("what", ["consensus", "unit-consensus"])
+def test_only_a_text_with_an_unanswered_part_is_marked_unjudged(collect, what):
+    write_documents(3, gold=0)
+    schema = 'labels = { A = "" }\nlinks = [{ label = "and", from = ["A"], to = ["A"] }]'
+    Path("schema.toml").write_text(schema)
+    collect("create texts.jsonl --schema schema.toml --judgments 1 -o my.job")
+
+    def unjudged():
+        collect(f"export my.job --what {what} -o out.jsonl")
+        return Path("out.jsonl").read_text().replace(" ", "").count('"judged":false')
+
+    with Job("my.job") as job:
+        ana = desk_of(job, "ana")
+        work(ana, lambda task: aspirin(task, "A"), limit=1)
+        work(ana, lambda task: ((),), limit=4)
+        assert unjudged() == 1
+        work(ana, lambda task: ((),))
+        start_round(job, "link")
+        work(ana, lambda task: (task.spans,))
+        assert unjudged() == 0
+
+
 def test_after_linking_the_judgments_still_tell_workers_apart(collect, tmp_path):
     job = make_job(tmp_path, count=6, gold=0, judgments=3)
     for name, spans in {"ana": RIGHT, "ben": RIGHT, "chi": WRONG}.items():

@@ -24,16 +24,7 @@ def _given(args: Namespace, settings: type) -> dict[str, Any]:
 def _open(args: Namespace) -> "Job":
     from crowdlab.collect.job import Job
 
-    _spare_jobs(args)
     return Job(args.job)
-
-
-def _spare_jobs(args: Namespace) -> None:
-    """No output may take the place of a job, with people's work in it."""
-    from crowdlab.collect.store import JOB_FORMAT
-
-    if "output" in args and JOB_FORMAT.matches(args.output):
-        raise InputError(f"{args.output} is a job, and would be lost. Choose another output.")
 
 
 def _advise(*advice: str | None) -> None:
@@ -206,7 +197,6 @@ def replay(args: Namespace) -> None:
     from crowdlab.collect import replay as vet
     from crowdlab.collect.roster import read_roster
 
-    _spare_jobs(args)
     corpus, countries = read_inputs(args), read_roster(args.roster) if args.roster else None
     result = vet(corpus, corpus.gold, Rules(training=0, **_given(args, Rules)), countries)
     io.write(result.corpus, args.output, args.to)
