@@ -14,6 +14,8 @@ __version__ = "0.1.0"
 released.keep_old_paths()
 
 _PUBLIC = [
+    "crowdlab.aggregate.audit:audit",
+    "crowdlab.aggregate.audit:estimate",
     "crowdlab.aggregate.base:Aggregator",
     "crowdlab.aggregate.streaming:aggregate_shards",
     "crowdlab.aggregate.tuning:tune",
@@ -22,6 +24,7 @@ _PUBLIC = [
     "crowdlab.core.corpus:Corpus",
     "crowdlab.core.errors:CrowdlabError",
     "crowdlab.core.errors:InputError",
+    "crowdlab.core.records:Check",
     "crowdlab.core.records:Judgment",
     "crowdlab.core.records:Link",
     "crowdlab.core.records:Span",

@@ -1,16 +1,19 @@
-"""The default method: a chain over workers' habits and the text, averaged with a vote on spans."""
+"""The default method: a chain over workers' habits and the text, and a decision on whole spans."""
 
+from collections import Counter
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Annotated
+from typing import Annotated, Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from crowdlab.aggregate.base import Progress
-from crowdlab.aggregate.layer import Layer, Parts
-from crowdlab.aggregate.parts.average import SpanCandidates
+from crowdlab.aggregate.base import Aggregator, Progress
+from crowdlab.aggregate.layer import Layer, Parts, TextScores
 from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.habits import Habits, mean_recall
 from crowdlab.aggregate.parts.text import NoText, WordsInContext
@@ -22,33 +25,54 @@ from crowdlab.aggregate.token_model import (
     TokenModel,
 )
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.records import Span
+from crowdlab.core.errors import InputError
+from crowdlab.core.flat import FlatSpans
+from crowdlab.core.records import Check, Known, Span
 from crowdlab.core.settings import About
-from crowdlab.core.tags import OUTSIDE
-from crowdlab.decode.candidates import Decoded
-from crowdlab.decode.selection import best_first
+from crowdlab.core.tags import OUTSIDE, TagSet
+from crowdlab.decode.candidates import LEAST_CONFIDENCE, Candidates, Decoded
+from crowdlab.decode.crowd import Crowd
+from crowdlab.decode.decision import Decision
+from crowdlab.decode.evidence import Evidence
+from crowdlab.decode.probability import Calibration
+from crowdlab.decode.tally import Roles, on_tokens
 from crowdlab.inference import em
-from crowdlab.inference.chain import Lattice, valid_steps
-from crowdlab.inference.packing import Shard, Votes
+from crowdlab.inference.chain import valid_steps
 from crowdlab.inference.shards import Shards
+
+# The latest fit's evidence for each corpus in memory, so that learning needs no chain.
+_GATHERED: WeakKeyDictionary[Corpus, tuple[object, Evidence, Counter[str]]] = WeakKeyDictionary()
+_MOST_NAMES = 8
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Auto(TokenModel):
-    """One set of rules for every crowd, which needs no gold.
+    """One method for every crowd. It needs no gold, and learns from any that it is given.
 
-    The chain is HMM-Crowd's, with the worker model `Habits`. Workers err together, so a token's
+    It fits HMM-Crowd's chain with the worker model `Habits`. Workers err together, so a token's
     votes count as at most `crowd` independent ones, EM stops early, and in the end the votes are
-    tempered against the text: the more so, the more the crowd misses.
+    tempered against the text: the more so, the more the crowd misses. It then decides on whole
+    spans, as `decode.decision` explains:
 
-    A span's score averages its probability under the chain with the share of workers who marked
-    exactly its tokens. A span is kept if its score is what half the votes alone would give, or if
-    the chain is sure of it. So the chain may add, trim and relabel spans, but it never merely drops
-    one that half the workers marked. That settles ties, and bounds the harm where the model does
-    not fit the crowd.
+        p(span) = (1 - g) × the weighted vote on exactly it + g × the chain's probability of it
+        log odds += what checked answers teach
+
+    The chain's weight g grows with the corpus, and spans are kept down to the threshold with the
+    best expected F1. The chain follows Nguyen et al. (ACL 2017) and Simpson and Gurevych (EMNLP
+    2019), and the threshold Lipton, Elkan and Naryanaswamy (ECML 2014).
+
+    >>> import crowdlab
+    >>> corpus = crowdlab.read("sample")
+    >>> model = Auto().fit(corpus)
+    >>> round(crowdlab.evaluate(model.predict(corpus[40:])).f1, 2)
+    0.86
+    >>> taught = model.learn(corpus, known=corpus[:40].gold)
+    >>> round(crowdlab.evaluate(taught.predict(corpus[40:])).f1, 2)
+    0.94
     """
 
     name = "auto"
+    learns_quickly = True
     warm_up = (DAWID_SKENE_START, CHAIN_START)
     grid = {"tempering": (0.0, 3.5), "vote_share": (0.0, 0.5, 0.75)}
 
@@ -62,14 +86,66 @@ class Auto(TokenModel):
     tempering: Annotated[
         float, About("the power of the crowd's recall in the votes' weight", 0)
     ] = 3.5
-    vote_share: Annotated[float, About("the plain vote's share in a span's score", 0, 1)] = 0.5
+    vote_share: Annotated[float, About("the vote's share of a score, at 3,000 spans", 0, 1)] = 0.5
+    flexibility: Annotated[float, About("how far checked answers may move a score", 1e-3)] = 1.0
+    detect: Annotated[bool, About("recognise rules, and workers who mark everything")] = True
+
+    def fit_shards(
+        self,
+        parts: Shards,
+        known: Known | None = None,
+        *,
+        start: Aggregator | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        super().fit_shards(parts, start=start, progress=progress)
+        self._teach(parts, _as_checks(known or {}))
+
+    def learn(
+        self, corpus: Corpus, known: Known | None = None, checks: Sequence[Check] = ()
+    ) -> Self:
+        self._check_fitted()
+        checks = [*_as_checks(known or {}), *(c for c in checks if c.unit_id not in (known or {}))]
+        for check in checks:
+            corpus.check_known({check.unit_id: check.spans})
+        taught = copy(self._ready_for(corpus))
+        taught.calibration_ = Calibration()
+        taught._teach(self._split(corpus), checks)
+        return taught
+
+    @property
+    def assumptions_(self) -> list[str]:
+        roles, undo = self._roles(), "To turn this off, use --set detect=false"
+        notes = []
+        if rules := roles.abstaining.difference(self.abstaining):
+            notes.append(
+                "Some sources were taken for rules that abstain, because they seldom mark what "
+                f"another marks: {_listed(rules)}. Their silence is no vote against a span. "
+                f"{undo}, and name any that do abstain with --abstaining."
+            )
+        if roles.ignored:
+            notes.append(
+                "Workers who mark nearly every token, unlike the others, were ignored: "
+                f"{_listed(roles.ignored)}. {undo}."
+            )
+        return notes
 
     def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
-        table = super().explain(corpus, position, span)
-        if self.vote_share and not self._trust(self._layer_of(span.label)):
-            caveat = "A vote on whole spans can overrule it, as when few workers marked this one."
-            table.attrs["caveat"] = caveat
-        return table
+        """The evidence adds up to the span's lead over the threshold. The row "text" is the chain,
+        which reads the words together with the votes."""
+        self._check_fitted()
+        self._layer_of(span.label)
+        span.check(len(corpus[position].text))
+        model, documents = self._ready_for(corpus), corpus.document_numbers
+        document = corpus.select(np.flatnonzero(documents == documents[position]).tolist())
+        place = np.array([document.positions[corpus[position].id]])
+        labels = [label for layer in self.layers_ for label in layer.tagset.labels]
+        _, keys = on_tokens(FlatSpans.of([[span]]), place, document.tokens, labels)
+        if not len(keys):
+            raise InputError("This span covers no token. Choose one that does.")
+        evidence, _ = model._gather(document, model._text_scores(document), keys.tolist())
+        row = int(evidence.tally.keys.searchsorted(keys[0]))
+        return model.decision_.explain(document, evidence, row)
 
     def _parts(self) -> Parts:
         return Parts(
@@ -94,29 +170,84 @@ class Auto(TokenModel):
         tempered = replace(fit.parameters, votes=fit.parameters.votes * weight)
         return replace(fit, parameters=tempered)
 
-    def decode_layer(
-        self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
-    ) -> Decoded:
-        if not layer.tagset.labels:
-            return super().decode_layer(layer, parameters, shard, votes, floor)
-        lattice = em.solve(shard, parameters)
-        counts = self.fits_[self.layers_.index(layer)].counts.votes
-        ballot = SpanCandidates(
-            lattice, layer.tagset, layer.votes_mask, shard, votes, counts, self._trust(layer)
-        )
-        spans = ballot.with_confidence(_judge(shard, parameters))
-        return best_first(spans, ballot.winners(self.vote_share)), lattice.posteriors
+    def _fit(
+        self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress
+    ) -> None:
+        self.fit_shards(self._split(corpus), known, start=start, progress=progress)
 
-    def _trust(self, layer: Layer) -> bool:
-        """Whether the model of the text is good enough to do without the vote and its guards."""
+    def _find_roles(self, parts: Shards, layers: Sequence[TagSet]) -> Roles:
+        crowd = Crowd.of(parts, layers, super()._roles(), self.detect)
+        self.decision_: Decision = Decision(crowd, self.vote_share, self.flexibility)
+        return crowd.roles
+
+    def _roles(self) -> Roles:
+        return self.decision_.crowd.roles if hasattr(self, "decision_") else super()._roles()
+
+    def _teach(self, parts: Shards, checks: Sequence[Check]) -> None:
+        self.decision_ = self.decision_.fit(parts, self._evidence, checks)
+
+    def _ready_for(self, corpus: Corpus) -> Self:
+        """A model of format version 1 holds only its chain, and judges the crowd on each corpus."""
+        if hasattr(self, "decision_"):
+            return self
+        ready, parts = copy(self), self._split(corpus)
+        crowd = Crowd.of(parts, [layer.tagset for layer in self.layers_], self._roles(), False)
+        ready.decision_ = Decision(crowd, self.vote_share, self.flexibility, self._trusts_chain())
+        ready._teach(parts, ())
+        return ready
+
+    def _trusts_chain(self) -> bool:
         return False
 
+    def _text_scores(self, corpus: Corpus) -> TextScores | None:
+        """The scores of an outside model of the text, where a subclass has one."""
+        return None
 
-def _judge(shard: Shard, parameters: em.Parameters) -> Lattice:
-    """The chain that ranks spans best. It leaves out the document's labels, which were learned
-    from these very spans, and leans further on the words, since the vote is added after."""
-    words = np.ascontiguousarray(shard.features[:, : len(WordsInContext.weights)])
-    return em.solve(replace(shard, features=words), replace(parameters, text=parameters.text**1.5))
+    def _decode(
+        self, corpus: Corpus, floor: float, reading: TextScores | None
+    ) -> tuple[Candidates, np.ndarray, Counter[str]]:
+        return TokenModel._decode(self._ready_for(corpus), corpus, floor, reading)
+
+    def _decode_part(
+        self, corpus: Corpus, floor: float, reading: TextScores | None
+    ) -> tuple[Decoded, Counter[str]]:
+        evidence, losses = self._gather(corpus, reading) if reading else self._recall(corpus)
+        return (self.decision_.decide(corpus, evidence), evidence.posteriors), losses
+
+    def _evidence(self, corpus: Corpus) -> Evidence:
+        return self._recall(corpus)[0]
+
+    def _recall(self, corpus: Corpus) -> tuple[Evidence, Counter[str]]:
+        latest = _GATHERED.get(corpus)
+        if latest is None or latest[0] is not self.fits_:
+            latest = self.fits_, *self._gather(corpus, self._text_scores(corpus))
+            _GATHERED[corpus] = latest
+        return latest[1:]
+
+    def _gather(
+        self, corpus: Corpus, reading: TextScores | None, also: Sequence[int] = ()
+    ) -> tuple[Evidence, Counter[str]]:
+        chain, losses = super()._decode_part(corpus, LEAST_CONFIDENCE, reading)
+        del losses["overlapping"]  # the vote takes such spans as they are
+        return Evidence.of(corpus, chain, self.decision_.crowd, also), losses
+
+    def _state(self) -> dict[str, Any]:
+        decision = {"decision": self.decision_.state()} if hasattr(self, "decision_") else {}
+        return super()._state() | decision
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        if "decision" in state:
+            self.decision_ = Decision.restore(state["decision"])
+        super()._restore(state)
+
+
+def _as_checks(known: Known) -> list[Check]:
+    return [Check(unit_id, 0, 2**31 - 1, spans) for unit_id, spans in known.items()]
+
+
+def _listed(names: frozenset[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(sorted(names)[:_MOST_NAMES]) + more
 
 
 def _plain_vote(layer: Layer) -> em.Parameters:

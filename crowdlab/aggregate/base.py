@@ -1,7 +1,7 @@
 """What every aggregation method shares: settings, known answers, links, thresholds, saving."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -10,8 +10,9 @@ from crowdlab.core import registry
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.core.records import Known, Span
+from crowdlab.core.records import Check, Known, Span
 from crowdlab.core.settings import Configured, check_threshold
+from crowdlab.decode.answers import usual_spans, warn_if_empty
 from crowdlab.storage.files import PathLike
 from crowdlab.storage.models import read_aggregator, write_aggregator
 
@@ -27,6 +28,7 @@ class Aggregator(Configured, ABC):
 
     name: ClassVar[str]
     runs_on_shards: ClassVar[bool] = False
+    learns_quickly: ClassVar[bool] = False
     grid: ClassVar[dict[str, tuple[Any, ...]]] = {}
     """The settings that `tune` tries."""
     n_iter_: int
@@ -74,10 +76,33 @@ class Aggregator(Configured, ABC):
         for unit_id, given in known.items():
             certain = (replace(span, confidence=1.0) for span in given)
             spans[corpus.positions[unit_id]] = tuple(sorted(certain))
-        return self._link(replace(found, spans=spans, method=self.name), threshold)
+        warning = warn_if_empty(sum(map(len, found.spans)), usual_spans(corpus), threshold)
+        notes = [*self.assumptions_, *found.notes, *warning]
+        return self._link(replace(found, spans=spans, method=self.name, notes=notes), threshold)
+
+    def learn(
+        self, corpus: Corpus, known: Known | None = None, checks: Sequence[Check] = ()
+    ) -> Self:
+        """A new model that has learned from just these `known` units and partly checked ones.
+
+        `auto` and `encoder` keep their fit and learn at once. Any other method is fitted again, and
+        can use only a check that covers its whole unit.
+        """
+        whole = {
+            check.unit_id: check.spans
+            for check in checks
+            if corpus[check.unit_id].text.strip()
+            in corpus[check.unit_id].text[check.start : check.end]
+        }
+        return self.clone().fit(corpus, known={**whole, **(known or {})})
 
     def fit_predict(self, corpus: Corpus, *, known: Known | None = None) -> Consensus:
         return self.fit(corpus, known=known).predict(corpus, known=known)
+
+    @property
+    def assumptions_(self) -> list[str]:
+        """What the fit took for granted about the workers, as sentences for the user."""
+        return []
 
     @property
     @abstractmethod
@@ -104,8 +129,9 @@ class Aggregator(Configured, ABC):
         """Why a span was or was not chosen: a row for each worker and for the text.
 
         The columns are `source`, `kind` ("worker" or "text") and `evidence`, the log odds that
-        the source adds for the span against no span there. If the method also decides in
-        another way, `attrs["caveat"]` says so.
+        the source adds for the span. If it is in another unit, `attrs["scale"]` says which, and
+        `attrs["caveat"]` names anything else that decided. What a method learned from checked
+        answers is a row of the kind "checks".
         """
         raise InputError(f"{self.name} cannot explain its spans. Choose a token-level method.")
 

@@ -2,24 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
-import pandas as pd
 
 from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.aggregate.encoder_blend import Blend, Mentions, weigh
-from crowdlab.aggregate.layer import Layer
-from crowdlab.core.consensus import Consensus
+from crowdlab.aggregate.layer import TextScores
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.core.records import Known, Span
+from crowdlab.core.records import Known
 from crowdlab.core.settings import About, Seed
-from crowdlab.core.tags import OUTSIDE
-from crowdlab.decode.probability import Calibration
-from crowdlab.inference.shards import InMemory
+from crowdlab.inference.shards import InMemory, Shards
 from crowdlab.neural.backbone import DEFAULT_MODEL, Backbone, Cache, Context, FineTune, Model
 from crowdlab.neural.device import Device
 from crowdlab.neural.reader import Folds, seeded
@@ -37,6 +33,16 @@ class Encoder(Auto):
     with a head that never saw it, estimates the workers again, and decodes votes and reading
     together. The reading's weight is fixed in the first round, before it can feed on itself, by how
     well it matches the crowd; `weights_` has it for each layer of labels.
+
+        p(t, y | text) ∝ p_auto(t, words, y)^(1 - w) × (exp(CRF(t | text)) × p(y | t)^vote_weight)^w
+
+    Scoring the hidden tags with an encoder follows Neural-Hidden-CRF (Chen et al., KDD 2023).
+
+    >>> import crowdlab
+    >>> corpus = crowdlab.read("sample")
+    >>> model = Encoder(model="sentence-transformers/all-MiniLM-L6-v2", rounds=1, cache=False)
+    >>> crowdlab.evaluate(model.fit_predict(corpus)).f1 > 0.85
+    True
     """
 
     name = "encoder"
@@ -54,19 +60,6 @@ class Encoder(Auto):
     device: Device = "auto"
     seed: Seed = 0
 
-    def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
-        table = super().explain(corpus, position, span)
-        units = next(each for each in corpus.documents() if range(len(corpus))[position] in each)
-        layer = self._layer_of(span.label)
-        scores = self._reading(corpus.select(units))[layer.tagset.labels][corpus[position].id]
-        tags = layer.tagset.encode([span], corpus.tokens[position])
-        odds = (scores[np.arange(len(tags)), tags] - scores[:, OUTSIDE]).sum()
-        words = table["kind"] == "text"
-        text = ["text", "text", odds + table.loc[words, "evidence"].sum()]
-        table = table[~words].reset_index(drop=True)
-        table.loc[len(table)] = text
-        return table
-
     def _fit(
         self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress
     ) -> None:
@@ -74,38 +67,36 @@ class Encoder(Auto):
         weight = 0 if self.weight is None else self.weight
         if not (isinstance(weight, int | float) and 0 <= weight <= 1):
             raise InputError(f"`weight` is {weight!r}. Give a number from 0 to 1.")
-        backbone, calibration = Backbone(str(self.model), self.device, self.cache), Calibration()
+        backbone = Backbone(str(self.model), self.device, self.cache)
         ticks = _TICKS * (1 + self.rounds + _TUNING_ROUNDS * self.fine_tune)
-        # A model that was held to the known answers would look surer of them than it is.
-        fits = [{}, known] if known else [known]
-        for number, held in enumerate(fits):
-            with seeded(self.seed) as rng:
-                for done in self._learn(corpus, held, backbone, rng):
-                    progress(number * ticks + int(_TICKS * done), len(fits) * ticks)
-            if held is not known:
-                answered = corpus.select(corpus.positions[unit] for unit in known)
-                calibration = self._calibrate(answered, known)
-        self.calibration_ = calibration
+        self.weights_: list[float] = []
+        self.fit_shards(InMemory.split(corpus))
+        with seeded(self.seed) as rng:
+            for done in self._learn(corpus, backbone, rng):
+                progress(int(_TICKS * done), ticks)
+        self.decision_ = self.learn(corpus, known).decision_
 
     def _learn(
-        self, corpus: Corpus, known: Known, backbone: Backbone, rng: np.random.Generator
+        self, corpus: Corpus, backbone: Backbone, rng: np.random.Generator
     ) -> Iterator[float]:
         """Fit, yielding the stages done: the encoding, then each round."""
-        self.fit_shards(InMemory.split(corpus), known)
         windows = backbone.windows(corpus, self.context)
         yield from backbone.encode(windows)
 
-        bounds = corpus.tokens.bounds
-        looked = np.repeat([bool(u.judgments) or u.id in known for u in corpus], np.diff(bounds))
+        bounds, tagsets = corpus.tokens.bounds, [layer.tagset for layer in self.layers_]
+        looked = np.repeat([bool(unit.judgments) for unit in corpus], np.diff(bounds))
         mentions = Mentions(corpus) if self.mentions else None
-        blends = [
-            Blend(*each, corpus, known) for each in zip(self.layers_, self.fits_, strict=True)
-        ]
+        blends = [Blend(*each, corpus) for each in zip(self.layers_, self.fits_, strict=True)]
+        answer = self.predict(corpus)
         self.weights_ = [0.0] * len(blends)
-        self._folds = folds = Folds(backbone, [layer.tagset for layer in self.layers_])
+        self._folds = folds = Folds(backbone, tagsets)
         self.n_iter_, self.converged_ = 0, False
         while self.n_iter_ < self._frozen_rounds() + _TUNING_ROUNDS * self.fine_tune:
-            tags = [np.where(looked, blend.answer(self), UNANSWERED) for blend in blends]
+            if self.n_iter_:
+                reading = _by_unit(corpus, {b.layer.tagset.labels: b.scores for b in blends})
+                answer = self.predict_reading(corpus, reading)
+            given = Targets.of(corpus, answer.spans, tagsets).tags
+            tags = [np.where(looked, each, UNANSWERED) for each in given]
             targets = Targets(tags, bounds)
             if self.n_iter_ == 0:
                 folds.start(windows, targets)
@@ -113,40 +104,42 @@ class Encoder(Auto):
                 folds.thaw()
             yield from (1 + self.n_iter_ + share for share in folds.learn(windows, targets, rng))
             readings = zip(folds.read(windows, bounds[-1]), folds.transitions(), strict=True)
-            for number, (blend, reading) in enumerate(zip(blends, readings, strict=True)):
+            for number, (blend, read) in enumerate(zip(blends, readings, strict=True)):
                 if self.weight is not None:
                     self.weights_[number] = self.weight
                 elif self.n_iter_ == 0:
-                    self.weights_[number] = blend.earned_weight(*reading, tags[number])
-                blend.update(*reading, self.weights_[number], self.vote_weight, mentions)
+                    self.weights_[number] = blend.earned_weight(*read, tags[number])
+                blend.update(
+                    *read, given[number], self.weights_[number], self.vote_weight, mentions
+                )
             self.fits_ = [blend.fit for blend in blends]
+            self.decision_ = replace(self.decision_, trusted=self._trusts_chain())
             self.n_iter_ += 1
 
     def _frozen_rounds(self) -> int:
         """A reading of little weight changes the answer too little to need every round."""
         return max(1, math.ceil(self.rounds * max(self.weights_)))
 
-    def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
-        return self.predict_reading(corpus, self._reading(corpus), threshold)
+    def _split(self, corpus: Corpus) -> Shards:
+        return InMemory([corpus])  # torch has threads of its own
 
-    def _reading(self, corpus: Corpus) -> dict[tuple[str, ...], dict[str, np.ndarray]]:
-        folds, tokens = self._folds, corpus.tokens
-        by_layer = folds.read(folds.backbone.windows(corpus, self.context), tokens.bounds[-1])
+    def _text_scores(self, corpus: Corpus) -> TextScores | None:
+        if not self.weights_:  # the first round is still to come
+            return None
+        folds = self._folds
+        read = folds.read(folds.backbone.windows(corpus, self.context), corpus.tokens.bounds[-1])
         mentions = Mentions(corpus) if self.mentions else None
-        reading = {}
+        by_layer = {}
         for layer, fit, weight, scores in zip(
-            self.layers_, self.fits_, self.weights_, by_layer, strict=True
+            self.layers_, self.fits_, self.weights_, read, strict=True
         ):
             shard = layer.pack(corpus, layer.votes(corpus), {}, None).renumber(layer.vocabulary)
-            evidence = weigh(shard, fit.parameters, scores, weight, mentions)
-            by_unit = {unit.id: evidence[tokens.rows(place)] for place, unit in enumerate(corpus)}
-            reading[layer.tagset.labels] = by_unit
-        return reading
+            by_layer[layer.tagset.labels] = weigh(shard, fit.parameters, scores, weight, mentions)
+        return _by_unit(corpus, by_layer)
 
-    def _trust(self, layer: Layer) -> bool:
-        """The votes guard the answer, or the chain decides alone. A guard that is nearly off
-        admits every faint span, and the next round learns those."""
-        return self.weights_[self.layers_.index(layer)] > 0.5
+    def _trusts_chain(self) -> bool:
+        """Once the reading outweighs the word counts, a vote would only hold it back."""
+        return float(np.mean(self.weights_)) > 0.5
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {
@@ -163,3 +156,8 @@ class Encoder(Auto):
         self._folds = Folds(backbone, [layer.tagset for layer in self.layers_])
         for reader, arrays in zip(self._folds.readers, state["readers"], strict=True):
             reader.restore(arrays)
+
+
+def _by_unit(corpus: Corpus, by_layer: dict[tuple[str, ...], np.ndarray]) -> TextScores:
+    rows = {unit.id: corpus.tokens.rows(position) for position, unit in enumerate(corpus)}
+    return {labels: {key: s[rows[key]] for key in rows} for labels, s in by_layer.items()}

@@ -1,20 +1,17 @@
 """One layer of labels between two models of the text: `auto`'s word counts and the encoder."""
 
 import logging
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.layer import Layer
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.records import Known
-from crowdlab.core.tags import OUTSIDE, Runs, find_runs, paint
+from crowdlab.core.tags import OUTSIDE, find_runs
 from crowdlab.inference import em
 from crowdlab.inference.chain import Lattice, to_likelihoods, valid_steps
-from crowdlab.inference.packing import FREE, Shard
+from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import InMemory
 from crowdlab.inference.spelling import Spelling
 from crowdlab.metrics.scores import document_numbers
@@ -59,22 +56,11 @@ class Blend:
     """The fit of one layer as the rounds go on. Every table is `auto`'s to the power 1 - w, times
     the encoder's to the power w: a weight of 0 gives `auto` exactly."""
 
-    def __init__(self, layer: Layer, fit: em.Fit, corpus: Corpus, known: Known) -> None:
+    def __init__(self, layer: Layer, fit: em.Fit, corpus: Corpus) -> None:
         self.layer, self.fit, self._auto = layer, fit, fit
         self._votes = layer.votes(corpus)
-        self.shard = layer.pack(corpus, self._votes, known, None).renumber(layer.vocabulary)
+        self.shard = layer.pack(corpus, self._votes, {}, None).renumber(layer.vocabulary)
         self._marked: list[int] = []  # tokens in a span: of `auto`'s answer, then of each round's
-
-    def answer(self, decoder: Auto) -> np.ndarray:
-        """The current tags, for the next round to learn."""
-        shard = self.shard
-        found, _ = decoder.decode_layer(self.layer, self.fit.parameters, shard, self._votes, np.inf)
-        held = shard.held[shard.patterns]
-        first, stop, label = (c[found.chosen] for c in (found.first, found.stop, found.label))
-        runs = Runs(first, first, stop, label, Counter())
-        tags = np.where(held == FREE, paint(runs, len(held)), held)
-        self._marked.append(int(np.count_nonzero(tags)))
-        return tags
 
     def earned_weight(self, scores: np.ndarray, transitions: np.ndarray, tags: np.ndarray) -> float:
         """The weight for a reading of unseen text, by how well it matches the answer `tags`.
@@ -98,11 +84,13 @@ class Blend:
         self,
         scores: np.ndarray,
         transitions: np.ndarray,
+        learned: np.ndarray,
         weight: float,
         vote_weight: float,
         mentions: Mentions | None,
     ) -> None:
-        """Take in a new reading, and estimate the workers again in its light."""
+        """Take in a reading that `learned` these tags, and estimate the workers in its light."""
+        self._marked.append(int(np.count_nonzero(learned)))
         auto = self._auto.parameters
         assert auto.transitions is not None
         transitions = transitions + self._leaning() * (np.arange(len(transitions)) != OUTSIDE)
@@ -117,8 +105,8 @@ class Blend:
             votes = vote_weight * self.layer.maximise(counts).votes
             return replace(previous, votes=(1 - weight) * auto.votes + weight * votes)
 
-        reading = weigh(self.shard, parameters, scores, weight, mentions)
-        self.shard = replace(self.shard, reading=to_likelihoods(reading, floor=-50))
+        self.scores = weigh(self.shard, parameters, scores, weight, mentions)
+        self.shard = replace(self.shard, reading=to_likelihoods(self.scores, floor=-50))
         fit = em.run(InMemory([self.shard]), parameters, maximise, max_iter=1, tol=0)
         self.fit = replace(fit, counts=self._auto.counts * (1 - weight) + fit.counts * weight)
 

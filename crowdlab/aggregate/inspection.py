@@ -49,14 +49,10 @@ def explain(
     layer: Layer, parameters: em.Parameters, corpus: Corpus, position: int, span: Span
 ) -> pd.DataFrame:
     """Log odds of the span's tags against O on its tokens."""
-    passages = corpus.passages()  # a vote's context can reach back through its document
-    read = corpus[passages.searchsorted(passages[position]) : range(len(corpus))[position] + 1]
-    judgments, tags = read[-1].judgments, layer.tagset.encode([span], read.tokens[len(read) - 1])
+    read = corpus.select([position])
+    judgments, tags = read[0].judgments, layer.tagset.encode([span], read.tokens[0])
     rows = np.flatnonzero(tags)
-    cells = layer.cells(read, layer.votes(read))
-    cells = cells[len(cells) - len(judgments) * len(tags) :].reshape(len(judgments), len(tags))[
-        :, rows
-    ]
+    cells = layer.cells(read, layer.votes(read)).reshape(len(judgments), len(tags))[:, rows]
     table = parameters.votes.reshape(-1, len(layer.tagset))
     voters = layer.votes_mask.ravel()[cells].sum(axis=0)
     weight = np.minimum(1, parameters.crowd / voters.clip(min=1))
@@ -65,7 +61,7 @@ def explain(
         (each.worker, "worker", odds) for each, odds in zip(judgments, by_worker, strict=True)
     ]
 
-    features = rows_of(layer.parts.text.keys(read)[rows - len(tags)], layer.vocabulary)
+    features = rows_of(layer.parts.text.keys(read)[rows], layer.vocabulary)
     if features.size:
         text = parameters.text[features, tags[rows, None]] / parameters.text[features, OUTSIDE]
         sources.append(("text", "text", np.log(text).sum()))

@@ -15,7 +15,8 @@ from crowdlab.aggregate.parts.workers import WorkerModel
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known
-from crowdlab.core.tags import OUTSIDE, TagSet, paint
+from crowdlab.core.tags import OUTSIDE, TagSet, expand, paint
+from crowdlab.decode.tally import Roles
 from crowdlab.inference import em
 from crowdlab.inference.chain import to_likelihoods
 from crowdlab.inference.em import normalised
@@ -43,9 +44,12 @@ class Parts:
 class Layer:
     parts: Parts
     tagset: TagSet
-    workers: tuple[str, ...]
-    abstaining: frozenset[str]
+    roles: Roles
     vocabulary: np.ndarray  # the text features' keys, sorted
+
+    @property
+    def workers(self) -> tuple[str, ...]:
+        return self.roles.workers
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -62,7 +66,8 @@ class Layer:
                 "many for this method. Merge some labels, or choose simple-vote."
             )
         mask = np.ones(shape, bool)
-        mask[:-1, :, OUTSIDE] = ~np.isin(self.workers, list(self.abstaining))[:, None]
+        mask[self.roles.among(self.roles.abstaining), :, OUTSIDE] = False
+        mask[self.roles.among(self.roles.ignored)] = False
         return mask
 
     def votes(self, corpus: Corpus) -> Votes:
@@ -87,7 +92,9 @@ class Layer:
     ) -> Shard:
         tokens, cells = corpus.tokens, self.cells(corpus, votes)
         if marks_only:
-            spoken = paint(votes.runs, tokens.bounds[-1])
+            owner, rows, _ = expand(votes.runs)
+            counts = ~self.roles.among(self.roles.ignored)[votes.worker]
+            spoken = np.bincount(rows, counts[owner], tokens.bounds[-1])
         elif self.votes_mask.all():
             spoken = np.bincount(votes.unit, minlength=len(corpus)).repeat(np.diff(tokens.bounds))
         else:

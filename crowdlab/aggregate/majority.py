@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from crowdlab.aggregate.base import Progress
 from crowdlab.aggregate.layer import Layer, Parts
 from crowdlab.aggregate.parts.workers import ConfusionMatrix
 from crowdlab.aggregate.token_model import TokenModel
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Span
 from crowdlab.core.tags import OUTSIDE
 from crowdlab.decode.candidates import Decoded, from_votes
 from crowdlab.decode.selection import settle_tags
@@ -35,6 +38,21 @@ class Majority(TokenModel):
 
     name = "majority"
 
+    def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
+        """Each worker has one vote on each of the span's tokens, for its label or against it."""
+        self._check_fitted()
+        span.check(len(corpus[position].text))
+        layer, unit = self._layer_of(span.label), corpus.select([position])
+        wanted, votes = layer.tagset.encode([span], unit.tokens[0]), layer.votes(unit)
+        given = votes.tags.reshape(len(votes.worker), len(wanted))[:, wanted > 0]
+        counts = layer.votes_mask[votes.worker[:, None], 0, given]
+        agrees = (given + 1) // 2 == layer.tagset.index[span.label] + 1
+        evidence = (np.where(agrees, 1, -1) * counts).sum(axis=1) / max(given.shape[1], 1)
+        workers = [judgment.worker for judgment in unit[0].judgments]
+        table = pd.DataFrame({"source": workers, "kind": "worker", "evidence": evidence})
+        table.attrs["scale"] = "one vote for each worker, shared among the span's tokens"
+        return table
+
     def _parts(self) -> Parts:
         return Parts(ConfusionMatrix(smoothing=0.1))
 
@@ -44,7 +62,7 @@ class Majority(TokenModel):
         counts = layer.count_plain_votes(shards)
         return em.Fit(layer.maximise(counts), counts, iterations=0, converged=True)
 
-    def decode_layer(
+    def _decode_layer(
         self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
     ) -> Decoded:
         shares = em.vote_shares(shard, layer.votes_mask)[shard.patterns]

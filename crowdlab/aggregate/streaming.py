@@ -8,6 +8,7 @@ from crowdlab.aggregate.token_model import TokenModel
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.tags import describe_losses
+from crowdlab.decode.answers import usual_spans, warn_if_empty
 from crowdlab.inference.shards import InMemory, OnCluster, OnDisk, Shards
 from crowdlab.io.lines import answer_line
 from crowdlab.io.shards import ShardedCorpus, read_shard
@@ -29,17 +30,31 @@ def aggregate_shards(
 
     With a Dask `client`, the shards stay on its workers. Links are weighed within each shard.
     """
+    return write_shards(model, source, output, threshold, client, refit, progress)[0]
+
+
+def write_shards(
+    model: Aggregator,
+    source: Corpus | ShardedCorpus,
+    output: PathLike,
+    threshold: float | None,
+    client: Any,
+    refit: bool,
+    progress: Progress | None,
+) -> tuple[list[str], int]:
+    """As `aggregate_shards`, and also give the number of spans written."""
     if not (isinstance(model, TokenModel) and model.runs_on_shards):
         raise InputError(f"{model.name} does not run on shards. Choose auto or hmm-crowd.")
     parts = shards_of(source, client)
     if refit:
         model.fit_shards(parts, progress=progress)
-    losses = Counter[str]()
+    losses, kept, usual = Counter[str](), 0, 0.0
     with staged(output) as place, place.open("wb") as out:
-        for lines, found in parts.map(_answer, model, threshold):
+        for lines, lost, spans, marked in parts.map(_answer, model, threshold):
             out.write(lines)
-            losses += found
-    return describe_losses(losses)
+            losses, kept, usual = losses + lost, kept + spans, usual + marked
+    warning = warn_if_empty(kept, usual, threshold)
+    return [*model.assumptions_, *describe_losses(losses), *warning], kept
 
 
 def shards_of(source: Corpus | ShardedCorpus, client: Any = None) -> Shards:
@@ -53,8 +68,7 @@ def shards_of(source: Corpus | ShardedCorpus, client: Any = None) -> Shards:
 
 def _answer(
     corpus: Corpus, model: Aggregator, threshold: float | None
-) -> tuple[bytes, Counter[str]]:
+) -> tuple[bytes, Counter[str], int, float]:
     consensus = model.predict(corpus, threshold=threshold)
-    return b"".join(
-        answer_line(marked(unit, answer), answer) for unit, answer in consensus
-    ), consensus.losses
+    lines = b"".join(answer_line(marked(unit, answer), answer) for unit, answer in consensus)
+    return lines, consensus.losses, sum(map(len, consensus.spans)), usual_spans(corpus)

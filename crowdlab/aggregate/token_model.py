@@ -36,6 +36,7 @@ from crowdlab.decode.candidates import (
 )
 from crowdlab.decode.probability import Calibration
 from crowdlab.decode.selection import settle_tags
+from crowdlab.decode.tally import Roles
 from crowdlab.inference import em
 from crowdlab.inference.chain import Lattice, valid_steps
 from crowdlab.inference.packing import Shard, Votes
@@ -107,8 +108,11 @@ class TokenModel(Aggregator):
 
         self.layers_: list[Layer] = []
         self.fits_: list[em.Fit] = []
-        for group in self.layers or summary.layers(sorted(labels)):
-            layer, shards = self._layer(group, np.empty(0, np.uint64)).pack_all(parts, known)
+        tagsets = [TagSet(group) for group in self.layers or summary.layers(sorted(labels))]
+        roles = self._find_roles(parts, tagsets)
+        for tagset in tagsets:
+            layer = Layer(self._parts(), tagset, roles, np.empty(0, np.uint64))
+            layer, shards = layer.pack_all(parts, known)
             self.fits_.append(self._fit_layer(layer, shards, self._resume(start, layer), progress))
             self.layers_.append(layer)
         self.calibration_ = Calibration()
@@ -144,16 +148,22 @@ class TokenModel(Aggregator):
     def _fit(
         self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress
     ) -> None:
-        parts, calibration = InMemory.split(corpus), Calibration()
+        parts, calibration = self._split(corpus), Calibration()
         if known:  # a model that was held to these answers would look surer of them than it is
             self.fit_shards(parts, start=start)
             calibration = self._calibrate(corpus.select(corpus.positions[i] for i in known), known)
         self.fit_shards(parts, known, start=start, progress=progress)
         self.calibration_ = calibration
 
-    def _layer(self, labels: Sequence[str], vocabulary: np.ndarray) -> Layer:
-        workers, abstaining = tuple(self.judgments_), frozenset(self.abstaining)
-        return Layer(self._parts(), TagSet(labels), workers, abstaining, vocabulary)
+    def _split(self, corpus: Corpus) -> Shards:
+        return InMemory.split(corpus)
+
+    def _roles(self) -> Roles:
+        return Roles(tuple(self.judgments_), frozenset(self.abstaining))
+
+    def _find_roles(self, parts: Shards, layers: Sequence[TagSet]) -> Roles:
+        """A method may look at the judgments to find them."""
+        return self._roles()
 
     def _fit_layer(
         self, layer: Layer, shards: Shards, counts: em.Counts | None, progress: Progress | None
@@ -185,7 +195,7 @@ class TokenModel(Aggregator):
         self, corpus: Corpus, floor: float, reading: TextScores | None
     ) -> tuple[Candidates, np.ndarray, Counter[str]]:
         """The candidates of every layer, the token posteriors, and what the votes lost."""
-        parts = list(InMemory.split(corpus).map(self._decode_part, floor, reading))
+        parts = list(self._split(corpus).map(self._decode_part, floor, reading))
         found, posteriors = join_parts([decoded for decoded, _ in parts])
         losses = sum((lost for _, lost in parts), Counter[str]())
         losses += new_label_losses(corpus, found.labels)
@@ -198,11 +208,11 @@ class TokenModel(Aggregator):
         for layer, fit in zip(self.layers_, self.fits_, strict=True):
             votes = layer.votes(corpus)
             shard = layer.pack(corpus, votes, {}, reading).renumber(layer.vocabulary)
-            decoded.append(self.decode_layer(layer, fit.parameters, shard, votes, floor))
+            decoded.append(self._decode_layer(layer, fit.parameters, shard, votes, floor))
             losses += votes.losses
         return join_layers(decoded), losses
 
-    def decode_layer(
+    def _decode_layer(
         self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
     ) -> Decoded:
         """The method's spans and any others that reach `floor`, and the token posteriors."""
@@ -240,7 +250,9 @@ class TokenModel(Aggregator):
         self.calibration_ = Calibration(**state["calibration"])
         self.layers_, self.fits_ = [], []
         for saved in state["layers"]:
-            layer = self._layer(saved["labels"], saved["vocabulary"])
+            layer = Layer(
+                self._parts(), TagSet(saved["labels"]), self._roles(), saved["vocabulary"]
+            )
             parameters = em.Parameters(**saved["parameters"])
             layer.check(parameters)
             self.layers_.append(layer)

@@ -101,6 +101,13 @@ class Corpus(Sequence[Unit]):
             groups.setdefault(position if unit.doc is None else unit.doc, []).append(position)
         return list(groups.values())
 
+    @cached_property
+    def document_numbers(self) -> np.ndarray:
+        """Each unit's index in `documents()`."""
+        numbers: dict[object, int] = {}
+        names = (position if unit.doc is None else unit.doc for position, unit in enumerate(self))
+        return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)
+
     def passages(self) -> np.ndarray:
         """A number for each unit, which neighbouring units of one document share."""
         starts = [a.doc is None or a.doc != b.doc for a, b in pairwise(self.units)]

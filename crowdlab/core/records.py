@@ -138,6 +138,16 @@ Known = Mapping[str, Sequence[Span]]
 """The right spans of some units, by unit id: gold that the user offers, or reviewed answers."""
 
 
+@dataclass(frozen=True, slots=True)
+class Check:
+    """Someone read the range start:end of a unit, and `spans` are all the right spans there."""
+
+    unit_id: str
+    start: int
+    end: int
+    spans: Sequence[Span] = ()
+
+
 def _check_tokens(tokens: np.ndarray, length: int) -> None:
     if not (
         isinstance(tokens, np.ndarray) and tokens.shape[1:] == (2,) and tokens.dtype.kind == "i"

@@ -1,7 +1,12 @@
 """From a model's scores on tokens to spans. Every aggregator and tagger ends here.
 
 candidates   the spans worth considering, from a chain, from the workers, or from both
-probability  how likely each is to be right
-selection    which of them the answer keeps
-answers      the kept ones as a consensus, and all of them as a DataFrame
+tally        what each worker did about each candidate
+crowd        what the tallies of a whole corpus say of its workers
+evidence     the candidates' features, and from those a probability
+learning     how checked answers correct that probability
+selection    which candidates the answer keeps
+decision     those steps in a row, as `auto` takes them
+answers      the kept candidates as a consensus, and all of them as a DataFrame
+doubt        where a consensus is most likely to be wrong
 """

@@ -10,9 +10,10 @@ import pandas as pd
 
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import counted
 from crowdlab.core.records import Range, Span, Unit
 from crowdlab.core.tags import describe_losses
-from crowdlab.decode.candidates import Candidates, span_keys, unit_of
+from crowdlab.decode.candidates import Candidates, unit_of
 from crowdlab.decode.selection import above
 
 
@@ -58,7 +59,7 @@ def to_frame(corpus: Corpus, found: Candidates) -> pd.DataFrame:
 
 
 def _in_reading_order(found: Candidates, rows: np.ndarray) -> np.ndarray:
-    return rows[np.argsort(span_keys(found.first, found.stop, found.label)[rows])]
+    return rows[np.argsort(found.keys[rows])]
 
 
 def _in_text(corpus: Corpus, found: Candidates, rows: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -114,3 +115,27 @@ def _restore(unit: Unit, tokens: np.ndarray, spans: tuple[Span, ...]) -> tuple[S
             confidence = min(part.confidence or 0 for part in parts)
             restored.append(replace(best, confidence=confidence, meta=None))
     return tuple(sorted([*restored, *left.values()]))
+
+
+def usual_spans(corpus: Corpus) -> float:
+    """How many spans the average worker of each unit marked, in all."""
+    unit, spans = corpus.flat.unit, corpus.flat.spans
+    return float((1 / np.bincount(unit)[unit[spans.owner[spans.fragment <= 1]]]).sum())
+
+
+def warn_if_empty(kept: int, usual: float, threshold: float | None) -> list[str]:
+    """A warning with the likely cause, if an answer has far fewer spans than its workers gave."""
+    if kept > usual / 5:
+        return []
+    if not usual:
+        cause = "No worker marked a span. If they did, see what the load report left out."
+    elif threshold is not None:
+        cause = f"Few spans reach the threshold of {threshold:g}. Lower it, or leave it out."
+    else:
+        cause = (
+            "The workers seldom mark the same span, so they outvote one another. If they are rules "
+            "that abstain, and do not vote against a span by their silence, name them with "
+            "--abstaining. The method auto recognises such sources, and needs no fixed majority."
+        )
+    size = f"nearly empty, with {counted(kept, 'spans')}" if kept else "empty"
+    return [f"Warning: the answer is {size}. {cause}"]

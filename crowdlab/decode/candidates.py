@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from crowdlab.core.tags import TagSet, find_runs
-from crowdlab.core.text import offsets
+from crowdlab.core.text import offsets, ragged
 from crowdlab.inference.chain import Lattice
 from crowdlab.inference.packing import Votes
 
@@ -28,6 +28,8 @@ class Candidates:
     confidence: np.ndarray
     chosen: np.ndarray  # whether the method's own answer has it
     evidence: Mapping[str, np.ndarray] = field(default_factory=dict)
+    # Pairs of rows that overlap and may both be chosen, each in both orders.
+    nested: np.ndarray = field(default_factory=lambda: np.empty((2, 0), np.int64))
 
     def __len__(self) -> int:
         return len(self.first)
@@ -37,9 +39,35 @@ class Candidates:
         return [label for layer in self.layers for label in layer.labels]
 
     @property
-    def layer(self) -> np.ndarray:
+    def layer_of_label(self) -> np.ndarray:
         sizes = [len(layer.labels) for layer in self.layers]
-        return np.arange(len(sizes)).repeat(sizes)[self.label]
+        return np.arange(len(sizes)).repeat(sizes)
+
+    @property
+    def layer(self) -> np.ndarray:
+        return self.layer_of_label[self.label]
+
+    @property
+    def keys(self) -> np.ndarray:
+        return span_keys(self.first, self.stop, self.label)
+
+    def places(self) -> tuple[np.ndarray, np.ndarray]:
+        """`first` and `stop` with the layers laid end to end, so that only rivals overlap."""
+        shift = self.layer * self.stop.max(initial=0)
+        return self.first + shift, self.stop + shift
+
+    def overlapping(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair of a candidate and an index into `rows` that share a token and a layer."""
+        first, stop = self.places()
+
+        def starting_in(low: np.ndarray, high: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
+            order = np.argsort(starts, kind="stable")
+            begin, end = starts[order].searchsorted(low), starts[order].searchsorted(high)
+            return [np.arange(len(low)).repeat(end - begin), order[ragged(begin, end - begin)]]
+
+        later = starting_in(first, stop, first[rows])
+        earlier = starting_in(first[rows] + 1, stop[rows], first)
+        return np.append(later[0], earlier[1]), np.append(later[1], earlier[0])
 
     @classmethod
     def join(cls, parts: Sequence["Candidates"]) -> "Candidates":
@@ -52,7 +80,9 @@ class Candidates:
             name: np.concatenate([part.evidence[name] for part in parts])
             for name in parts[0].evidence
         }
-        return cls(parts[0].layers, first, stop, label, confidence, chosen, evidence)
+        shifts = offsets([len(part) for part in parts])
+        nested = np.hstack([part.nested + n for part, n in zip(parts, shifts, strict=False)])
+        return cls(parts[0].layers, first, stop, label, confidence, chosen, evidence, nested)
 
 
 Decoded = tuple[Candidates, np.ndarray]

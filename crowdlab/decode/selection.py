@@ -9,6 +9,9 @@ from crowdlab.core.tags import OUTSIDE, Runs, find_runs, paint
 from crowdlab.decode.candidates import Candidates
 from crowdlab.inference.chain import Lattice
 
+_STEPS = 1000
+_IMAGINED_SPANS = 5
+_HIGHEST_THRESHOLD = 0.45
 _SPAN_ODDS = 2.0  # F1 gains from any span likelier than half the F1 itself
 
 
@@ -19,16 +22,45 @@ def above(found: Candidates, threshold: float) -> Candidates:
 
 
 def best_first(found: Candidates, rows: np.ndarray) -> Candidates:
-    """Choose these rows in turn, passing over each that overlaps an earlier choice of its layer."""
-    tokens = int(found.stop.max(initial=0))
-    shift = found.layer[rows] * tokens
-    places = np.column_stack([rows, found.first[rows] + shift, found.stop[rows] + shift])
-    taken, chosen = bytearray(tokens * len(found.layers)), np.zeros(len(found), bool)
-    for row, first, stop in places.tolist():
-        if taken.find(1, first, stop) < 0:
-            taken[first:stop] = b"\1" * (stop - first)
+    """Choose these rows in turn, passing over each that overlaps an earlier choice of its layer,
+    unless the two are `nested`."""
+    (first, stop), rivals = found.places(), _rivals_of_nested(found)
+    taken, chosen = bytearray(int(stop.max(initial=0))), np.zeros(len(found), bool)
+    for row, low, high in zip(*(c.tolist() for c in (rows, first[rows], stop[rows])), strict=True):
+        if taken.find(1, low, high) < 0 or (row in rivals and not chosen[rivals[row]].any()):
+            taken[low:high] = b"\1" * (high - low)
             chosen[row] = True
     return replace(found, chosen=chosen)
+
+
+def _rivals_of_nested(found: Candidates) -> dict[int, list[int]]:
+    rows, allowed = np.unique(found.nested[0]), set(map(tuple, found.nested.T.tolist()))
+    rivals: dict[int, list[int]] = {row: [] for row in rows.tolist()}
+    if rivals:
+        other, place = found.overlapping(rows)
+        for pair in zip(rows[place].tolist(), other.tolist(), strict=True):
+            if pair not in allowed:
+                rivals[pair[0]].append(pair[1])
+    return rivals
+
+
+def histogram(found: Candidates) -> np.ndarray:
+    """For each step of confidence: the chosen spans, their summed confidence, and all spans'."""
+    step = (found.confidence * _STEPS).round().astype(np.int64)
+    weights = found.chosen, found.chosen * found.confidence, found.confidence
+    return np.stack([np.bincount(step, each, _STEPS + 1) for each in weights])
+
+
+def best_threshold(counts: np.ndarray, missed: float) -> float:
+    """The threshold with the best expected F1, from a `histogram`. For each right span among the
+    candidates, `missed` more are not among them.
+
+    A span raises F1 if it is likelier than half the F1. A few imagined certain spans keep a tiny
+    corpus at a majority, and a span that one of two equal workers marked is always kept.
+    """
+    kept, right, every = counts[:, ::-1].cumsum(axis=1) + _IMAGINED_SPANS
+    f1 = 2 * right / (kept + every[-1] * (1 + missed))
+    return min(round(float(f1.max()) / 2, 5), _HIGHEST_THRESHOLD)
 
 
 def likely_tags(lattice: Lattice, word_threshold: float | None = None) -> np.ndarray:

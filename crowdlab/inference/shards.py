@@ -14,6 +14,7 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from crowdlab.core.errors import InputError
 from crowdlab.inference.packing import Shard
 
 _SMALLEST_SHARD, _LARGEST_SHARD, _SHARDS = 50_000, 1_000_000, 8
+_PARTS: WeakKeyDictionary[Corpus, list[Corpus]] = WeakKeyDictionary()
 
 
 class Shards(ABC):
@@ -47,10 +49,16 @@ class InMemory(Shards):
         count = max(min(total // _SMALLEST_SHARD, _SHARDS), total // _LARGEST_SHARD, 1)
         if count == 1:
             return cls([corpus])
-        passages = corpus.passages()
-        inner = corpus.tokens.bounds.searchsorted(np.arange(1, count) * total // count, "right") - 1
-        cuts = sorted({0, *passages.searchsorted(passages[inner]).tolist(), len(corpus)})
-        return cls([corpus[low:high] for low, high in pairwise(cuts)])
+        if corpus not in _PARTS:
+            # A cut may come before a unit unless it or a later one belongs to an earlier document.
+            documents = corpus.document_numbers
+            later = np.minimum.accumulate(documents[::-1])[::-1]
+            free = np.flatnonzero(later > np.append(-1, np.maximum.accumulate(documents)[:-1]))
+            even = np.arange(1, count) * total // count
+            inner = corpus.tokens.bounds.searchsorted(even, "right") - 1
+            cuts = sorted({0, *free[free.searchsorted(inner, "right") - 1].tolist(), len(corpus)})
+            _PARTS[corpus] = [corpus[low:high] for low, high in pairwise(cuts)]
+        return cls(_PARTS[corpus])
 
     def map(self, function: Callable[..., Any], *args: Any) -> Iterator[Any]:
         if len(self.parts) == 1:

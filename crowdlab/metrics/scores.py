@@ -148,10 +148,7 @@ def gold_positions(corpus: Corpus, gold: Known, split: str | None = None) -> lis
 
 def document_numbers(corpus: Corpus) -> np.ndarray:
     """Each unit's index in `corpus.documents()`."""
-    numbers = np.empty(len(corpus), np.int64)
-    for number, positions in enumerate(corpus.documents()):
-        numbers[positions] = number
-    return numbers
+    return corpus.document_numbers
 
 
 def resampling_groups(documents: np.ndarray) -> np.ndarray:

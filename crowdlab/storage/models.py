@@ -18,6 +18,7 @@ from safetensors.numpy import load, save
 from crowdlab.core.errors import CrowdlabError, InputError
 from crowdlab.storage.files import PathLike, check_version, staged
 
+AGGREGATOR_VERSION = 2  # adds the decision on whole spans
 VERSION = 1
 DESCRIPTION, WEIGHTS = "tagger.json", "weights.safetensors"
 _HEADER, _ARRAY = "crowdlab-aggregator", "__array__"
@@ -29,7 +30,7 @@ Record = dict[str, Any]
 def write_aggregator(record: Record, path: PathLike) -> None:
     """Store JSON values and arrays, nested in dicts and lists."""
     arrays: Arrays = {}
-    header = {_HEADER: _to_json(record, arrays)}
+    header = {_HEADER: _to_json({"version": AGGREGATOR_VERSION} | record, arrays)}
     with staged(path) as file:
         file.write_bytes(_to_safetensors(arrays, header))
 
@@ -44,7 +45,9 @@ def read_aggregator(path: PathLike) -> Record:
         def fetch(value: Record) -> Any:
             return file.get_tensor(value[_ARRAY]) if [*value] == [_ARRAY] else value
 
-        return _from_json((file.metadata() or {})[_HEADER], path, object_hook=fetch)
+        return _from_json(
+            (file.metadata() or {})[_HEADER], path, AGGREGATOR_VERSION, object_hook=fetch
+        )
 
 
 def check_tagger_path(path: PathLike) -> None:
@@ -111,9 +114,9 @@ def _to_json(record: Record, arrays: Arrays) -> str:
     return json.dumps({"version": VERSION, **record}, default=plain)
 
 
-def _from_json(text: str | bytes, path: PathLike, **options: Any) -> Record:
+def _from_json(text: str | bytes, path: PathLike, newest: int = VERSION, **options: Any) -> Record:
     record = json.loads(text, **options)
-    check_version(record["version"], VERSION, path)
+    check_version(record["version"], newest, path)
     return record
 
 

@@ -66,13 +66,6 @@ def mean_recall(counts: np.ndarray, power: float) -> float:
     return float(np.average(recall**power, weights=true))
 
 
-def miss_rates(counts: np.ndarray) -> np.ndarray:
-    """[worker, label] the share of true spans whose first token the worker leaves unmarked."""
-    missed, met = counts[:, :, OUTSIDE, 1::2].sum(axis=1), counts[..., 1::2].sum(axis=(1, 2))
-    usual = (missed.sum(axis=0) + 1e-3) / (met.sum(axis=0) + 1)
-    return (missed + _RECALL_PRIOR * usual) / (met + _RECALL_PRIOR)
-
-
 def _context_after(n_tags: int) -> np.ndarray:
     """The context that follows each tag. 0 follows O, and 1 is kept for a word passed before."""
     tags = np.arange(n_tags, dtype=np.int32)
@@ -80,10 +73,16 @@ def _context_after(n_tags: int) -> np.ndarray:
 
 
 def _passed_before(votes: Votes, corpus: Corpus) -> np.ndarray:
-    """For each vote, whether its worker gave O to the same word's last mention in the document."""
-    words, distinct = pd.factorize(Spelling(corpus).lower())
-    reader = corpus.passages()[votes.unit] * (votes.worker.max(initial=0) + 1) + votes.worker
-    order = np.argsort(reader, kind="stable")
+    """For each vote, whether its worker gave O to the same word's last mention in the document.
+
+    Its units are taken in an order that their content fixes, so that a file's order is no evidence.
+    """
+    spelling, runs = Spelling(corpus), votes.runs
+    words, distinct = pd.factorize(spelling.lower())
+    reader = corpus.document_numbers[votes.unit] * (votes.worker.max(initial=0) + 1) + votes.worker
+    owner = votes.unit[runs.owner]
+    marks = np.bincount(owner, runs.stop - corpus.tokens.bounds[owner] + runs.label, len(corpus))
+    order = np.lexsort((marks[votes.unit], spelling.text()[votes.unit], reader))
     return kernels.passed_before(
         votes.tags, votes.bounds, votes.first_token, reader, order, words, len(distinct)
     )

@@ -1,7 +1,6 @@
 """Text models: how likely each tag is to emit a token's features."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -9,9 +8,8 @@ import numpy as np
 from crowdlab.core.corpus import Corpus
 from crowdlab.inference.chain import to_likelihoods
 from crowdlab.inference.em import expected_log, normalised
-from crowdlab.inference.spelling import Spelling
+from crowdlab.inference.spelling import Spelling, kind_rows, with_kinds
 
-_KIND_SHIFT = np.uint64(60)
 _DOCUMENT_PRIOR = 4.0
 _LOG_FLOOR = -40.0  # several features multiply, and must not underflow together
 
@@ -68,20 +66,3 @@ class WordsInContext(Words):
             here = normalised(by_label + _DOCUMENT_PRIOR * usual, axis=1)
             table[documents, 1:] = np.sqrt(here / usual).repeat(2, axis=1)
         return table
-
-
-def with_kinds(*columns: np.ndarray) -> np.ndarray:
-    """Columns of keys side by side, each key's top bits naming its column."""
-    marked = [
-        keys >> np.uint64(4) | np.uint64(kind) << _KIND_SHIFT for kind, keys in enumerate(columns)
-    ]
-    return np.stack(marked, axis=1)
-
-
-def kind_rows(vocabulary: np.ndarray) -> list[slice]:
-    """The rows of each kind of feature in a sorted vocabulary."""
-    cuts = [
-        *vocabulary.searchsorted(np.arange(16, dtype=np.uint64) << _KIND_SHIFT),
-        len(vocabulary),
-    ]
-    return [slice(low, high) for low, high in pairwise(cuts) if low < high]

@@ -1,0 +1,203 @@
+"""How good an answer is: draw random units to check, and estimate its quality from them."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdlab.aggregate.auto import Auto
+from crowdlab.aggregate.base import Aggregator
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError, counted
+from crowdlab.core.records import Check, Known, Span
+
+log = logging.getLogger(__name__)
+
+_FEWEST_UNITS = 3
+_NOT_BY_CHANCE = 0.001
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{100 * self.value:.0f} ({100 * self.low:.0f} to {100 * self.high:.0f})"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Exact-span scores of the units that were not checked, from 0 to 1, with 95% intervals."""
+
+    precision: Interval
+    recall: Interval
+    f1: Interval
+    units: int  # in the sample
+    spans: int  # right spans in those units
+
+    def to_dict(self) -> dict[str, dict[str, float]]:
+        return {name: getattr(self, name)._asdict() for name in ("precision", "recall", "f1")}
+
+    def __str__(self) -> str:
+        return (
+            f"Judging by {counted(self.units, 'checked units')} with {counted(self.spans, 'spans')}"
+            f", the other units have a precision of {self.precision}, a recall of {self.recall} "
+            f"and an F1 of {self.f1}. The ranges are 95% intervals for exact spans, and hold only "
+            "if the checked units were drawn at random."
+        )
+
+
+def describe_quality(found: Estimate | None) -> str:
+    return str(found) if found else (
+        "The quality of this answer is unknown. To measure it, draw a random sample with "
+        "`crowdlab audit`, annotate it, and give it back with `--gold PATH --use-gold`."
+    )  # fmt: skip
+
+
+def audit(
+    corpus: Corpus, spans: int = 100, seed: int = 0, *, consensus: Consensus | None = None
+) -> Corpus:
+    """Random judged units that hold about `spans` spans by the `consensus`, in drawing order.
+
+    A unit's place in the draw depends only on its text and the seed. So a larger sample begins
+    with the smaller one, and adding texts leaves the others in their order.
+    """
+    if spans < 1:
+        raise InputError(f"A sample of {spans} spans is empty. Ask for 1 or more, such as 100.")
+    sizes = np.array([*map(len, (consensus or Auto().fit_predict(corpus)).spans)])
+    order = drawing_order(corpus, seed)
+    return corpus.select(order[: sizes[order].cumsum().searchsorted(spans) + 1])
+
+
+def drawing_order(corpus: Corpus, seed: int = 0) -> list[int]:
+    """The positions of the judged units, in the order in which `audit` draws them."""
+    copies, lots = Counter[str](), {}
+    for position, unit in enumerate(corpus):
+        copies[unit.text] += 1  # a text that recurs must not come up many times in a row
+        if unit.judgments:
+            ticket = f"{seed} {copies[unit.text]} {unit.text}".encode(errors="surrogatepass")
+            lots[position] = blake2b(ticket, digest_size=8).digest()
+    return sorted(lots, key=lots.__getitem__)
+
+
+def estimate(
+    model: Aggregator,
+    corpus: Corpus,
+    sample: Known,
+    *,
+    known: Known | None = None,
+    checks: Sequence[Check] = (),
+    threshold: float | None = None,
+    learns: bool = True,
+) -> Estimate | None:
+    """The quality of the model's answer for the units without a known answer.
+
+    `sample` has the right spans of units that were drawn at random. Each is scored by a model that
+    has learned from the rest of the sample, and from any other `known` units and `checks`; unless
+    `learns`, by `model` as it is. There is no estimate without a few such units, or if they are
+    plainly no random sample.
+    """
+    corpus.check_known(sample)
+    known = {**(known or {}), **sample}
+    judged = np.array([bool(unit.judgments) for unit in corpus])
+    drawn = np.array([unit.id in sample for unit in corpus]) & judged
+    rest = np.array([unit.id not in known for unit in corpus]) & judged
+    groups = _groups(corpus, drawn)
+    if drawn.sum() < _FEWEST_UNITS or not rest.any() or _is_disputed(corpus, drawn, rest, groups):
+        return None
+
+    def answer(without: set[str]) -> Sequence[tuple[Span, ...]]:
+        units = {key: spans for key, spans in known.items() if key not in without}
+        parts = [check for check in checks if check.unit_id not in without]
+        taught = model.learn(corpus, units, parts) if learns else model
+        return taught.predict(corpus, threshold=threshold).spans
+
+    spans, positions = list(answer(set())), np.flatnonzero(drawn)
+    group = np.unique(groups[drawn], return_inverse=True)[1]
+    folds = group % (5 if model.learns_quickly else 2)
+    for fold in np.unique(folds) if learns else ():
+        held_out = answer({corpus.units[position].id for position in positions[folds == fold]})
+        for position in positions[folds == fold]:
+            spans[position] = held_out[position]
+
+    marks = np.bincount(corpus.flat.unit[corpus.flat.spans.owner], minlength=len(corpus))
+    usual = marks / np.bincount(corpus.flat.unit, minlength=len(corpus)).clip(min=1)
+    confidence = [sum(span.confidence or 0 for span in each) for each in spans]
+    guesses = np.column_stack([[*map(len, spans)], confidence, usual + usual[judged].mean() / 2])
+    right = [set(sample[corpus.units[position].id]) for position in positions]
+    truth = [
+        (len(gold.intersection(spans[p])), len(gold))
+        for p, gold in zip(positions, right, strict=True)
+    ]
+    by_group = np.zeros((group.max() + 1, 5))
+    np.add.at(by_group, group, np.column_stack([guesses[drawn], truth]))
+    intervals = _intervals(by_group, guesses[rest].sum(axis=0), drawn.sum() / rest.sum())
+    return Estimate(*intervals, len(positions), sum(map(len, right)))
+
+
+def _groups(corpus: Corpus, drawn: np.ndarray) -> np.ndarray:
+    """What was drawn, as a number for each unit: whole documents, or else single units."""
+    documents = corpus.document_numbers
+    touched = np.isin(documents, documents[drawn])
+    whole = drawn.sum() > 0.8 * touched.sum() and len(set(documents[drawn])) >= _FEWEST_UNITS
+    return documents if whole else np.arange(len(corpus))
+
+
+def _is_disputed(corpus: Corpus, drawn: np.ndarray, rest: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether the workers disagree on the sample more, or less, than chance could explain."""
+    from scipy.stats import mannwhitneyu
+
+    flat, spans = corpus.flat, corpus.flat.spans
+    unit = flat.unit[spans.owner]
+    key = np.unique((spans.start << 32) + spans.end, return_inverse=True)[1] * len(spans.labels)
+    key = (key + spans.label) * len(corpus) + unit
+    _, mark, votes = np.unique(key, return_index=True, return_counts=True)
+    disputes = np.bincount(unit[mark], votes < np.bincount(flat.unit)[unit[mark]], len(corpus))
+    by_group = np.bincount(groups, disputes) / np.bincount(groups).clip(min=1)
+    checked, others = (by_group[np.unique(groups[side])] for side in (drawn, rest))
+    if np.ptp(by_group) == 0 or mannwhitneyu(checked, others).pvalue > _NOT_BY_CHANCE:
+        return False
+    log.warning(
+        f"The checked units have {checked.mean():.1f} disputed spans each, and the others "
+        f"{others.mean():.1f}. They are no random sample, so they cannot measure the quality."
+    )
+    return True
+
+
+def _intervals(
+    by_group: np.ndarray, rest: np.ndarray, sampled: float
+) -> tuple[Interval, Interval, Interval]:
+    """Prediction-powered estimates (Angelopoulos et al. 2023): the confidences say how many of the
+    other units' spans are right, and the sample says how far the confidences are off.
+
+    `by_group` has the sample's kept spans, their confidence, its size, its right kept spans and its
+    right spans; `rest` has the first three for the other units. The variance is the jackknife's,
+    widened for the chance in the other units too. Wilson's interval keeps a sample without a
+    single error from claiming certainty.
+    """
+    from scipy.stats import t
+
+    def scores(sums: np.ndarray) -> np.ndarray:
+        kept, confidence, size, hits, gold = sums.T
+        found = (rest[1] + rest[0] * (hits - confidence) / kept.clip(min=1)).clip(0, rest[0])
+        true = found + rest[2] * (gold - hits) / size.clip(min=1e-9)
+        shares = found, found, 2 * found
+        return np.array(shares) / np.array([rest[0] + 0 * true, true, rest[0] + true]).clip(1e-9)
+
+    total, n = by_group.sum(axis=0), len(by_group)
+    value, variance = scores(total[None])[:, 0], (n - 1) * scores(total - by_group).var(axis=1)
+    spans = np.array([total[0], total[4], (total[0] + total[4]) / (2 - value[2])])
+    worth = np.where(variance > 1e-12, value * (1 - value) / variance.clip(min=1e-12), spans)
+    worth = np.minimum(worth, 1.25 * spans).clip(min=1e-6) / (1 + sampled)
+    pull = t.ppf(0.975, n - 1) ** 2 / worth
+    centre = (value + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
+    rows = np.column_stack([value, centre - reach, centre + reach]).clip(0, 1).round(6)
+    precision, recall, f1 = (Interval(*row) for row in rows.tolist())
+    return precision, recall, f1

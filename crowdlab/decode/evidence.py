@@ -1,0 +1,74 @@
+"""What speaks for each candidate span, and how likely that makes it before anything is checked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from crowdlab.core.corpus import Corpus
+from crowdlab.decode.candidates import Candidates, Decoded
+from crowdlab.decode.crowd import Crowd
+from crowdlab.decode.tally import Tally
+
+_WORTH_PROPOSING = 0.1  # the chain's probability of a span that no worker marked
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The candidates of a corpus. Their `evidence` has these features, each from 0 to 1:
+
+    exact          the share of workers who marked exactly this span
+    weighted_vote  the same, with a mark weighing its worker's precision and a miss their recall
+    words          the workers' mean share of its tokens that they gave its label
+    overlap        the share who marked anything that overlaps it
+    longer         the share who marked a span around it
+    shorter        the share who marked only a part of it
+    chain          the chain's probability of exactly this span
+    chain_words    the chain's mean probability that its tokens have its label
+    on_path        whether the chain's likeliest tagging has it
+    """
+
+    spans: Candidates
+    tally: Tally
+    say: np.ndarray  # each pair's share of its span's weighted vote
+    posteriors: np.ndarray
+    derived: dict[str, Any] = field(default_factory=dict)  # what is costly to work out again
+
+    @classmethod
+    def of(cls, corpus: Corpus, chain: Decoded, crowd: Crowd, also: Sequence[int]) -> "Evidence":
+        """The spans that workers marked, those that the chain finds likely, and `also` these."""
+        found, posteriors = chain
+        likely = found.keys[found.chosen | (found.confidence.round(9) >= _WORTH_PROPOSING)]
+        proposed = np.concatenate([likely, np.asarray(also, np.int64)])
+        tally = Tally(corpus, found.layers, crowd.roles, proposed)
+        spans, rows = tally.spans, tally.keys.searchsorted(found.keys)
+        listed = np.append(tally.keys, -1)[rows] == found.keys
+
+        def from_chain(values: np.ndarray) -> np.ndarray:
+            return np.bincount(rows[listed], values[listed], len(spans))
+
+        weight = np.where(tally.exactly, crowd.precision[tally.worker], crowd.recall[tally.worker])
+        say = weight * tally.counted / tally.total(weight * tally.counted)[tally.span].clip(1e-12)
+        by_label = posteriors[:, 1::2] + posteriors[:, 2::2]
+        running = np.concatenate([by_label[:1] * 0, by_label]).cumsum(axis=0)
+        inside = running[spans.stop, spans.label] - running[spans.first, spans.label]
+        features = {
+            "exact": tally.share(tally.exactly),
+            "weighted_vote": tally.total(say * tally.exactly),
+            "words": tally.share(tally.covered),
+            "overlap": tally.share(tally.overlaps),
+            "longer": tally.share(tally.longer),
+            "shorter": tally.share(tally.shorter),
+            "chain": from_chain(found.confidence),
+            "chain_words": inside / tally.length,
+            "on_path": from_chain(found.chosen),
+        }
+        return cls(replace(spans, evidence=features, nested=tally.nested), tally, say, posteriors)
+
+    def average(self, weights: dict[str, float]) -> np.ndarray:
+        """A weighted mean of features. A chain cannot nest spans, so there the vote decides."""
+        features, nested = self.spans.evidence, self.spans.nested[0]
+        mean = sum((w * features[name] for name, w in weights.items()), np.zeros(len(self.spans)))
+        mean[nested] = features["weighted_vote"][nested]
+        return mean.clip(0, 1)
