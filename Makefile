@@ -7,7 +7,7 @@ override CROWDLAB_DATA := $(abspath $(CROWDLAB_DATA))
 export CROWDLAB_DATA
 endif
 
-.PHONY: install lab test lint bench fuzz soak oldest
+.PHONY: install lab test lint bench trust fuzz soak oldest
 
 install: .venv/installed
 
@@ -39,6 +39,9 @@ fuzz: install
 
 soak: install
 	PYTHONPATH=$(CURDIR):tests $(BIN)/python benchmarks/soak.py
+
+trust: install
+	$(BIN)/python benchmarks/trust.py --encoder
 
 oldest: install
 	$(BIN)/python -m pip install --quiet uv
