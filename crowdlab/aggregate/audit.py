@@ -104,6 +104,8 @@ def estimate(
     plainly no random sample.
     """
     corpus.check_known(sample)
+    if len(sample) < _FEWEST_UNITS:
+        return None
     known = {**(known or {}), **sample}
     judged = np.array([bool(unit.judgments) for unit in corpus])
     drawn = np.array([unit.id in sample for unit in corpus]) & judged

@@ -238,6 +238,8 @@ class Auto(TokenModel):
     def _restore(self, state: dict[str, Any]) -> None:
         if "decision" in state:
             self.decision_ = Decision.restore(state["decision"])
+            if self._roles().workers != tuple(dict(state["judgments"])):
+                raise ValueError("its tables are for different workers")
         super()._restore(state)
 
 

@@ -76,8 +76,9 @@ class Aggregator(Configured, ABC):
         for unit_id, given in known.items():
             certain = (replace(span, confidence=1.0) for span in given)
             spans[corpus.positions[unit_id]] = tuple(sorted(certain))
-        warning = warn_if_empty(sum(map(len, found.spans)), usual_spans(corpus), threshold)
-        notes = [*self.assumptions_, *found.notes, *warning]
+        notes = [*self.assumptions_, *found.notes]
+        if not found.losses["new label"]:  # that loss has a note of its own
+            notes += warn_if_empty(sum(map(len, found.spans)), usual_spans(corpus), threshold)
         return self._link(replace(found, spans=spans, method=self.name, notes=notes), threshold)
 
     def learn(

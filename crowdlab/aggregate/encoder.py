@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 
 from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.aggregate.encoder_blend import Blend, Mentions, weigh
 from crowdlab.aggregate.layer import TextScores
+from crowdlab.aggregate.token_model import TokenModel
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.core.records import Known
+from crowdlab.core.records import Known, Span
 from crowdlab.core.settings import About, Seed
 from crowdlab.inference.shards import InMemory, Shards
 from crowdlab.neural.backbone import DEFAULT_MODEL, Backbone, Cache, Context, FineTune, Model
@@ -59,6 +61,15 @@ class Encoder(Auto):
     cache: Cache = True
     device: Device = "auto"
     seed: Seed = 0
+
+    def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
+        """Where the chain alone decides, its lead is parted into the votes and the reading."""
+        table = super().explain(corpus, position, span)
+        if self._trusts_chain():
+            votes = TokenModel.explain(self, corpus, position, span).query("kind == 'worker'")
+            table.loc[table["kind"] == "worker", "evidence"] = votes["evidence"].to_numpy()
+            table.loc[table["kind"] == "text", "evidence"] -= votes["evidence"].sum()
+        return table
 
     def _fit(
         self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress

@@ -50,9 +50,9 @@ def write_shards(
         model.fit_shards(parts, progress=progress)
     losses, kept, usual = Counter[str](), 0, 0.0
     with staged(output) as place, place.open("wb") as out:
-        for lines, lost, spans, marked in parts.map(_answer, model, threshold):
+        for lines, lost, spans, given in parts.map(_answer, model, threshold):
             out.write(lines)
-            losses, kept, usual = losses + lost, kept + spans, usual + marked
+            losses, kept, usual = losses + lost, kept + spans, usual + given
     warning = warn_if_empty(kept, usual, threshold)
     return [*model.assumptions_, *describe_losses(losses), *warning], kept
 

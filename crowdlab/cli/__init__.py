@@ -16,6 +16,7 @@ from crowdlab.core.errors import CrowdlabError
 COMMANDS = (
     "lab",
     "aggregate",
+    "audit",
     "convert",
     "shard",
     "report",

@@ -132,9 +132,9 @@ class TestAccuracy:
         assert f1(gold_free, "pico", tmp_path, method, match="relaxed", split="val") >= least
 
     @pytest.mark.parametrize("name", ["oei-dev", "btc-e-loc", "btc-ab-org", "tempeval-time"])
-    def test_auto_loses_at_most_three_points_to_the_simple_vote(self, name, gold_free, tmp_path):
+    def test_auto_keeps_up_with_the_simple_vote(self, name, gold_free, tmp_path):
         auto, vote = (f1(gold_free, name, tmp_path, method) for method in ("auto", "simple-vote"))
-        assert auto >= vote - 3
+        assert auto >= vote - 1.5
 
     def test_auto_does_not_spoil_two_careful_annotators(self, exports_folder):
         corpus = crowdlab.read(exports_folder / "doccano" / "italian-crime-news")

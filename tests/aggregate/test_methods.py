@@ -102,7 +102,7 @@ class TestWhatBioCannotHold:
 def test_one_slip_does_not_part_two_labels_and_is_counted():
     units = [unit(str(n), TEXT, a=[MIREL, (19, 25, "LOC")], b=[MIREL]) for n in range(60)]
     units.append(unit("slip", TEXT, a=[MIREL, (0, 9, "LOC")], b=[MIREL]))
-    model = crowdlab.Auto()
+    model = crowdlab.HMMCrowd()
     (note,) = model.fit_predict(Corpus(units)).notes
     assert len(model.layers_) == 1
     assert note.endswith("the longer: 1.")
@@ -141,14 +141,14 @@ def test_no_method_reads_gold_or_depends_on_the_order_of_workers(method, sample)
     assert model.fit_predict(sample).spans == model.fit_predict(shuffled).spans
 
 
-def test_auto_beats_the_vote_on_a_poor_crowd(sample):
+def test_auto_halves_the_votes_errors_on_a_poor_crowd(sample):
     crowd = [SimulatedWorker("good", miss=0.05)]
     crowd += [SimulatedWorker(f"lazy{n}", skip=0.3, miss=0.3, confuse=0.1) for n in range(4)]
     corpus = simulate(sample, crowd)
     auto, vote = (
         evaluate(crowdlab.aggregator(m).fit_predict(corpus)) for m in ("auto", "majority")
     )
-    assert auto.f1 > vote.f1 + 0.1
+    assert 1 - auto.f1 < (1 - vote.f1) / 2
 
 
 @pytest.mark.parametrize("method", ["auto", "majority", "dawid-skene", "hmm-crowd"])
@@ -286,8 +286,9 @@ class TestSavedModels:
         model.save("~/model")
         assert Aggregator.load("~/model").workers_.equals(model.workers_)
 
-    def test_version_1_opens(self):
-        model = Aggregator.load(Path(__file__).parents[1] / "stored" / "aggregator-1.safetensors")
+    @pytest.mark.parametrize("name", ["aggregator-1", "aggregator-1-auto", "aggregator-2"])
+    def test_every_version_opens(self, name):
+        model = Aggregator.load(Path(__file__).parents[1] / "stored" / f"{name}.safetensors")
         assert model.predict(Corpus([unit("u", TEXT, a=[MIREL], b=[MIREL])])).spans == [
             spans(MIREL)
         ]
@@ -295,7 +296,7 @@ class TestSavedModels:
     @pytest.mark.parametrize(
         ("damage", "message"),
         [
-            (lambda record: record.update(version=2), "Upgrade crowdlab"),
+            (lambda record: record.update(version=3), "Upgrade crowdlab"),
             (lambda record: record["state"]["judgments"].append(["extra", 1]), "damaged"),
             (lambda record: record.pop("state"), "damaged"),
         ],

@@ -9,6 +9,7 @@ from crowdlab.aggregate.encoder import Encoder
 from crowdlab.aggregate.encoder_blend import Blend
 from crowdlab.cli import main
 from crowdlab.neural.reader import Reader
+from crowdlab.neural.windows import Targets
 from crowdlab.review.disputes import rank_passages
 
 pytestmark = pytest.mark.usefixtures("short_passes")
@@ -60,12 +61,11 @@ def test_the_texts_evidence_is_for_the_right_span_and_against_wrong_ones(fitted,
 @pytest.mark.parametrize("kept", [1, 0.5])
 def test_a_round_leans_towards_spans_only_by_what_has_been_lost(crowd, kept):
     chain = crowdlab.Auto(vote_share=0).fit(crowd)
-    blend = Blend(chain.layers_[0], chain.fits_[0], crowd, {})
-    tags = blend.answer(chain)
+    blend = Blend(chain.layers_[0], chain.fits_[0], crowd)
+    (tags,) = Targets.of(crowd, chain.predict(crowd).spans, [blend.layer.tagset]).tags
     read = tags * (np.arange(len(tags)) < crowd.tokens.bounds[int(kept * len(crowd))])
-    for _ in range(2):
-        blend.update(50 * np.eye(5)[read], np.zeros((5, 5)), 1, 0.3, None)
-        assert np.array_equal(blend.answer(chain), read)
+    for learned in (tags, read):
+        blend.update(50 * np.eye(5)[read], np.zeros((5, 5)), learned, 1, 0.3, None)
     stay_outside, begin, *_ = blend.fit.parameters.transitions[0]
     lost = 1 - np.count_nonzero(read) / np.count_nonzero(tags)
     assert np.log(begin / stay_outside) == pytest.approx(lost)
