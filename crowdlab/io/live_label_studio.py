@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import CrowdlabError, InputError, counted, needs_extra
 from crowdlab.core.records import Judgment, Unit
 from crowdlab.io.assemble.texts import Alignment, fingerprint
@@ -93,18 +95,18 @@ class Project:
             task["predictions"] = [each for each in task["predictions"] if not _is_own(each)]
         return Upload(f"label-studio-project-{self.id}.json", dump(tasks))
 
-    def send(self, output: Output) -> Sent:
+    def send(self, consensus: Consensus | Corpus) -> Sent:
         """Leave each answered task with one prediction of crowdlab's. No task is added.
 
         Everything is checked before the first change, and a send that broke off can be repeated.
         """
-        if not output.merged:
+        if not isinstance(consensus, Consensus):
             raise InputError(
                 f"{self.address} takes a consensus, not each worker's answers. Aggregate them."
             )
         with self._explained():
             tasks = self._tasks()
-        predictions = self._predictions(tasks, output)
+        predictions = self._predictions(tasks, consensus)
         sent, new = Sent(unmatched=len(tasks) - len(predictions)), []
         with self._explained(" Some predictions may have arrived; sending again doubles none."):
             for task, prediction in predictions:
@@ -149,8 +151,9 @@ class Project:
             )
         return [tasks[number] for number in sorted(tasks)]
 
-    def _predictions(self, tasks: list[Json], output: Output) -> list[tuple[Json, Json]]:
-        tags, answers, predictions = self._text_tags(), _Answers(output), []
+    def _predictions(self, tasks: list[Json], consensus: Consensus) -> list[tuple[Json, Json]]:
+        output = Output([], merged=True)
+        tags, answers, predictions = self._text_tags(), _Answers(consensus), []
         for task in tasks:
             parts = [
                 results(output, text, answer, tag, f"{number}s" if number else "s")
@@ -215,11 +218,14 @@ class Project:
 class _Answers:
     """Finds a task's answer by its text. Among equal texts, the id and the other fields decide."""
 
-    def __init__(self, output: Output) -> None:
+    def __init__(self, consensus: Consensus) -> None:
         self.unknown_labels: set[str] = set()
         self._by_text: dict[str, dict[str, tuple[Unit, Judgment]]] = defaultdict(dict)
-        for unit, answer in output.answers():
-            self._by_text[fingerprint(unit.text)][unit.id] = unit, answer
+        judged = any(unit.judgments for unit in consensus.corpus)
+        for unit, answer in consensus:
+            # An empty prediction would claim that a text which nobody read has nothing to mark.
+            if unit.judgments or answer.spans or not judged:
+                self._by_text[fingerprint(unit.text)][unit.id] = unit, answer
 
     def for_task(self, task: Json, tag: TextTag) -> Iterator[tuple[str, Judgment]]:
         """The task's own spelling of the text, with the answer moved onto it; or nothing."""

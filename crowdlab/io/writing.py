@@ -30,13 +30,13 @@ def write(result: Consensus | Corpus, path: PathLike, to: str | None = None) -> 
     entry for each. What the format cannot hold is logged.
     """
     writer = writer_for(path, to)
+    if is_address(path):
+        log.info("%s", Project(str(path)).send(result))
+        return
     corpus = result.corpus if isinstance(result, Consensus) else result
     output = Output(_answers(result, writer), isinstance(result, Consensus), corpus.report)
     if output.merged:
-        _settle_unjudged(output, keep=writer.name == "jsonl" and not is_address(path))
-    if is_address(path):
-        log.info("%s", Project(str(path)).send(output))
-        return
+        _settle_unjudged(output, keep=writer.name == "jsonl")
     if not writer.several:
         output.note_unanswered()
     with staged(path) as place:

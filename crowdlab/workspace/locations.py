@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdlab import datasets, io
+from crowdlab.io.live_label_studio import Project, is_address
 from crowdlab.io.reading import read
 from crowdlab.storage.files import staged
 
@@ -89,16 +90,22 @@ def keep_files(files: Mapping[str, bytes], folder: Path) -> Path:
     return paths[0] if len(paths) == 1 else home
 
 
+def fetched(source: Any, folder: Path) -> Any:
+    """A running Label Studio's project as a saved export; any other source as it is."""
+    if not is_address(source):
+        return source
+    export = Project(source).export()
+    return keep_files({export.name: export.content}, folder)
+
+
 def keep_copy(sources: Sequence[Any], options: Mapping[str, Any], folder: Path) -> Path:
-    """Save data that has no file, such as a DataFrame or a server's, as crowdlab JSON Lines."""
+    """Save data that has no file, such as a DataFrame, as crowdlab JSON Lines."""
     lines = b"".join(map(io.unit_line, read(*sources, **options)))
     return keep_files({"data.jsonl": lines}, folder)
 
 
 def _is_place(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and not str(source).startswith(
-        ("http://", "https://")
-    )
+    return isinstance(source, str | os.PathLike) and not is_address(source)
 
 
 # ruff: noqa: PTH110, PTH111, PTH112, PTH207  (pathlib raises on overlong names and unknown users)

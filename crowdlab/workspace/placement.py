@@ -22,7 +22,7 @@ def place(
     name: str | None,
 ) -> Snapshot:
     """The project that this data continues or starts, unless `name` says which. Stores nothing."""
-    sources = locations.listed(source)
+    sources = [locations.fetched(each, now.folder) for each in locations.listed(source)]
     if not sources:
         raise InputError("There is nothing to load. Give a path or the name of a dataset.")
     if not locations.on_disk(sources, options or {}):
