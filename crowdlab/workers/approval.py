@@ -49,7 +49,6 @@ def approve(corpus: Corpus, path: PathLike | None = None) -> Approval:
     workers = judge_workers(corpus, corpus.gold)
     assignments = corpus.report.assignments if corpus.report else []
     if not assignments:
-        log.warning("%s is no MTurk batch, so MTurk will not take its sheet.", corpus.name)
         assignments = [
             (each.worker, {"id": unit.id, "WorkerId": each.worker})
             for unit in corpus
@@ -68,6 +67,8 @@ def approve(corpus: Corpus, path: PathLike | None = None) -> Approval:
     sheet = pd.DataFrame([row for _, row in rows.values()], dtype=object)
     if path is not None:
         write_table(sheet, path)
+        if not Columns(sheet.columns).named("AssignmentId"):
+            log.warning("%s has no AssignmentId, so MTurk will not take this sheet.", corpus.name)
     workers.insert(0, "assignments", pd.Series([w for w, _ in assignments]).value_counts())
     counts = pd.Series([verdict for verdict, _ in rows.values()]).value_counts().to_dict()
     return Approval(sheet, workers, counts)
