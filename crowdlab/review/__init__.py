@@ -1,21 +1,30 @@
 """Reading answers side by side, deciding disputes, and planning more judgments. No widgets."""
 
+from crowdlab.review.bulk import Preview, offers, recurring
 from crowdlab.review.comparison import Comparison, Selection
 from crowdlab.review.disputes import Candidate, Dispute
+from crowdlab.review.links import LinkReview
 from crowdlab.review.passage import Passage, Row
 from crowdlab.review.planning import next_judgments, quality_curve, write_tasks
+from crowdlab.review.rules import EdgeRule, PhraseRule
 from crowdlab.review.session import Review, known_answers
 
 __all__ = [
     "Candidate",
     "Comparison",
     "Dispute",
+    "EdgeRule",
+    "LinkReview",
     "Passage",
+    "PhraseRule",
+    "Preview",
     "Review",
     "Row",
     "Selection",
     "known_answers",
     "next_judgments",
+    "offers",
     "quality_curve",
+    "recurring",
     "write_tasks",
 ]

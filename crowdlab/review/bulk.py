@@ -1,0 +1,197 @@
+"""Bulk decisions: what a rule would change, the rules that a decision suggests, and the phrases
+that are worth one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from crowdlab.core.errors import InputError, counted
+from crowdlab.core.records import Range, Span
+from crowdlab.review.decisions import Edit, overrule, vouched
+from crowdlab.review.final_labels import Outcome
+from crowdlab.review.passage import reaching
+from crowdlab.review.rules import EdgeRule, Rule, SameCorrection, marked, shifted
+from crowdlab.review.session import Review
+
+BULK = "bulk"
+"""The action of a bulk decision, and the provenance of its spans."""
+
+NO_SPAN = "(no span)"
+_CONTEXT = 60  # characters on each side
+
+
+class Change(NamedTuple):
+    position: int
+    before: tuple[Span, ...]
+    edit: Edit
+    support: int  # of the unit's `workers`, those who answered as the edit does
+    workers: int
+
+
+class Preview:
+    """What some rules would do; where two meet, the first. Nothing is stored before `apply`.
+
+    `changes` come with those that the fewest workers support first. Places that were decided one
+    by one are never touched, and `kept` counts those that the rules would have changed.
+    """
+
+    def __init__(self, review: Review, *rules: Rule) -> None:
+        review.sync()
+        self.review, self.rules, self.kept = review, rules, 0
+        self.changes: list[Change] = []
+        self._obeying: list[Edit] = []  # fixed too, so that the model cannot go back on them
+        by_hand, taken = decided_by_hand(review.outcome), defaultdict[int, list[Range]](list)
+        swaps = (each for rule in rules for each in rule.swaps(review.corpus, review.answer))
+        for position, old, new in swaps:
+            edit = review.edit(position, old, [vouched(span, BULK) for span in new])
+            before = reaching(review.answer(position), edit.place)
+            if _touches(by_hand.get(position, ()), edit.place):
+                self.kept += before != edit.spans
+            elif not _touches(taken[position], edit.place):
+                taken[position].append(edit.place)
+                if before != edit.spans:
+                    self.changes.append(self._change(position, before, edit))
+                elif edit not in review.outcome.edits.get(position, ()):
+                    self._obeying.append(edit)
+        self.changes.sort(key=lambda change: change.support / change.workers)
+
+    @property
+    def subject(self) -> str:
+        return "; ".join(map(str, self.rules))
+
+    @property
+    def obeying(self) -> int:
+        """How many more places are right already, and are settled with the rest."""
+        return len(self._obeying)
+
+    def __len__(self) -> int:
+        return len(self.changes)
+
+    def __repr__(self) -> str:
+        texts = counted(len({change.position for change in self.changes}), "texts")
+        kept = f" It leaves alone {counted(self.kept, 'places')} that you decided otherwise."
+        agreeing = f" The answer agrees already in {counted(self.obeying, 'places')}."
+        changing = f"{self.subject}: this changes {counted(len(self), 'places')} in {texts}."
+        return changing + agreeing * bool(self.obeying) + kept * bool(self.kept)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each change. `support` of the unit's `workers` answered as the rule does."""
+        rows = []
+        for change in self.changes:
+            unit, (start, end) = self.review.corpus.units[change.position], change.edit.place
+            shown = (marked(unit.text, s, (start, end)) for s in (change.before, change.edit.spans))
+            left, right = unit.text[max(start - _CONTEXT, 0) : start], unit.text[end:][:_CONTEXT]
+            rows.append((unit.id, left, *shown, right, change.support, change.workers))
+        columns = ["id", "left", "now", "becomes", "right", "support", "workers"]
+        return pd.DataFrame(rows, columns=columns)
+
+    def apply(self, skip: Collection[int] = ()) -> int:
+        """Store the changes, but for the rows to `skip`, as one decision. Gives their number."""
+        now = Preview(self.review, *self.rules)
+        if (now.changes, now._obeying) != (self.changes, self._obeying):
+            raise InputError("The answers have changed since this preview. Preview it again.")
+        edits = [change.edit for row, change in enumerate(self.changes) if row not in skip]
+        if not edits and not self._obeying:
+            raise InputError("There is no place to apply this to.")
+        self.review.decide(BULK, self.subject, edits + self._obeying)
+        return len(edits)
+
+    def _change(self, position: int, before: tuple[Span, ...], edit: Edit) -> Change:
+        judgments = self.review.corpus.units[position].judgments
+        support = sum({*reaching(each.spans, edit.place)} == {*edit.spans} for each in judgments)
+        return Change(position, before, edit, support, len(judgments))
+
+
+def offers(review: Review) -> list[Preview]:
+    """A preview for each correction in the latest dispute that fits elsewhere, largest first."""
+    review.sync()
+    outcome, run = review.outcome, list[int]()
+    for number, decision in reversed(outcome.decisions.items()):
+        moved_on = run and (
+            decision.edits[0].checked or outcome.first[number][0] != outcome.first[run[0]][0]
+        )
+        if moved_on or len(decision.edits) > 1 or decision.action == BULK:
+            break
+        run.append(number)
+    if not run:
+        return []
+    position = outcome.first[run[0]][0]
+    before = overrule(review.proposed.spans[position], outcome.edits[position][: -len(run)])
+    after = review.answer(position)
+    rules = dict.fromkeys(_corrections(review.corpus.units[position].text, before, after))
+    return sorted(filter(len, (Preview(review, rule) for rule in rules)), key=len, reverse=True)
+
+
+def recurring(review: Review) -> pd.DataFrame:
+    """The phrases whose undecided places have the most `doubt`, each with its `answer` so far and
+    the workers' `votes`. A phrase must have two such `places` at least."""
+    review.sync()
+    answers: dict[str, Counter[str]] = defaultdict(Counter)
+    votes: dict[str, Counter[str]] = defaultdict(Counter)
+    doubt: dict[str, float] = defaultdict(float)
+    for position, unit in enumerate(review.corpus):
+        decided = [edit.place for edit in review.outcome.edits.get(position, ())]
+        answer = review.answer(position)
+        spans = {*answer, *(span for each in unit.judgments for span in each.spans)}
+        for place in sorted({(s.start, s.end) for s in spans if not s.fragments}):
+            given = _label_at(answer, place)
+            if given is None or _touches(decided, place) or not unit.judgments:
+                continue
+            phrase = unit.text[slice(*place)]
+            said = [_label_at(each.spans, place) for each in unit.judgments]
+            answers[phrase][given] += 1
+            votes[phrase].update(filter(None, said))
+            doubt[phrase] += (1 - said.count(given) / len(said)) ** 2
+    rows = [
+        (phrase, own.total(), _listed(own), _listed(votes[phrase]), doubt[phrase])
+        for phrase, own in answers.items()
+        if own.total() > 1 and doubt[phrase]
+    ]
+    table = pd.DataFrame(rows, columns=["phrase", "places", "answer", "votes", "doubt"])
+    return table.sort_values(["doubt", "phrase"], ascending=[False, True]).set_index("phrase")
+
+
+def _corrections(text: str, before: Sequence[Span], after: Sequence[Span]) -> Iterator[Rule]:
+    """A rule for each stretch of overlapping spans that differs, and for each edge that moved."""
+    stretches: list[Range] = []
+    for span in sorted({*before, *after}):
+        start, end = stretches.pop() if _touches(stretches[-1:], (span.start, span.end)) else (0, 0)
+        stretches.append((start if end else span.start, max(end, span.end)))
+    for start, end in stretches:
+        old, new = (shifted(reaching(each, (start, end)), -start) for each in (before, after))
+        words = text[start:end]
+        if old != new and words == " ".join(words.split()):
+            yield SameCorrection(words, old, new)
+        if len(old) == len(new) == 1 and old[0].label == new[0].label:
+            (was,), (now,) = old, new
+            if leading := words[: max(was.start, now.start)].strip():
+                yield EdgeRule(leading.lower(), "start", now.label, include=now.start < was.start)
+            if trailing := words[min(was.end, now.end) :].strip():
+                yield EdgeRule(trailing.lower(), "end", now.label, include=now.end > was.end)
+
+
+def decided_by_hand(outcome: Outcome) -> dict[int, list[Range]]:
+    """The places that the reviewer decided one by one, by their unit's position."""
+    decisions = (each for each in outcome.decisions.values() if each.action != BULK)
+    own = {(edit.anchor, edit.place) for decision in decisions for edit in decision.edits}
+    places = {
+        position: [edit.place for edit in edits if (edit.anchor, edit.place) in own]
+        for position, edits in outcome.edits.items()
+    }
+    return {position: own for position, own in places.items() if own}
+
+
+def _label_at(spans: Sequence[Span], place: Range) -> str | None:
+    """The label of exactly this range; None if the spans there have other edges."""
+    near = reaching(spans, place)
+    return next((s.label for s in near if s.ranges == (place,)), None) if near else NO_SPAN
+
+
+def _touches(ranges: Sequence[Range], place: Range) -> bool:
+    return any(start < place[1] and place[0] < end for start, end in ranges)
+
+
+def _listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{label} {count:,}" for label, count in counts.most_common())

@@ -1,0 +1,173 @@
+"""Rules that decide many places at once. Each only finds its places; `Preview` applies one."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.core.records import Range, Span
+from crowdlab.core.text import trim
+from crowdlab.review.passage import reaching
+
+Answers = Callable[[int], Sequence[Span]]
+"""Gives the present spans of the unit at a position."""
+
+
+class Swap(NamedTuple):
+    position: int
+    old: Sequence[Span]
+    new: Sequence[Span]
+
+
+class Rule(ABC):
+    """`str()` says it in words."""
+
+    @abstractmethod
+    def swaps(self, corpus: Corpus, answers: Answers) -> Iterator[Swap]:
+        """The places that the rule is about, also those where the answer obeys it already."""
+
+
+@dataclass(frozen=True)
+class PhraseRule(Rule):
+    """These words are a span with this label, or with None, are no span.
+
+    Where they are part of a longer span, as "York" is of "New York", the rule says nothing.
+    """
+
+    phrase: str
+    label: str | None
+    match_case: bool = True
+
+    def __str__(self) -> str:
+        verdict = "no span" if self.label is None else self.label
+        return f"“{self.phrase}”{' in any case' * (not self.match_case)} is {verdict}"
+
+    def swaps(self, corpus: Corpus, answers: Answers) -> Iterator[Swap]:
+        _check_label(self.label, corpus)
+        for position, place in occurrences(corpus, self.phrase, self.match_case):
+            present = reaching(answers(position), place)
+            if not _inside(present, place):
+                continue
+            marked = (s for each in corpus.units[position].judgments for s in each.spans)
+            old = [span for span in (*present, *marked) if span.ranges == (place,)]
+            if old or self.label:
+                yield Swap(position, old, [Span(*place, self.label)] if self.label else [])
+
+
+@dataclass(frozen=True)
+class EdgeRule(Rule):
+    """Spans leave out these words at one edge, or with `include`, take them in. Case is ignored.
+
+    With `label`, only the spans that have it.
+    """
+
+    words: str
+    edge: Literal["start", "end"] = "start"
+    label: str | None = None
+    include: bool = False
+
+    def __str__(self) -> str:
+        verb = "take in" if self.include else "leave out"
+        side = "leading" if self.edge == "start" else "trailing"
+        return f"{self.label or 'All'} spans {verb} a {side} “{self.words}”"
+
+    def swaps(self, corpus: Corpus, answers: Answers) -> Iterator[Swap]:
+        _check_label(self.label, corpus)
+        if self.edge not in ("start", "end"):
+            raise InputError(f"The edge is {self.edge!r}. Give 'start' or 'end'.")
+        for position, place in occurrences(corpus, self.words, match_case=False):
+            text, spans = corpus.units[position].text, answers(position)
+            for span in spans:
+                moved = not span.fragments and self._move(text, span, *place)
+                free = not (self.include and reaching(spans, place))
+                if moved and free and self.label in (None, span.label):
+                    yield Swap(position, [span], [Span(*moved, span.label)])
+
+    def _move(self, text: str, span: Span, start: int, end: int) -> Range | None:
+        leading = self.edge == "start"
+        if self.include:
+            low, high = (end, span.start) if leading else (span.end, start)
+            touches = low <= high <= low + 3 and not text[low:high].strip(" \xa0")
+            return (min(start, span.start), max(end, span.end)) if touches else None
+        at_edge = span.start == start if leading else span.end == end
+        if not at_edge or span.end - span.start <= end - start:
+            return None
+        low, high = trim(text, *((end, span.end) if leading else (span.start, start)))
+        return (low, high) if low < high else None
+
+
+@dataclass(frozen=True)
+class SameCorrection(Rule):
+    """A correction, repeated where its words have the answer that was corrected, or where a worker
+    gave the corrected one. Offsets count from the start of `words`."""
+
+    words: str
+    before: tuple[Span, ...]
+    after: tuple[Span, ...]
+
+    def __str__(self) -> str:
+        return f"{marked(self.words, self.before)} becomes {marked(self.words, self.after)}"
+
+    def swaps(self, corpus: Corpus, answers: Answers) -> Iterator[Swap]:
+        for position, place in occurrences(corpus, self.words, match_case=False):
+            unit, (start, end) = corpus.units[position], place
+            present, new = reaching(answers(position), place), shifted(self.after, start)
+            spelled_alike = unit.text[start:end] == self.words
+            # "US" was missed and "us" was not, so without any mark the case must match.
+            same = present == shifted(self.before, start) and (present or spelled_alike)
+            proposed = new and any({*reaching(j.spans, place)} == {*new} for j in unit.judgments)
+            fits = end - start == len(self.words) and _inside(present, place)
+            if fits and (same or proposed) and present != new:
+                yield Swap(position, present, new)
+
+
+def occurrences(corpus: Corpus, words: str, match_case: bool) -> Iterator[tuple[int, Range]]:
+    """Where the words stand whole, in the units that someone judged.
+
+    A worker's edge counts as a word's, for the prefixes that some languages do not set apart.
+    """
+    if not words.strip():
+        raise InputError("The rule has no words. Give the words that it is about.")
+    pattern = re.compile(r"\s+".join(map(re.escape, words.split())), 0 if match_case else re.I)
+    for position, unit in enumerate(corpus):
+        if unit.judgments and (found := [each.span() for each in pattern.finditer(unit.text)]):
+            edges = set(corpus.tokens[position].ravel().tolist())
+            edges.update(at for j in unit.judgments for s in j.spans for at in (s.start, s.end))
+            yield from ((position, place) for place in found if edges.issuperset(place))
+
+
+def shifted(spans: Iterable[Span], by: int) -> tuple[Span, ...]:
+    return tuple(
+        replace(
+            span,
+            start=span.start + by,
+            end=span.end + by,
+            fragments=tuple((start + by, end + by) for start, end in span.fragments),
+        )
+        for span in spans
+    )
+
+
+def marked(text: str, spans: Sequence[Span], place: Range | None = None) -> str:
+    """The text in `place` with its spans, as in "the [Senate]ORG"."""
+    start, end = place or (0, len(text))
+    ranges = [(*each, span.label) for span in spans for each in span.ranges]
+    marks = [(low, 1, -high, "[") for low, high, _ in ranges]
+    marks += [(high, 0, -low, f"]{label}") for low, high, label in ranges]
+    parts = []
+    for at, _, _, mark in sorted(marks):
+        parts += [text[start:at], mark]
+        start = max(start, at)
+    return "".join([*parts, text[start:end]])
+
+
+def _inside(spans: Iterable[Span], place: Range) -> bool:
+    return all(place[0] <= span.start and span.end <= place[1] for span in spans)
+
+
+def _check_label(label: str | None, corpus: Corpus) -> None:
+    if label is not None and label not in corpus.labels:
+        raise InputError(f"There is no label {label!r}. Choose one of: {', '.join(corpus.labels)}.")
