@@ -35,6 +35,7 @@ _PUBLIC = [
     "crowdlab.taggers.base:Tagger",
     "crowdlab.io:write",
     "crowdlab.metrics:evaluate",
+    "crowdlab.publish:release",
     "crowdlab.workers.approval:approve",
     *registry.TAGGERS.values(),
     *registry.METHODS.values(),

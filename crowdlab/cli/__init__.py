@@ -24,6 +24,7 @@ COMMANDS = (
     "train",
     "tag",
     "collect",
+    "release",
     "approve",
 )
 

@@ -16,6 +16,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known
 from crowdlab.metrics import changes
+from crowdlab.publish import Release
 from crowdlab.review import Review
 from crowdlab.review.decision_file import DecisionFile
 from crowdlab.storage.files import PathLike
@@ -31,6 +32,7 @@ from crowdlab.workspace.projects import (
     sketch,
     write_catalog,
 )
+from crowdlab.workspace.publishing import release_project
 from crowdlab.workspace.snapshot import Fit, Snapshot
 from crowdlab.workspace.watching import Watcher, Watchers
 
@@ -226,6 +228,11 @@ class Workspace:
         """
         with self.lock:
             return self.snapshot().export(path, to, marked_by=marked_by)
+
+    def release(self, folder: PathLike, **options: Any) -> Release:
+        """Publish the final labels, with the options of `crowdlab.release`."""
+        with self.lock:
+            return release_project(self.snapshot(), folder, **options)
 
     def check_output(self, path: PathLike) -> None:
         """Refuse to write over the data or the workspace's own files."""

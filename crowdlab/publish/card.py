@@ -1,0 +1,174 @@
+"""The dataset card: a README whose every figure is computed from what is released."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from crowdlab import __version__
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import counted
+from crowdlab.metrics import Agreement
+
+_LOADABLE = ("jsonl", "huggingface", "csv", "tsv", "parquet")  # by `datasets.load_dataset`
+_DTYPES = {str: "string", bool: "bool", int: "int64", float: "float64"}
+
+
+def count(splits: Mapping[str, Consensus]) -> pd.DataFrame:
+    """A row for each split, with its `totals` and its `spans of each label`."""
+    totals = {
+        name: {
+            "documents": len(part.corpus.documents()),
+            "texts": len(part),
+            "spans": sum(map(len, part.spans)),
+            "links": sum(map(len, part.links)),
+        }
+        for name, part in splits.items()
+    }
+    labels = {
+        name: Counter(span.label for spans in part.spans for span in spans)
+        for name, part in splits.items()
+    }
+    used = sorted(set().union(*labels.values()))
+    rows = [[*totals[name].values(), *(labels[name][each] for each in used)] for name in splits]
+    columns = [("totals", each) for each in next(iter(totals.values()))]
+    columns += [("spans of each label", each) for each in used]
+    index = pd.Index(splits, name="split")
+    return pd.DataFrame(rows, index, pd.MultiIndex.from_tuples(columns))
+
+
+def header(files: Mapping[str, Path], writer: str) -> str:
+    """The YAML by which Hugging Face finds the splits. Each value is JSON, which YAML includes."""
+    fields: dict[str, Any] = {"task_categories": ["token-classification"]}
+    if writer in _LOADABLE:
+        listed = [{"split": split, "path": path.name} for split, path in files.items()]
+        fields["configs"] = [{"config_name": "default", "data_files": listed}]
+    if all(path.suffix == ".jsonl" for path in files.values()) and writer in _LOADABLE:
+        # Left alone, `datasets` takes the types from the first split, and fails on the others.
+        lines = (line for path in files.values() for line in path.read_bytes().splitlines())
+        fields["dataset_info"] = {"features": _feature([*map(json.loads, lines)])["struct"]}
+    return "\n".join(["---", *(f"{key}: {_yaml(each)}" for key, each in fields.items()), "---\n\n"])
+
+
+def body(
+    title: str,
+    consensus: Consensus,
+    kept: Collection[int],
+    counts: pd.DataFrame,
+    settings: Mapping[str, Any],
+    reviewed: Collection[str],
+    estimate: Any,
+) -> str:
+    corpus = consensus.corpus.select(sorted(kept))
+    sections = [
+        f"# {_plain(title)}",
+        "Texts with labelled spans, merged from several annotators' answers. Offsets count code "
+        "points from 0, and a span's end is exclusive.",
+        "## Counts",
+        _table(counts["totals"].T),
+        _table(counts.drop(columns="totals", level=0).droplevel(0, axis=1).T, "label"),
+        _splitting(settings, len(consensus) - len(corpus)),
+        "## Method",
+        _method(corpus, consensus.method),
+        "## Agreement",
+        _agreement(corpus),
+        "## Review",
+        _review(corpus, reviewed),
+        "## Estimated quality",
+        _quality(estimate),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _splitting(settings: Mapping[str, Any], unjudged: int) -> str:
+    field = f", nor any value of the field {_plain(settings['by'])}" if settings["by"] else ""
+    text = (
+        f"The splits were drawn with seed {settings['seed']}. No document or duplicate of it is "
+        f"in two splits{field}."
+    )
+    return f"{text} Nobody judged {counted(unjudged, 'more texts')}." if unjudged else text
+
+
+def _method(corpus: Corpus, method: str) -> str:
+    sizes = [len(unit.judgments) for unit in corpus]
+    people = len({each.worker for unit in corpus for each in unit.judgments})
+    return (
+        f"{counted(people, 'annotators')} gave {counted(sum(sizes), 'answers')}: "
+        f"{sum(sizes) / len(sizes):.1f} a text on average, and from {min(sizes)} to {max(sizes)}. "
+        f"crowdlab {__version__} merged them by the method `{method}`."
+    )
+
+
+def _agreement(corpus: Corpus) -> str:
+    overall = Agreement(corpus).overall()
+    if overall["reason"]:
+        return f"Agreement cannot be measured ({overall['reason']})."
+    return (
+        f"On the {counted(overall['units'], 'texts')} with more than one answer, annotators' spans "
+        f"agree with an F1 of {overall['span_f1']:.1%}, or {overall['overlap_f1']:.1%} if overlap "
+        f"is enough. Krippendorff's alpha over tokens is {overall['alpha']:.2f}."
+    )
+
+
+def _review(corpus: Corpus, reviewed: Collection[str]) -> str:
+    done = sum(unit.id in reviewed for unit in corpus)
+    return (
+        f"A reviewer checked all or part of {done:,} of the {counted(len(corpus), 'texts')} "
+        f"({done / len(corpus):.1%})."
+    )
+
+
+def _quality(estimate: Any) -> str:
+    if estimate is None:
+        return "The quality is unknown, because no random sample of the texts was checked."
+    rows = [
+        f"| {name} | {each.value:.1%} | {each.low:.1%} to {each.high:.1%} |"
+        for name, each in zip(
+            ("Precision", "Recall", "F1"),
+            (estimate.precision, estimate.recall, estimate.f1),
+            strict=True,
+        )
+    ]
+    table = "\n".join(["| | Estimate | 95% interval |", "|---|---:|---:|", *rows])
+    return f"For the texts that nobody checked, from a checked random sample:\n\n{table}"
+
+
+def _table(counts: pd.DataFrame, corner: str = "") -> str:
+    rows = [
+        [corner, *map(_plain, counts.columns), "all"],
+        ["---", *["---:"] * (counts.shape[1] + 1)],
+    ]
+    for name, row in counts.iterrows():
+        rows.append([_plain(str(name)), *(f"{n:,}" for n in (*row, row.sum()))])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _plain(text: str) -> str:
+    """The user's words, which Markdown must not take for marks."""
+    marks = r"[\\`*\[\]<>|&$#~!]|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(marks, lambda mark: f"&#{ord(mark[0])};", " ".join(text.split()))
+
+
+def _yaml(value: object) -> str:
+    """YAML takes no surrogate pairs, so only what it cannot hold as it is gets escaped."""
+    text = json.dumps(value, ensure_ascii=False)
+    return re.sub(r"[\x7f-\x9f\u2028\u2029\ufffe\uffff]", lambda c: f"\\u{ord(c[0]):04x}", text)
+
+
+def _feature(values: Iterable[Any]) -> dict[str, Any]:
+    """The type that holds all of these JSON values, as a card spells it."""
+    present = [value for value in values if value is not None]
+    kinds = set(map(type, present)) or {str}
+    if kinds == {list}:
+        return {"list": _feature(item for value in present for item in value)}
+    if kinds == {dict} and any(present):
+        keys = dict.fromkeys(key for value in present for key in value)
+        return {"struct": [{"name": k} | _feature(v.get(k) for v in present) for k in keys]}
+    if kinds == {int, float}:
+        return {"dtype": "float64"}
+    return {"dtype": _DTYPES.get(kinds.pop(), "json") if len(kinds) == 1 else "json"}

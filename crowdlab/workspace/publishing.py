@@ -1,0 +1,18 @@
+"""A project's final labels as a release."""
+
+from typing import Any
+
+from crowdlab.collect.units import PART_OF
+from crowdlab.publish import Release, release
+from crowdlab.review.bulk import decided_by_hand
+from crowdlab.storage.files import PathLike
+from crowdlab.workspace.snapshot import Snapshot
+
+
+def release_project(project: Snapshot, folder: PathLike, **options: Any) -> Release:
+    """As `crowdlab.release`, with the project's own share reviewed and estimate of quality."""
+    decided = [project.corpus.units[position] for position in decided_by_hand(project.outcome)]
+    # The final labels join the units that a job cut from one text.
+    wholes = ((unit.meta or {}).get(PART_OF) for unit in decided)
+    reviewed = {unit.id for unit in decided} | {w.get("id") for w in wholes if isinstance(w, dict)}
+    return release(project.labels(), folder, reviewed=reviewed, **options)

@@ -1,0 +1,227 @@
+import json
+import random
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+import crowdlab
+from crowdlab import Consensus, Corpus, InputError, Judgment, Link, Span, Unit
+from crowdlab.cli import main
+from crowdlab.metrics import Agreement
+
+SPLITS = ("train", "dev", "test")
+
+
+def sentence(doc, number, label="COMMON", text=None):
+    answers = tuple(Judgment(who, (Span(0, 4, label),)) for who in ("ana@example.org", "3"))
+    return Unit(f"{doc}:{number}", text or f"Text {number} of {doc}.", answers, doc=doc)
+
+
+def documents(count, size=3):
+    return [sentence(f"d{doc}", number) for doc in range(count) for number in range(size)]
+
+
+def agreed(units):
+    return Consensus(Corpus(units), [u.judgments[0].spans if u.judgments else () for u in units])
+
+
+def lines(folder):
+    return {
+        split: [json.loads(line) for line in (folder / f"{split}.jsonl").read_bytes().splitlines()]
+        for split in SPLITS
+    }
+
+
+def placed(units, folder, **options):
+    crowdlab.release(agreed(units), folder, **options)
+    return {row["id"]: split for split, rows in lines(folder).items() for row in rows}
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def load(folder, monkeypatch):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+    return datasets.load_dataset(str(folder), cache_dir=str(folder.parent / "cache"))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_documents_copies_and_groups_stay_whole_and_rare_labels_reach_every_split(tmp_path, seed):
+    units = [replace(u, meta={"author": f"a{n // 6}"}) for n, u in enumerate(documents(60))]
+    units += [sentence(f"d{doc}", "x", text="Best regards.") for doc in range(60)]
+    units += [sentence(f"r{doc}", 0, "RARE") for doc in range(3)]
+    copied = [u for u in units if u.doc in ("d1", "d20", "d40")]
+    units += [
+        replace(u, id=f"c{u.id}", doc=f"c{u.doc}", text=f"{u.text.upper()} ", meta=None)
+        for u in copied
+    ]
+    split = placed(units, tmp_path, by="author", seed=seed)
+    assert len({(u.doc, split[u.id]) for u in units}) == len({u.doc for u in units})
+    assert all(split[u.id] == split[f"c{u.id}"] for u in copied)
+    assert all(split[f"d{doc}:0"] == split[f"d{doc + 1}:0"] for doc in range(0, 60, 2))
+    assert {split[f"r{doc}:0"] for doc in range(3)} == set(SPLITS)
+    sizes = Counter(split.values())
+    assert sizes["train"] >= 0.77 * len(units)
+    assert min(sizes.values()) >= 0.07 * len(units)
+
+
+def test_the_splits_depend_on_the_seed_and_not_on_the_order(tmp_path):
+    units = documents(50)
+    shuffled = random.Random(0).sample(units, len(units))
+    first = placed(units, tmp_path / "a")
+    assert placed(shuffled, tmp_path / "b") == first != placed(units, tmp_path / "c", seed=1)
+
+
+def test_in_a_large_corpus_more_data_moves_nothing_even_without_the_earlier_release(tmp_path):
+    units = documents(3000, 2)
+    earlier = random.Random(0).sample(units, 3000)  # so that documents grow, too
+    assert placed(earlier, tmp_path / "a").items() <= placed(units, tmp_path / "b").items()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_what_an_earlier_release_holds_keeps_its_split(tmp_path, seed):
+    units = documents(40) + [sentence(f"r{doc}", 0, "RARE") for doc in range(9)]
+    first = placed(units[:30] + units[-3:], tmp_path / "v1", seed=seed).items()
+    assert first <= placed(units, tmp_path / "v2", seed=seed, previous=tmp_path / "v1").items()
+    assert first <= placed(units, tmp_path / "v1", seed=seed).items()
+    with pytest.raises(InputError, match="other settings"):
+        placed(units, tmp_path / "v3", seed=99, previous=tmp_path / "v1")
+
+
+def test_a_release_of_version_1_still_fixes_the_splits(tmp_path, request):
+    stored = request.config.rootpath / "tests" / "stored" / "release-1"
+    before = {row["id"]: split for split, rows in lines(stored).items() for row in rows}
+    assert before.items() <= placed(documents(200, 1), tmp_path / "a", previous=stored).items()
+    assert not before.items() <= placed(documents(200, 1), tmp_path / "b").items()
+
+
+def test_metadata_stays_and_names_and_unjudged_texts_go(tmp_path):
+    meta = {"page": 3, "annotator": 3, "note": "Checked by Ana@example.org.", "topic": "news"}
+    units = [replace(unit, meta=meta) for unit in documents(20, 1)] + [Unit("unseen", "Unseen.")]
+    consensus = agreed(units)
+    marked = {"provenance": "accepted", "marked_by": ["ana@example.org"]}
+    spans = [tuple(replace(span, meta=marked) for span in own) for own in consensus.spans]
+    made = crowdlab.release(replace(consensus, spans=spans), tmp_path)
+    rows = [row for each in lines(tmp_path).values() for row in each]
+    assert sorted(row["id"] for row in rows) == sorted(unit.id for unit in units[:-1])
+    for row in rows:
+        assert (row["page"], row["topic"], row["doc"]) == (3, "news", row["id"].partition(":")[0])
+        assert "annotator" not in row and row["spans"][0]["provenance"] == "accepted"
+    assert not any(b"example.org" in content for content in contents(tmp_path).values())
+    assert [word in " ".join(made.notes) for word in ("1 text", "'note'", "'page'")] == [1, 1, 0]
+
+
+def test_every_figure_of_the_card_is_that_of_the_release(tmp_path):
+    corpus = crowdlab.read("sample")
+    figure = SimpleNamespace(value=0.812, low=0.75, high=0.875)
+    estimate = SimpleNamespace(precision=figure, recall=figure, f1=figure)
+    consensus = crowdlab.SimpleVote().fit_predict(corpus)
+    reviewed = [unit.id for unit in corpus[:30]]
+    crowdlab.release(consensus, tmp_path, reviewed=reviewed, estimate=estimate)
+    card, rows = (tmp_path / "README.md").read_text("utf-8"), lines(tmp_path)
+    for label in corpus.labels:
+        counts = [sum(s["label"] == label for r in rows[x] for s in r["spans"]) for x in SPLITS]
+        assert f"| {label} | {' | '.join(map(str, [*counts, sum(counts)]))} |" in card
+    assert f"| texts | {' | '.join(str(len(rows[x])) for x in SPLITS)} | 150 |" in card
+    assert f"12 annotators gave {corpus.counts()['judgments']} answers" in card
+    assert f"an F1 of {Agreement(corpus).overall()['span_f1']:.1%}" in card
+    assert "30 of the 150 texts (20.0%)" in card and "`simple-vote`" in card
+    assert "| F1 | 81.2% | 75.0% to 87.5% |" in card
+
+
+def test_labels_stay_text_in_the_card(tmp_path):
+    made = crowdlab.release(agreed([sentence(f"d{n}", 0, "a|<b>") for n in range(9)]), tmp_path)
+    assert "| a&#124;&#60;b&#62; |" in made.card and "quality is unknown" in made.card
+
+
+def test_a_second_release_keeps_the_users_files_and_refuses_to_lose_an_edit(tmp_path):
+    labels = agreed(documents(20))
+    (tmp_path / "LICENSE").write_text("Mine.")
+    crowdlab.release(labels, tmp_path, to="brat")
+    crowdlab.release(labels, tmp_path, split="train=90,test=10")
+    kept = {"LICENSE", "README.md", ".crowdlab-release", "train.jsonl", "test.jsonl"}
+    assert set(contents(tmp_path)) == kept
+    (tmp_path / "README.md").write_text("My own card.")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=r"README\.md was not written by a release, or was edited"):
+        crowdlab.release(labels, tmp_path)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"split": "train=0.8,test=0.1"}, "add up to 1"),
+        ({"split": "train=1.2,test=-0.2"}, "above 0"),
+        ({"split": "train=nan"}, "add up to 1"),
+        ({"split": "train,test"}, "not names with shares"),
+        ({"split": "../train=0.5,test=0.5"}, "a name of its own"),
+        ({"split": "Test=0.5,test=0.5"}, "a name of its own"),
+        ({"by": "topic"}, "Choose one of: source"),
+        ({"by": "source"}, "would be empty, because the judged texts form 1 group"),
+        ({"previous": "nowhere"}, "holds no release"),
+    ],
+)
+def test_bad_settings_are_refused_and_nothing_is_written(tmp_path, options, message):
+    units = [replace(unit, meta={"source": "one"}) for unit in documents(20)]
+    with pytest.raises(InputError, match=message):
+        crowdlab.release(agreed(units), tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_datasets_loads_splits_whose_rows_differ_in_shape(tmp_path, monkeypatch):
+    units = documents(30, 1)
+    split = placed(units, tmp_path / "out")
+    odd = next(n for n, unit in enumerate(units) if split[unit.id] == "test")
+    units = [replace(unit, meta={"page": n, "size": 1}) for n, unit in enumerate(units)]
+    units[odd] = replace(units[odd], meta={"page": "iv", "size": 0.5, "🙂": {"tags": ["a"]}})
+    consensus = agreed(units)
+    consensus.spans[odd] += (Span(5, 9, "COMMON", ((5, 6), (7, 9)), 0.5),)
+    consensus.links[odd] = (Link("of", 0, 1),)
+    crowdlab.release(consensus, tmp_path / "out")
+    (row,) = (row for row in load(tmp_path / "out", monkeypatch)["test"] if row["links"])
+    assert (row["id"], row["page"], row["🙂"]) == (units[odd].id, "iv", {"tags": ["a"]})
+    assert row["spans"][1]["fragments"] == [[5, 6], [7, 9]]
+
+
+@pytest.mark.real_data
+def test_a_real_export_loads_with_datasets_and_passes_spacys_check(
+    exports_folder, tmp_path, monkeypatch
+):
+    export = str(exports_folder / "label-studio" / "leoka-team-1.json")
+    assert main(["release", export, "-o", str(tmp_path / "lines")]) == 0
+    loaded = load(tmp_path / "lines", monkeypatch)
+    for split, rows in lines(tmp_path / "lines").items():
+        assert loaded[split].to_list() == rows
+    assert sum(loaded.num_rows.values()) == 130 and "id.num" in loaded["train"].column_names
+
+    assert main(["release", export, "-o", str(tmp_path), "--to", "spacy"]) == 0
+    for command in (
+        "init config config.cfg --lang en --pipeline ner",
+        "debug data config.cfg --paths.train train.spacy --paths.dev dev.spacy",
+    ):
+        done = subprocess.run(
+            [sys.executable, "-m", "spacy", *command.split()], cwd=tmp_path, capture_output=True
+        )
+        assert done.returncode == 0, done.stdout.decode()
+    assert b"No overlap between training and evaluation data" in done.stdout
+
+
+@pytest.mark.real_data
+def test_ner_has_whole_documents_and_every_label_in_each_split_and_repeats(data_folder, tmp_path):
+    for run in ("first", "second"):
+        assert main(["release", "ner", "-o", str(tmp_path / run / "ner"), "--seed", "3"]) == 0
+    assert contents(tmp_path / "first" / "ner") == contents(tmp_path / "second" / "ner")
+    rows = lines(tmp_path / "first" / "ner")
+    docs = [{row["id"].partition(":")[0] for row in own} for own in rows.values()]
+    assert sum(map(len, docs)) == len(set().union(*docs)) > 390
+    for own in rows.values():
+        assert {s["label"] for row in own for s in row["spans"]} == {"LOC", "MISC", "ORG", "PER"}
