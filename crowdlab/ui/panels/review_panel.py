@@ -12,6 +12,7 @@ from crowdlab.ui.kit.controls import reveal
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import join
 from crowdlab.ui.panels import review_controls as bars
+from crowdlab.ui.panels.bulk_panel import Offers
 from crowdlab.ui.panels.change_list import Changes
 from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.review_controls import QueueTable
@@ -45,6 +46,7 @@ class ReviewPanel(Panel):
         )
         self.queue = QueueTable(self.guard(self.go_to))
         self.decisions = bars.DecisionTable()
+        self.offers = Offers(self)
         self.rank, self.cursor = 0, 0
         self._extras: set[str] = set()
         self.dispute: Dispute | None = None
@@ -61,7 +63,7 @@ class ReviewPanel(Panel):
         self.add_class("cl-keyboard")  # keys pressed anywhere in it go to the view
         self.assemble(
             *(self.head, self.changes, self.queue, self.decisions),
-            *(self.bar, self.status, self.view, self.takers),
+            *(self.bar, self.status, self.view, self.takers, self.offers),
         )
 
     def refresh(self) -> None:
@@ -218,11 +220,13 @@ class ReviewPanel(Panel):
         if self.dispute is None:
             self.bar.show(bars.finished())
             self.takers.show()
+            self.offers.follow(self.review)
             return
         named = {key: name for key, (name, _) in self._commands.items() if name}
         self.bar.show(bars.commands(named), bars.alternatives(self.dispute, self.cursor))
         self.view.show(self._passage(self.dispute))
         self.takers.show(bars.worker_buttons(self._workers()))
+        self.offers.follow(self.review)
 
     def _passage(self, dispute: Dispute) -> Passage:
         passage, corpus = dispute.passage, self.review.corpus
