@@ -45,8 +45,8 @@ class LinkReview:
         rows = []
         for position in self._linked:
             unit = self.review.corpus.units[position]
-            drawn = [each for each in self.candidates(position) if each.workers]
-            shares = [len(each.workers) / len(unit.judgments) for each in drawn]
+            drawn = self._drawn(position)
+            shares = [len(workers) / len(unit.judgments) for workers in drawn.values()]
             if doubt := sum(min(share, 1 - share) for share in shares):
                 rows.append((position, unit.id, len(drawn), doubt, self.is_done(position)))
         queue = pd.DataFrame(rows, columns=["position", "id", "links", "doubt", "done"])
@@ -57,12 +57,7 @@ class LinkReview:
         answer = self.review.answer_row(position)
         spans = answer.spans
         chosen = {(link.label, spans[link.head], spans[link.tail]) for link in answer.links}
-        drawn: dict[Linked, dict[str, None]] = defaultdict(dict)
-        for judgment in self.review.corpus.units[position].judgments:
-            for label, *ends in judgment.linked():
-                head, tail = (nearest(end, spans) for end in ends)
-                if head is not None and tail is not None and head != tail:
-                    drawn[label, spans[head], spans[tail]][judgment.worker] = None
+        drawn = self._drawn(position)
         links = sorted({*chosen, *drawn}, key=lambda link: (link[1:], link[0]))
         return [LinkCandidate(link, tuple(drawn[link]), link in chosen) for link in links]
 
@@ -101,3 +96,14 @@ class LinkReview:
             own = tuple(link for link in links if reaching(link[1:], edit.place))
             edits.append(replace(edit, links=own))
         self.review.decide(LINKS, f"{counted(len(links), 'links')}: {unit.text[:200]}", edits)
+
+    def _drawn(self, position: int) -> dict[Linked, dict[str, None]]:
+        """The workers who drew each link, once its ends are moved onto the answer's spans."""
+        spans = self.review.answer(position)
+        drawn: dict[Linked, dict[str, None]] = defaultdict(dict)
+        for judgment in self.review.corpus.units[position].judgments:
+            for label, *ends in judgment.linked():
+                head, tail = (nearest(end, spans) for end in ends)
+                if head is not None and tail is not None and head != tail:
+                    drawn[label, spans[head], spans[tail]][judgment.worker] = None
+        return drawn

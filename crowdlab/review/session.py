@@ -110,9 +110,12 @@ class Review:
         return overrule(self.proposed.spans[position], self.outcome.edits.get(position, []))
 
     def answer_row(self, position: int) -> Row:
-        """As `answer`, with the links."""
-        proposed = self.proposed.spans[position], self.proposed.links[position]
-        row = Row("answer", "answer", *proposed).keeping(self.answer(position))
+        """As `answer`, with the links. These follow a span that was relabelled or redrawn."""
+        unit, spans = self.corpus.units[position], self.answer(position)
+        source, at = self.proposed, position
+        if spans != source.spans[at] and any(each.links for each in unit.judgments):
+            source, at = self.model.predict(self.corpus.select([at]), known={unit.id: spans}), 0
+        row = Row("answer", "answer", source.spans[at], source.links[at]).keeping(spans)
         edits = self.outcome.edits.get(position, [])
         return row._replace(links=overrule_links(row.spans, row.links, edits))
 

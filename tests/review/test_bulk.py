@@ -212,3 +212,14 @@ def test_links_are_decided_a_unit_at_a_time_and_undone_at_once(tmp_path):
     assert links() == {("in", bo, rome), ("met", ana, bo)}
     desk.review.undo(1)
     assert links() == {("in", ana, rome)} and not desk.queue()["done"].any()
+
+
+def test_a_link_stays_ticked_when_a_rule_relabels_its_end():
+    text, spans = parse("Ana/PER in Rome/ORG")
+    judgments = tuple(Judgment(worker, spans, (Link("in", 0, 1),)) for worker in "abc")
+    corpus = Corpus([Unit("u", text, judgments)], labels=["LOC", "ORG", "PER"])
+    review = Review(corpus, crowdlab.aggregator("majority").fit(corpus))
+    Preview(review, PhraseRule("Rome", "LOC")).apply()
+    link = ("in", spans[0], Span(7, 11, "LOC"))
+    assert LinkReview(review).candidates(0) == [(link, ("a", "b", "c"), True)]
+    assert [list(answer.linked()) for _, answer in review.final()] == [[link]]

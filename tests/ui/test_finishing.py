@@ -19,16 +19,17 @@ WRONG = f"LOC{MARKUP}"
 
 @pytest.fixture
 def work(lab, tmp_path):
-    """In each of 12 texts, two workers of three take "Irish" for a place, and one draws a link."""
+    """In each of 12 texts, two workers of three take "Irish" for a place, and draw a link."""
     irish, right, ana = Span(2, 7, WRONG), Span(2, 7, "MISC"), Span(14, 17, "PER")
+    links = (Link(f"of{MARKUP}", 1, 0),)
     judgments = (
-        Judgment("a", (irish, ana), (Link(f"of{MARKUP}", 1, 0),)),
-        Judgment("b", (irish, ana)),
+        Judgment("a", (irish, ana), links),
+        Judgment("b", (irish, ana), links),
         Judgment("c", (right, ana)),
     )
     units = (Unit(f"u{n}", f"🎉 Irish poet, Ana, {n} {MARKUP}", judgments) for n in range(12))
     crowdlab.write(Corpus(units), tmp_path / "poets.jsonl")
-    yield Workspace(lab.folder / "crowdlab-work").choose(tmp_path / "poets.jsonl", "simple-vote")
+    yield Workspace(lab.folder / "crowdlab-work").choose(tmp_path / "poets.jsonl", "majority")
     lab.close_kernels()
     shutil.rmtree(lab.folder / "crowdlab-work")
 
