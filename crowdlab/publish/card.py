@@ -57,14 +57,15 @@ def header(files: Mapping[str, Path], writer: str) -> str:
 
 def body(
     title: str,
-    consensus: Consensus,
-    kept: Collection[int],
-    counts: pd.DataFrame,
+    splits: Mapping[str, Consensus],
     settings: Mapping[str, Any],
+    unjudged: int,
+    source: Corpus,
     reviewed: Collection[str],
     estimate: Any,
 ) -> str:
-    corpus = consensus.corpus.select(sorted(kept))
+    """`source` has the annotators' answers, and `unjudged` counts the texts that were left out."""
+    counts, parts = count(splits), list(splits.values())
     sections = [
         f"# {_plain(title)}",
         "Texts with labelled spans, merged from several annotators' answers. Offsets count code "
@@ -72,13 +73,13 @@ def body(
         "## Counts",
         _table(counts["totals"].T),
         _table(counts.drop(columns="totals", level=0).droplevel(0, axis=1).T, "label"),
-        _splitting(settings, len(consensus) - len(corpus)),
+        _splitting(settings, unjudged),
         "## Method",
-        _method(corpus, consensus.method),
+        _method(source, parts[0].method),
         "## Agreement",
-        _agreement(corpus),
+        _agreement(source),
         "## Review",
-        _review(corpus, reviewed),
+        _review(parts, reviewed),
         "## Estimated quality",
         _quality(estimate),
     ]
@@ -88,14 +89,17 @@ def body(
 def _splitting(settings: Mapping[str, Any], unjudged: int) -> str:
     field = f", nor any value of the field {_plain(settings['by'])}" if settings["by"] else ""
     text = (
-        f"The splits were drawn with seed {settings['seed']}. No document or duplicate of it is "
-        f"in two splits{field}."
+        f"This release was split with seed {settings['seed']}, and has no document or duplicate "
+        f"of it in two splits{field}."
     )
-    return f"{text} Nobody judged {counted(unjudged, 'more texts')}." if unjudged else text
+    left_out = f" It leaves out {counted(unjudged, 'texts')} that nobody judged."
+    return text + left_out * bool(unjudged)
 
 
 def _method(corpus: Corpus, method: str) -> str:
-    sizes = [len(unit.judgments) for unit in corpus]
+    sizes = [len(unit.judgments) for unit in corpus if unit.judgments]
+    if not sizes:
+        return f"The labels came from `{method}`, without the annotators' answers."
     people = len({each.worker for unit in corpus for each in unit.judgments})
     return (
         f"{counted(people, 'annotators')} gave {counted(sum(sizes), 'answers')}: "
@@ -115,12 +119,16 @@ def _agreement(corpus: Corpus) -> str:
     )
 
 
-def _review(corpus: Corpus, reviewed: Collection[str]) -> str:
-    done = sum(unit.id in reviewed for unit in corpus)
-    return (
-        f"A reviewer checked all or part of {done:,} of the {counted(len(corpus), 'texts')} "
-        f"({done / len(corpus):.1%})."
+def _review(parts: list[Consensus], reviewed: Collection[str]) -> str:
+    checked = [unit.id in reviewed for part in parts for unit in part.corpus]
+    text = (
+        f"A reviewer checked all or part of {sum(checked):,} of the "
+        f"{counted(len(checked), 'texts')} ({sum(checked) / len(checked):.1%})."
     )
+    spans = (span for part in parts for own in part.spans for span in own)
+    origins = Counter(span.meta["provenance"] for span in spans if span.meta)
+    listed = ", ".join(f"{_plain(str(name))} {n:,}" for name, n in origins.most_common())
+    return text + f" Each span's `provenance` says what decided it: {listed}." * bool(origins)
 
 
 def _quality(estimate: Any) -> str:

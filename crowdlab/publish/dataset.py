@@ -54,28 +54,25 @@ def release(
     previous: PathLike | None = None,
     reviewed: Collection[str] = (),
     estimate: Any = None,
+    source: Corpus | None = None,
 ) -> Release:
     """Write a file for each split, and a dataset card. A corpus gets the default consensus.
 
     Texts share a split if they share a document or a value of the field `by`, or if their documents
     are duplicates. Whatever the release in `previous`, or else in `folder`, holds keeps its split.
-    For the card, `reviewed` has the ids of the units that a person checked, and `estimate` is the
-    result of `crowdlab.estimate`.
+    For the card, `reviewed` has the ids of the units that a person checked, `estimate` is the
+    result of `crowdlab.estimate`, and `source` has the annotators' answers if `labels` has none.
     """
     shares, writer = parse_shares(split), writer_for("", to)
     settings = {"split": shares, "by": by, "seed": seed}
     earlier = earlier_splits(previous or folder, settings, required=previous is not None)
     consensus = labels if isinstance(labels, Consensus) else aggregator().fit_predict(labels)
     corpus, reviewed = consensus.corpus, set(reviewed)
-    kept = {
-        position
-        for position, unit in enumerate(corpus)
-        if (unit.judgments or unit.id in reviewed) and not is_unjudged(unit)
-    }
+    source, kept = source or corpus, _judged(corpus, reviewed)
     groups = find_groups(consensus, kept, by)
     assign(groups, shares, seed, earlier)
 
-    names = _Names(corpus)
+    names = _Names(source)
     splits = {}
     for name in shares:
         positions = sorted(p for group in groups if group.split == name for p in group.positions)
@@ -86,7 +83,8 @@ def release(
             )
         splits[name] = _anonymous(consensus, positions, names)
     counts = card.count(splits)
-    notes = _notes(len(corpus) - len(kept), names, counts, sum(group.moved for group in groups))
+    unjudged = len(corpus) - len(kept)
+    notes = _notes(unjudged, names, counts, sum(group.moved for group in groups))
 
     files = {name: name + writer.suffix for name in splits}
     assigned = {key: group.split for group in groups for key in group.keys}
@@ -95,11 +93,21 @@ def release(
             write(part, stage / files[name], writer.name)
         text = card.header({name: stage / file for name, file in files.items()}, writer.name)
         title = Path(folder).expanduser().resolve().name
-        text += card.body(title, consensus, kept, counts, settings, reviewed, estimate)
+        text += card.body(title, splits, settings, unjudged, source, reviewed, estimate)
         (stage / "README.md").write_text(text, "utf-8")
     for note in notes:
         log.warning(note)
     return Release(Path(folder), splits, counts, text, notes)
+
+
+def _judged(corpus: Corpus, reviewed: Collection[str]) -> set[int]:
+    """The positions to release. Labels that come without any answers are taken as they are."""
+    has_answers = any(unit.judgments for unit in corpus)
+    return {
+        position
+        for position, unit in enumerate(corpus)
+        if (unit.judgments or unit.id in reviewed or not has_answers) and not is_unjudged(unit)
+    }
 
 
 class _Names:

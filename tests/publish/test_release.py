@@ -11,7 +11,9 @@ import pytest
 import crowdlab
 from crowdlab import Consensus, Corpus, InputError, Judgment, Link, Span, Unit
 from crowdlab.cli import main
+from crowdlab.collect.units import split_documents
 from crowdlab.metrics import Agreement
+from crowdlab.workspace import Workspace
 
 SPLITS = ("train", "dev", "test")
 
@@ -135,6 +137,24 @@ def test_every_figure_of_the_card_is_that_of_the_release(tmp_path):
     assert f"an F1 of {Agreement(corpus).overall()['span_f1']:.1%}" in card
     assert "30 of the 150 texts (20.0%)" in card and "`simple-vote`" in card
     assert "| F1 | 81.2% | 75.0% to 87.5% |" in card
+
+
+def test_a_jobs_project_is_released_as_whole_texts_with_its_review(tmp_path):
+    answers = tuple(Judgment(who, (Span(0, 4, "A"),)) for who in ("ana", "bo"))
+    texts = Corpus(Unit(f"d{n}", f"Text {n} is here. So is this one.", answers) for n in range(12))
+    units = list(split_documents(texts, min_tokens=2))
+    units[-1] = replace(units[-1], judgments=())
+    crowdlab.write(Corpus(units), tmp_path / "job.jsonl")
+    work = Workspace(tmp_path / "work").choose(tmp_path / "job.jsonl", "simple-vote")
+    review = work.review()
+    review.decide("accept", "is", [review.edit(1, [], [Span(1, 3, "A")])])
+    assert main(["release", "--workspace", str(work.folder), "-o", str(tmp_path / "out")]) == 0
+    rows = {row["id"]: row for own in lines(tmp_path / "out").values() for row in own}
+    assert {key: row["text"] for key, row in rows.items()} == {u.id: u.text for u in texts[:11]}
+    assert len(rows["d0"]["spans"]) == 2
+    card = (tmp_path / "out" / "README.md").read_text("utf-8")
+    for figure in ("2 annotators gave 46 answers", "1 of the 11 texts", "leaves out 1 text that"):
+        assert figure in card
 
 
 def test_labels_stay_text_in_the_card(tmp_path):
