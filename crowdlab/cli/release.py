@@ -5,7 +5,8 @@ from argparse import ArgumentParser, Namespace
 
 from crowdlab.cli.guard import OutputFolder
 from crowdlab.cli.inputs import add_input_arguments, read_inputs
-from crowdlab.cli.project import open_project
+from crowdlab.cli.method import add_method_arguments, choose_model, consensus_of
+from crowdlab.cli.project import project_with_method
 
 log = logging.getLogger(__name__)
 
@@ -21,17 +22,25 @@ def configure(parser: ArgumentParser) -> None:
     add("--by", metavar="FIELD", help="texts with the same value of this field share a split")
     add("--seed", type=int, default=0, metavar="N", help="another number gives other splits")
     add("--previous", metavar="FOLDER", help="an earlier release, whose texts keep their splits")
+    add_method_arguments(parser)
 
 
 def run(args: Namespace) -> None:
+    from crowdlab.aggregate.audit import describe_quality
     from crowdlab.publish import parse_shares, release
     from crowdlab.workspace.publishing import release_project
 
     options = {key: getattr(args, key) for key in ("by", "seed", "to", "previous")}
     options["split"] = parse_shares(args.split)  # before the fit, which may be long
-    corpus = read_inputs(args)
     if args.workspace:
-        made = release_project(open_project(args), args.output, **options)
-    else:
-        made = release(corpus, args.output, **options)
-    log.info("%s", made)
+        project = project_with_method(args)
+        read_inputs(args)
+        log.info("%s", release_project(project, args.output, **options))
+        return
+    model = choose_model(args)
+    corpus = read_inputs(args)
+    _, consensus, estimate = consensus_of(args, corpus, model)
+    checked = corpus.gold if args.use_gold or args.tune else ()
+    log.info("%s", release(consensus, args.output, reviewed=checked, estimate=estimate, **options))
+    if len(checked) < len(corpus):
+        log.info(describe_quality(estimate))

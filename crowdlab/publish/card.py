@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from crowdlab import __version__
+from crowdlab.aggregate.audit import Estimate
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import counted
@@ -62,7 +63,7 @@ def body(
     unjudged: int,
     source: Corpus,
     reviewed: Collection[str],
-    estimate: Any,
+    estimate: Estimate | None,
 ) -> str:
     """`source` has the annotators' answers, and `unjudged` counts the texts that were left out."""
     counts, parts = count(splits), list(splits.values())
@@ -131,19 +132,22 @@ def _review(parts: list[Consensus], reviewed: Collection[str]) -> str:
     return text + f" Each span's `provenance` says what decided it: {listed}." * bool(origins)
 
 
-def _quality(estimate: Any) -> str:
+def _quality(estimate: Estimate | None) -> str:
     if estimate is None:
-        return "The quality is unknown, because no random sample of the texts was checked."
-    rows = [
-        f"| {name} | {each.value:.1%} | {each.low:.1%} to {each.high:.1%} |"
-        for name, each in zip(
-            ("Precision", "Recall", "F1"),
-            (estimate.precision, estimate.recall, estimate.f1),
-            strict=True,
-        )
+        return "The quality is unknown, because there is no checked random sample to tell it from."
+    scores = {"Precision": estimate.precision, "Recall": estimate.recall, "F1": estimate.f1}
+    lines = [
+        f"These scores count exact spans in the texts that nobody checked. They rest on "
+        f"{counted(estimate.units, 'checked texts')} with {counted(estimate.spans, 'spans')}, and "
+        "hold only if those were drawn at random.\n",
+        "| | Estimate | 95% interval |",
+        "|---|---:|---:|",
+        *(
+            f"| {name} | {s.value:.1%} | {s.low:.1%} to {s.high:.1%} |"
+            for name, s in scores.items()
+        ),
     ]
-    table = "\n".join(["| | Estimate | 95% interval |", "|---|---:|---:|", *rows])
-    return f"For the texts that nobody checked, from a checked random sample:\n\n{table}"
+    return "\n".join(lines)
 
 
 def _table(counts: pd.DataFrame, corner: str = "") -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from crowdlab.aggregate.audit import Estimate
 from crowdlab.aggregate.base import aggregator
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
@@ -53,7 +54,7 @@ def release(
     to: str | None = None,
     previous: PathLike | None = None,
     reviewed: Collection[str] = (),
-    estimate: Any = None,
+    estimate: Estimate | None = None,
     source: Corpus | None = None,
 ) -> Release:
     """Write a file for each split, and a dataset card. A corpus gets the default consensus.

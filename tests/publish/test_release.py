@@ -4,7 +4,6 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
@@ -123,12 +122,15 @@ def test_metadata_stays_and_names_and_unjudged_texts_go(tmp_path):
 
 def test_every_figure_of_the_card_is_that_of_the_release(tmp_path):
     corpus = crowdlab.read("sample")
-    figure = SimpleNamespace(value=0.812, low=0.75, high=0.875)
-    estimate = SimpleNamespace(precision=figure, recall=figure, f1=figure)
-    consensus = crowdlab.SimpleVote().fit_predict(corpus)
-    reviewed = [unit.id for unit in corpus[:30]]
-    crowdlab.release(consensus, tmp_path, reviewed=reviewed, estimate=estimate)
-    card, rows = (tmp_path / "README.md").read_text("utf-8"), lines(tmp_path)
+    sample = Corpus(replace(unit, judgments=()) for unit in corpus[::5])
+    crowdlab.write(corpus.without_gold(), tmp_path / "crowd.json", to="jsonl")
+    crowdlab.write(sample, tmp_path / "gold.json", to="jsonl")
+    given = [str(tmp_path / "crowd.json"), "--gold", str(tmp_path / "gold.json"), "--use-gold"]
+    given += ["--method", "simple-vote"]
+    summary, out = tmp_path / "summary.json", tmp_path / "out"
+    assert main(["release", *given, "-o", str(out)]) == 0
+    assert main(["aggregate", *given, "-o", f"{out}.jsonl", "--summary", str(summary)]) == 0
+    card, rows = (out / "README.md").read_text("utf-8"), lines(out)
     for label in corpus.labels:
         counts = [sum(s["label"] == label for r in rows[x] for s in r["spans"]) for x in SPLITS]
         assert f"| {label} | {' | '.join(map(str, [*counts, sum(counts)]))} |" in card
@@ -136,7 +138,8 @@ def test_every_figure_of_the_card_is_that_of_the_release(tmp_path):
     assert f"12 annotators gave {corpus.counts()['judgments']} answers" in card
     assert f"an F1 of {Agreement(corpus).overall()['span_f1']:.1%}" in card
     assert "30 of the 150 texts (20.0%)" in card and "`simple-vote`" in card
-    assert "| F1 | 81.2% | 75.0% to 87.5% |" in card
+    f1 = json.loads(summary.read_bytes())["estimate"]["f1"]
+    assert "| F1 | {value:.1%} | {low:.1%} to {high:.1%} |".format(**f1) in card
 
 
 def test_a_jobs_project_is_released_as_whole_texts_with_its_review(tmp_path):
