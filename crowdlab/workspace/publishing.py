@@ -14,5 +14,5 @@ def release_project(project: Snapshot, folder: PathLike, **options: Any) -> Rele
     decided = [project.corpus.units[position] for position in decided_by_hand(project.outcome)]
     # The final labels join the units that a job cut from one text.
     wholes = ((unit.meta or {}).get(PART_OF) for unit in decided)
-    reviewed = {unit.id for unit in decided} | {w.get("id") for w in wholes if isinstance(w, dict)}
+    reviewed = {unit.id for unit in decided} | {w["id"] for w in wholes if isinstance(w, dict)}
     return release(project.labels(), folder, reviewed=reviewed, source=project.corpus, **options)

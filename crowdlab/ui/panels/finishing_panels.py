@@ -44,7 +44,8 @@ class ReleasePanel(Panel):
                 self.write()
 
     def reset(self) -> None:
-        self.folder.value, self._written = f"{self.snapshot.name}-release", None
+        self.folder.value = f"{self.snapshot.name}-release"
+        self._written: object = None
         self.result.show()
 
     def refresh(self) -> None:
@@ -132,6 +133,7 @@ class LabelStudioPanel(Panel):
         if action == "load":
             with self.status.working(f"Reading {project.address}"):
                 self.work.choose(address)
+            assert self.work.loaded.report
             self.status.say(self.work.loaded.report.headline())
         else:
             self._sent = None
