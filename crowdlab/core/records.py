@@ -117,6 +117,11 @@ class Unit:
     tokens: np.ndarray | None = field(default=None, compare=False, repr=False)
     meta: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
+    @property
+    def context(self) -> str:
+        """What the annotators were asked about this text, if that differs between units."""
+        return str((self.meta or {}).get(CONTEXT, ""))
+
     def check(self) -> None:
         """Raise InputError unless every offset fits the text and no worker answers twice."""
         seen = set()

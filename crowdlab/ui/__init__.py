@@ -22,6 +22,8 @@ _HOMES = {
     "WorkersPanel": "panels.workers_panel",
     "TrainingBench": "panels.training_panel",
     "Workspace": "panels.project_panel",
+    "cost_chart": "assessment_view",
+    "quality_chart": "assessment_view",
     "open_workspace": "panels.project_panel",
     "write_report": "html_report",
 }

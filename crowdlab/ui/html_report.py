@@ -15,15 +15,17 @@ from markupsafe import Markup
 from nbconvert import HTMLExporter
 
 from crowdlab import __version__
+from crowdlab.core.errors import InputError
 from crowdlab.lab.headless import read_notebook, run_notebook
 from crowdlab.metrics import Agreement
 from crowdlab.review import Comparison
 from crowdlab.storage.files import PathLike, bundled, staged
-from crowdlab.ui import charts, passage_view, sections
+from crowdlab.ui import assessment_view, charts, passage_view, sections
 from crowdlab.ui.kit.markup import ROOT_CLASS, muted, note, tag
 from crowdlab.ui.kit.table import table
 from crowdlab.ui.spans import SpanView
 from crowdlab.ui.spans.view import DRAW_SCRIPT, SPAN_STYLE
+from crowdlab.workers import Assessment
 from crowdlab.workspace import Workspace
 
 _STYLE = SPAN_STYLE + (Path(__file__).parent / "html_report.css").read_text("utf-8")
@@ -119,7 +121,20 @@ def agreement(work: Workspace) -> HTML:
         sections.agreement_tiles(measured.overall()),
         table(*sections.agreement_columns(measured.by_label())),
         sections.pair_chart(measured.by_pair()),
+        assessment_view.disagreements(work.corpus, measured),
     )
+
+
+def good_enough(work: Workspace) -> HTML:
+    """Everyone against the experts. It is empty unless groups or costs were named."""
+    report = work.corpus.report
+    if not (report and (report.groups or report.costs)):
+        return _section()
+    try:
+        body = assessment_view.assessment(Assessment(work.corpus))
+    except InputError as error:
+        body = note(error, kind="warning")
+    return _section(tag("h2", "Are they good enough?"), body)
 
 
 def workers(work: Workspace) -> HTML:

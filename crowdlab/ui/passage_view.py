@@ -44,7 +44,8 @@ def to_view(
     if len(passage.text) < len(unit.text):
         caption = f"characters {passage.start:,} to {passage.end:,} of {len(unit.text):,}"
     found = [(_inside(passage, start), _inside(passage, end)) for start, end in passage.marks]
-    return Passage(passage.text, rows, unit.id, caption, outlined=merge(passage.text, found))
+    outlined = merge(passage.text, found)
+    return Passage(passage.text, rows, unit.id, caption, outlined=outlined, context=unit.context)
 
 
 def clip(passage: review.Passage, span: Span) -> Span:

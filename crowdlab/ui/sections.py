@@ -60,7 +60,9 @@ def load_report(snapshot: Snapshot) -> Markup:
         "example": example,
     }
     details = table(notes, cells) if len(notes) else muted("Nothing was repaired or left out.")
-    return join(tag("p", corpus.report.headline()), tiles(counts), labels, details)
+    fits = corpus.report.quotes_frame()
+    quotes = (tag("h4", "How the quotes fitted their texts"), table(fits)) if len(fits) else None
+    return join(tag("p", corpus.report.headline()), tiles(counts), labels, details, quotes)
 
 
 def scores(consensus: Consensus, reviewed: int = 0) -> Markup:

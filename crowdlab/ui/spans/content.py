@@ -61,6 +61,7 @@ class Passage:
     tokens: np.ndarray | None = None
     outlined: Sequence[Range] = ()
     footer: str = ""
+    context: str = ""  # what the annotators were asked, which is shown above the text
 
 
 def for_browser(passages: Sequence[Passage], labels: Sequence[str]) -> dict[str, Any]:
@@ -83,6 +84,7 @@ def _passage(passage: Passage) -> dict[str, Any]:
         "text": passage.text.encode("utf-8", "replace").decode(),
         "title": passage.title,
         "caption": passage.caption,
+        "context": passage.context.encode("utf-8", "replace").decode(),
         "outlined": to_units(passage.outlined, offsets),
         "footer": str(join(passage.footer)),
         "rows": [_row(row, offsets) for row in passage.rows],

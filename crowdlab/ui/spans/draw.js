@@ -233,6 +233,7 @@ function* drawPassage(root, passage, number, colours) {
     add(header, "cl-passage-title", passage.title, "bdi");
     add(header, "cl-muted", passage.caption, "span");
   }
+  if (passage.context) add(section, "cl-context", passage.context).dir = "auto";
   const names = Math.max(0, ...rows.map((row) => row.name && labelWidth(row.name) * 1.1 + 12));
   section.style.setProperty("--cl-gutter", `${Math.min(names && Math.max(names, 96), 170)}px`);
 
