@@ -41,6 +41,7 @@ class Task:
     text: str
     spans: tuple[Span, ...]
     tokens: np.ndarray | None = field(default=None, compare=False)
+    context: str = ""
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,7 @@ class Desk:
         task = None
         if row is not None:
             unit, given = self._job.unit(row["unit"]), parse_answer(row["given"])
-            task = Task(row["ticket"], unit.text, bare(given.spans), unit.tokens)
+            task = Task(row["ticket"], unit.text, bare(given.spans), unit.tokens, unit.context)
         name, rules = visit.queue.worker, visit.rules
         return Page(
             name,

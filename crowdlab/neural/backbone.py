@@ -54,10 +54,18 @@ class Backbone:
         del layers[self.taps[-1] :]
         self.width = len(self.taps) * self.model.config.hidden_size
         self.model.to(self.device).requires_grad_(False).eval()
+        self.blanks = False  # see `cut_windows`
+        try:
+            self._run([np.array(self.tokenizer.encode("a"))])
+        except Exception as error:  # each architecture fails in its own way
+            raise InputError(
+                f"{name!r} cannot be read layer by layer ({type(error).__name__}). "
+                "Choose a BERT-like encoder."
+            ) from None
 
-    def identity(self) -> dict[str, str | None]:
+    def identity(self) -> dict[str, Any]:
         """What a saved model keeps in place of the encoder's weights."""
-        return {"fingerprint": self.fingerprint, "folder": self._folder}
+        return {"fingerprint": self.fingerprint, "folder": self._folder, "blanks": self.blanks}
 
     @classmethod
     def reopen(cls, name: str, identity: dict[str, Any], cache: bool) -> "Backbone":
@@ -69,14 +77,16 @@ class Backbone:
                 f"The encoder {name!r} no longer has the weights that this model was trained on. "
                 "Put those back, or train again."
             )
+        backbone.blanks = identity.get("blanks", True)  # as the heads of release 0.1 learned it
         return backbone
 
     def windows(self, corpus: Corpus, context: bool) -> list[Window]:
         positions = getattr(self.model.config, "max_position_embeddings", _LONGEST_WINDOW)
+        positions = positions if positions > 0 else _LONGEST_WINDOW  # XLNet has no limit
         limit = self.tokenizer.model_max_length
         # Where the tokenizer states no limit, allow for RoBERTa's two reserved positions.
         size = min(_LONGEST_WINDOW, limit if limit <= positions else positions - 2)
-        return cut_windows(corpus, self.tokenizer, size, context)
+        return cut_windows(corpus, self.tokenizer, size, context, self.blanks)
 
     def encode(self, windows: Sequence[Window]) -> Iterator[float]:
         """Put the windows' states into the cache, yielding the share that is done."""

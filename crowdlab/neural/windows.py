@@ -27,16 +27,21 @@ class Window:
     starts: np.ndarray  # the place of each one's first piece
 
 
-def cut_windows(corpus: Corpus, tokenizer: Any, size: int, context: bool = True) -> list[Window]:
+def cut_windows(
+    corpus: Corpus, tokenizer: Any, size: int, context: bool = True, blanks: bool = False
+) -> list[Window]:
     """Windows of at most `size` pieces that answer for each token once.
 
-    Without `context`, each unit is read on its own.
+    Without `context`, each unit is read on its own. SentencePiece starts many words with a blank
+    piece, which would stand for the word and say nothing of it; only `blanks` keeps those.
     """
+    blank = None if blanks else tokenizer.get_vocab().get("▁")
 
     @cache
     def split(word: str) -> list[int]:
         # A lone surrogate is valid in JSON, but not to the tokenizer.
         pieces = tokenizer.encode(word.encode(errors="replace").decode(), add_special_tokens=False)
+        pieces = pieces[1:] if pieces[:1] == [blank] else pieces
         return pieces[:_MOST_PIECES] or [tokenizer.unk_token_id or 0]
 
     plain, framed = tokenizer.encode("a", add_special_tokens=False), tokenizer.encode("a")

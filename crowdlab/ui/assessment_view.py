@@ -82,7 +82,7 @@ def assessment(found: Assessment) -> Markup:
     ]
     return join(
         tag("p", found.against, " ", MATCHES[found.match]),
-        tag("ul", (tag("li", line) for line in found.summary())),
+        tag("ul", (tag("li", line) for line in found.summary()[:_MOST_CANDIDATES])),
         tag("div", map(chart_markup, charts), class_="cl-pair"),
         table(frame, cells),
         muted(

@@ -45,9 +45,9 @@ class Assessment:
     - `tests`: for each candidate, that test's row for each person
 
     >>> import crowdlab
-    >>> found = Assessment(crowdlab.read("sample"), groups="experts=w0[1-4],crowd=*")
-    >>> found.table.loc["w11", "passed"]  # the sample's spammer
-    False
+    >>> found = Assessment(crowdlab.read("sample"), groups="experts=w0[1-4]")
+    >>> found.table.loc[["the experts", "w11"], "f1"].gt(0.5).tolist()  # w11 marks at random
+    [True, False]
     """
 
     def __init__(
@@ -104,21 +104,17 @@ class Assessment:
         return "\n\n".join([self.against, table, "\n".join(self.summary())])
 
     def summary(self) -> list[str]:
-        """The best annotator, then the verdicts. Those that lack the same data are said once."""
+        """The best annotator, then the verdicts. Of those that lack data, the first is given."""
         scored = self.table[self.table["kind"] == "annotator"].dropna(subset="f1")
         lines = []
         if len(scored) > 1:
             best = scored.iloc[0]
             lines.append(f"The best annotator is {best.name}, with an F1 of {best['f1']:.1%}.")
-        lacking: dict[str, list[str]] = {}
-        for name, verdict in self.verdicts.items():
-            if self.table.at[name, "passed"] is None:
-                lacking.setdefault(verdict.removeprefix(_no_verdict(name)), []).append(name)
-            else:
-                lines.append(verdict)
-        for needs, names in lacking.items():
-            who = names[0] if len(names) == 1 else f"{len(names)} candidates, such as {names[0]}"
-            lines.append(_no_verdict(who) + needs)
+        lacking = [name for name in self.verdicts if self.table.at[name, "passed"] is None]
+        lines += [verdict for name, verdict in self.verdicts.items() if name not in lacking]
+        if lacking:
+            more = f" Nor is there one on {counted(len(lacking) - 1, 'other candidates')}."
+            lines.append(self.verdicts[lacking[0]] + more * (len(lacking) > 1))
         return lines
 
     def _find_candidates(self, method: str) -> dict[str, _Candidate]:
@@ -237,15 +233,16 @@ class Assessment:
     def _verdict(self, name: str, duels: Mapping[str, Duel]) -> str:
         test, several = self.tests[name], len(self.experts) > 1
         people = "experts" if several else "other annotators"
+        undecided = f"There is no verdict yet on {name}: the test needs"
         if len(duels) < 2:
             return (
-                f"{_no_verdict(name)}the test needs a second expert, or two more people who "
-                "did the same units as the one, in another group (--groups)."
+                f"{undecided} a second expert's answers to the same units, "
+                "or those of two other people to compare with, in a group of their own."
             )
         if len(test) < 2:
             second = sorted(len(duel.person) for duel in duels.values())[-2]
             return (
-                f"{_no_verdict(name)}the test needs {FEWEST_UNITS} units with spans that it shares "
+                f"{undecided} {FEWEST_UNITS} units with spans that it shares "
                 f"with each of two {people}{'' if several else ' and the expert'}, "
                 f"which is {counted(FEWEST_UNITS - second, 'more units')}."
             )
@@ -255,10 +252,6 @@ class Assessment:
             f"{subject} {outcome} replace the {people}: within a margin of {self.margin:g} it "
             f"proved as good as {test['won'].sum()} of {len(test)}, and the test asks for half."
         )
-
-
-def _no_verdict(name: str) -> str:
-    return f"There is no verdict yet on {name}: "
 
 
 def _groups_and_costs(

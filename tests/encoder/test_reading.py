@@ -154,3 +154,39 @@ def test_a_long_span_with_uncertain_edges_is_kept():
     )
     assert not lattice.best_tags().any()
     assert likely_tags(lattice)[2:5].all()
+
+
+def test_a_word_is_never_read_at_sentencepieces_blank():
+    pieces = [(piece, -1.0) for piece in ["<s>", "<pad>", "</s>", "<unk>", "▁", "▁a", "東", ","]]
+    tokenizer = transformers.XLMRobertaTokenizer(vocab=pieces)
+
+    def read(**options):
+        (window,) = cut_windows(corpus_of("a, 東"), tokenizer, 40, **options)
+        return tokenizer.convert_ids_to_tokens(window.pieces[window.starts])
+
+    assert read() == ["▁a", ",", "東"]
+    assert read(blanks=True) == ["▁a", "▁", "▁"]
+
+
+def test_a_model_saved_without_the_choice_keeps_its_blanks(backbone, toy):
+    identity = backbone.identity()
+    assert not Backbone.reopen(toy, identity, True).blanks
+    del identity["blanks"]
+    assert Backbone.reopen(toy, identity, True).blanks
+
+
+def test_unusual_architectures_are_read_or_refused_in_a_sentence(toy, tmp_path):
+    def saved(config):
+        transformers.AutoTokenizer.from_pretrained(toy).save_pretrained(tmp_path)
+        transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+        return str(tmp_path)
+
+    xlnet = Backbone(
+        saved(transformers.XLNetConfig(vocab_size=200, d_model=24, n_layer=3, n_head=2, d_inner=24))
+    )
+    (window,) = xlnet.windows(corpus_of("Ben takes insulin"), True)
+    assert xlnet.states([window])[0][0].shape == (5, 24)
+    with pytest.raises(InputError, match="BERT-like"):
+        Backbone(
+            saved(transformers.FlaubertConfig(vocab_size=200, emb_dim=24, n_layers=3, n_heads=2))
+        )

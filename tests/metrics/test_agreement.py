@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import krippendorff
@@ -8,8 +9,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 from tiny import any_answer, unit
 
+import crowdlab
 from crowdlab import Corpus, InputError, Judgment, Unit
-from crowdlab.metrics import Agreement
+from crowdlab.metrics import Agreement, confused_labels, disputed_phrases
 
 MIREL = (0, 5, "PER")
 FIGURES = ["span_f1", "overlap_f1", "alpha", "kappa"]
@@ -115,3 +117,60 @@ def test_an_outer_span_does_not_hide_a_nested_label():
     nested = [(0, 14, "ORG"), (8, 14, "LOC")]
     agreement = Agreement(Corpus([unit("1", "Bank of Tarnby", A=nested, B=nested[1:])]))
     assert agreement.by_label().loc["LOC", FIGURES].tolist() == [1] * 4
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return crowdlab.read("sample")
+
+
+def test_intervals_equal_those_of_scoring_each_resample_afresh(sample):
+    corpus, draws = sample[:40], 20
+    documents, figures = corpus.documents(), []
+    shares = np.full(len(documents), 1 / len(documents))
+    for counts in np.random.default_rng(0).multinomial(len(documents), shares, draws):
+        chosen = [p for own, n in zip(documents, counts, strict=True) for p in own * n]
+        again = Corpus(replace(corpus[p], id=str(number)) for number, p in enumerate(chosen))
+        figures.append(Agreement(again).overall()[FIGURES].tolist())
+    found = Agreement(corpus).intervals(resamples=draws)
+    assert found[["low", "high"]].T.to_numpy() == pytest.approx(
+        np.quantile(figures, [0.025, 0.975], axis=0)
+    )
+    assert (found["low"] < found["value"]).all() and (found["value"] < found["high"]).all()
+
+
+def test_intervals_are_undefined_where_nobody_shares_a_unit():
+    assert (
+        Agreement(Corpus([unit("u", "Mirel", a=[(0, 5, "PER")])])).intervals().isna().all(axis=None)
+    )
+
+
+def test_rounds_come_in_their_natural_order_each_with_its_own_agreement():
+    mirel = [(0, 5, "PER")]
+    units = [
+        replace(unit(name, "Mirel met", a=mirel, b=other), meta={"Round": name})
+        for name, other in [("10", mirel), ("2", [])]
+    ]
+    agreement = Agreement(Corpus(units))
+    assert list(agreement.by_round()["span_f1"].items()) == [("2", 0), ("10", 1)]
+    with pytest.raises(InputError, match="'week'"):
+        agreement.by_round("week")
+
+
+def test_confusions_are_counted_by_place_with_an_example():
+    loc, org, mills = (0, 6, "LOC"), (0, 6, "ORG"), (0, 12, "ORG")
+    corpus = Corpus(
+        [
+            unit("u1", "Tarnby won", a=[loc], b=[org], c=[org]),
+            unit("u2", "TARNBY Mills", a=[loc], b=[mills], c=[]),
+            unit("u3", "Quenby won", a=[loc], b=[loc], c=[loc]),
+        ]
+    )
+    assert confused_labels(corpus).to_numpy().tolist() == [
+        ["LOC", "ORG", 1, "Tarnby", "u1", "[Tarnby] won"]
+    ]
+    phrases = disputed_phrases(corpus)
+    assert phrases[["phrase", "places", "answers"]].to_numpy().tolist() == [
+        ["TARNBY", 2, "LOC 2, ORG 2, other edges 1, not marked 1"],
+        ["TARNBY Mills", 1, "other edges 1, ORG 1, not marked 1"],
+    ]

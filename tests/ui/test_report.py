@@ -1,11 +1,16 @@
 """`crowdlab report` writes one file that opens offline."""
 
+from dataclasses import replace
+
 import pytest
 from browser import MARKUP, chromium, page  # noqa: F401
 from playwright.sync_api import expect
 from ui_helpers import LABEL, WORKER, disputed, marked_up
 
+import crowdlab
 from crowdlab.cli import main
+from crowdlab.datasets.sample import SAMPLE_CROWD
+from crowdlab.datasets.simulate import simulate
 from crowdlab.workspace import Workspace
 
 
@@ -39,3 +44,21 @@ def test_a_failure_in_the_notebook_is_one_message_and_leaves_the_old_report(tmp_
     assert "trust" in errors.splitlines()[-1]
     assert "Traceback" not in errors and "WARNING" not in errors
     assert output.read_text() == "old"
+
+
+@pytest.mark.browser
+def test_the_report_gives_verdicts_and_shows_what_was_asked(page, tmp_path):
+    source, output = tmp_path / "in.jsonl", tmp_path / "report.html"
+    crowd = simulate(crowdlab.read("sample"), SAMPLE_CROWD, per_unit=11)
+    asked = (replace(unit, meta={"question": MARKUP}) for unit in crowd)
+    crowdlab.write(crowdlab.Corpus(asked), source)
+    options = ["--groups", "experts=w0[1-3],<img src>=w1*", "--costs", "experts=2,w*=0.1"]
+    assert main(["report", str(source), "-o", str(output), "--context", "question", *options]) == 0
+    page.goto(output.as_uri())
+    expect(page.locator("h2").first).to_have_text("Are they good enough?")
+    expect(page.locator("li", has_text="w11 has not shown that it can replace")).to_be_visible()
+    expect(page.locator("th", has_text="the consensus of <img src>")).to_be_visible()
+    expect(page.get_by_text("Quality against cost")).to_be_visible()
+    expect(page.locator("li", has_text="and w12 gave the very same answer")).to_be_visible()
+    expect(page.locator(".cl-context").first).to_have_text(MARKUP)
+    assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)

@@ -150,7 +150,8 @@ class Annotator(VBox):
                 main=True,
                 active=[self._draft.picked] if linking and self._draft.picked else [],
             )
-            view.show(Passage(page.task.text, [row], tokens=page.task.tokens))
+            task = page.task
+            view.show(Passage(task.text, [row], tokens=task.tokens, context=task.context))
             self._draw_controls()
         else:
             view.show()

@@ -12,7 +12,7 @@ function render({ model, el }) {
   const update = () => {
     stopped ||= kernel.isDisposed || /dead|restarting|terminating/.test(kernel.status);
     const words = stopped ? STOPPED : kernel.connectionStatus === "connected" ? "" : OFFLINE;
-    el.className = words && "cl cl-note cl-error cl-kernel-notice";
+    el.className = words && "cl cl-note cl-kernel-notice cl-error";
     el.role = words ? "alert" : null;
     el.textContent = words;
   };
