@@ -28,7 +28,7 @@ def test_the_report_is_whole_and_keeps_text_as_text(page, tmp_path):
     page.goto(output.as_uri())
     headings = page.locator("h2").all_inner_texts()
     assert headings == ["Agreement", "Workers", "Top disputes", "Scores"]
-    expect(page.get_by_text("Excluded workers: ben.")).to_be_visible()
+    expect(page.get_by_text("excluded workers: ben;")).to_be_visible()
     expect(page.locator(".cl-chart svg")).to_have_count(2)
     assert MARKUP in "".join(page.locator(".cl-text").all_text_contents())
     expect(page.locator(".cl-label", has_text=LABEL).first).to_be_visible()

@@ -127,7 +127,7 @@ def test_one_expert_judges_between_a_model_and_the_other_people():
 
 
 def test_scores_are_those_of_the_agreement_and_of_gold(sample):
-    table = Assessment(sample, GROUPS, "experts=2,crowd=0.5").table
+    table = Assessment(sample, GROUPS, "experts=2,crowd=0.5", method="majority").table
     crowd = [worker for worker in sample.workers if worker > "w03"]
     experts = Agreement(sample.without_workers(crowd)).overall()["span_f1"]
     assert table.at["the experts", "f1"] == pytest.approx(experts)
