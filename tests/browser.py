@@ -21,6 +21,11 @@ PATIENCE = 180  # seconds: a first run compiles the kernels, perhaps on a busy m
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 MARKUP = "</script><script>window.injected=1</script><img src=x onerror='window.injected=1'>"
 """Text that must stay text. If it runs, `window.injected` is set, which fails `visit`."""
+PATIENT_WIDGETS = """{
+  const timeout = AbortSignal.timeout.bind(AbortSignal);
+  AbortSignal.timeout = (ms) => timeout(ms === 2000 ? 180000 : ms);
+}"""
+"""anywidget gives up on a widget whose script takes two seconds to load, as on a busy machine."""
 
 expect.set_options(timeout=PATIENCE * 1000 / 3)
 
@@ -51,6 +56,7 @@ def visit(browser, width=1280, height=1400, **options):
         return urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname != "127.0.0.1"
 
     context.route(is_outside, lambda route: (outside.append(route.request.url), route.abort()))
+    context.add_init_script(PATIENT_WIDGETS)
     page = context.new_page()
     page.set_default_timeout(PATIENCE * 1000 / 3)
     try:
