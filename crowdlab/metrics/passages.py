@@ -1,5 +1,8 @@
 """The pieces in which a corpus is read: short units whole, and long ones by sentence."""
 
+import re
+from itertools import pairwise
+
 import numpy as np
 
 from crowdlab.core.corpus import Corpus
@@ -7,6 +10,8 @@ from crowdlab.core.text import Tokens, split_sentences
 from crowdlab.metrics.table import spread
 
 LONGEST_WHOLE = 500  # characters
+LONGEST_PASSAGE = 1000
+_PIECE = re.compile(rf".{{1,{LONGEST_PASSAGE}}}(?:\Z|(?<=\s))|.{{{LONGEST_PASSAGE}}}", re.DOTALL)
 
 
 class Passages:
@@ -36,4 +41,7 @@ class Passages:
 def _ranges(text: str, longest_whole: int) -> np.ndarray:
     sentences = split_sentences(text) if len(text) > longest_whole else []
     cuts = [start for start, _ in sentences[1:]]
+    if len(text) > LONGEST_PASSAGE:  # a transcript may have no end of a sentence at all
+        edges = pairwise([0, *cuts, len(text)])
+        cuts = [piece.start() for edge in edges for piece in _PIECE.finditer(text, *edge)][1:]
     return np.array([[0, *cuts], [*cuts, len(text)]], np.int32).T

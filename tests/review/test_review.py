@@ -265,6 +265,14 @@ def test_only_what_was_seen_and_confirmed_counts_as_checked():
     assert review.known() == {"u": spans(*across)}
 
 
+@pytest.mark.parametrize("word", ["and then ", "然后"])
+def test_one_key_does_not_close_a_long_text_that_has_no_sentences(word):
+    review = start(Corpus([unit("u", "Mirel " + word * 2000, a=[(0, 5, "PER")], b=[])]))
+    dispute = review.dispute(0)
+    review.confirm(dispute)
+    assert len(dispute.passage.text) <= 1000 and review.known() == {}
+
+
 def test_many_edits_are_one_entry_with_one_undo_and_may_carry_links(path):
     corpus = Corpus(unit(name, f"{TEXT} {name}", **ANSWERS) for name in "xyz")
     review = start(corpus, path)
