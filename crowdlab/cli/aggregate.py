@@ -53,7 +53,8 @@ def _run_on_project(args: Namespace) -> None:
     with progress_bar(project.method) as progress:
         model = project.fit(progress=progress).model
     labels = project.export(args.output, args.to)
-    _sum_up(args, model.name, len(labels), sum(map(len, labels.spans)))
+    spans = sum(map(len, labels.spans))
+    _sum_up(args, model.name, len(labels), spans, project.estimate, project.describe_quality())
     if args.save_model:
         model.save(args.save_model)
 
@@ -73,7 +74,8 @@ def _run_in_memory(args: Namespace, model: "Aggregator") -> "Aggregator":
     for note in consensus.notes:
         log.info(note)
     checked = (args.use_gold or args.tune) and len(corpus.gold) == len(corpus)
-    _sum_up(args, model.name, len(corpus), sum(map(len, consensus.spans)), estimate, checked)
+    quality = "Every unit has its gold answer." if checked else None
+    _sum_up(args, model.name, len(corpus), sum(map(len, consensus.spans)), estimate, quality)
     return model
 
 
@@ -83,7 +85,7 @@ def _sum_up(
     units: int,
     spans: int,
     estimate: "Estimate | None" = None,
-    all_checked: bool = False,
+    quality: str | None = None,
 ) -> None:
     """Say what was written and how good it is, and write the same to --summary."""
     from crowdlab.aggregate.audit import describe_quality
@@ -91,7 +93,7 @@ def _sum_up(
 
     counts = f"{counted(spans, 'spans')} in {counted(units, 'units')}"
     log.info(f"Wrote {counts} by {method} to {args.output}.")
-    log.info("Every unit has its gold answer." if all_checked else describe_quality(estimate))
+    log.info(quality or describe_quality(estimate))
     if args.summary:
         summary = {"method": method, "units": units, "spans": spans}
         text = json.dumps(summary | {"estimate": estimate and estimate.to_dict()}, indent=2)

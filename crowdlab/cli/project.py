@@ -10,7 +10,7 @@ from crowdlab.core.errors import InputError
 if TYPE_CHECKING:
     from crowdlab.workspace import Snapshot
 
-_REFUSED = ("threshold", "use_gold", "tune", "model", "scheduler")  # no project stores these
+_REFUSED = ("tune", "model", "scheduler")  # no project stores these
 
 
 def add_workspace_arguments(parser: ArgumentParser) -> None:
@@ -53,5 +53,12 @@ def project_with_method(args: Namespace) -> "Snapshot":
     project = open_project(args).using(args.method)
     settings = parse_settings(registry.find(project.method, registry.METHODS), args.set)
     settings |= {"abstaining": args.abstaining} if args.abstaining else {}
-    args.snapshot = project.using(None, project.settings | settings) if settings else project
+    project = project.using(None, project.settings | settings) if settings else project
+    if getattr(args, "threshold", None) is not None:
+        project = project.changed(threshold=args.threshold)
+    if getattr(args, "use_gold", False):
+        if not project.corpus.gold:
+            raise InputError(f"{project.name} has no gold to use. Add it in the first notebook.")
+        project = project.changed(use_gold=True)
+    args.snapshot = project
     return open_project(args)

@@ -20,6 +20,9 @@ def configure(parser: ArgumentParser) -> None:
         metavar="NAME",
         help=f"one of {', '.join(METHODS)} (default: the workspace's, or {DEFAULT_METHOD})",
     )
+    parser.add_argument(
+        "--use-gold", action="store_true", help="learn from the gold units, and measure the answer"
+    )
     parser.add_argument("--notebook", metavar="FILE", help="run your own copy of report.ipynb")
 
 
@@ -32,7 +35,9 @@ def run(args: Namespace) -> None:
         if not Path(workspace).expanduser().is_dir():
             raise InputError(f"{workspace} is not a folder. Give the one that the notebooks use.")
         args.workspace = args.project = None
-    read_inputs(args)  # bad input fails here, as for any command, before a kernel starts
+    corpus = read_inputs(args)  # bad input fails here, as for any command, before a kernel starts
+    if args.use_gold and not corpus.gold:
+        raise InputError(f"{corpus.name} has no gold to use. Add it with --gold.")
     log.info("Running the report's notebook.")
     write_report(
         args.output,
@@ -42,5 +47,6 @@ def run(args: Namespace) -> None:
         workspace=workspace,
         project=project,
         notebook=args.notebook,
+        use_gold=args.use_gold,
     )
     log.info("Wrote %s.", args.output)

@@ -25,6 +25,10 @@ class Passages:
     def __len__(self) -> int:
         return len(self.position)
 
+    def of(self, positions: np.ndarray) -> np.ndarray:
+        """Every passage of these units, in their order."""
+        return spread(self._index.bounds[positions], self._index.bounds[positions + 1])[1]
+
     def touched(
         self, position: np.ndarray, start: np.ndarray, end: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:

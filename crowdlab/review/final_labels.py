@@ -4,15 +4,17 @@ Everything here is a function of a corpus, the decisions in force and a model th
 of them. So the labels cannot depend on the order of refits, undos and restarts.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 
 import pandas as pd
 
+from crowdlab.aggregate.audit import Estimate, drawing_order, estimate
 from crowdlab.aggregate.base import Aggregator
 from crowdlab.core.consensus import Consensus
-from crowdlab.core.records import Judgment, Link, Range, Span
+from crowdlab.core.records import Check, Judgment, Known, Link, Range, Span
 from crowdlab.core.text import merge, trim
 from crowdlab.review.decisions import PROVENANCE, Decision, Edit, TextIndex, overrule, provenance_of
 from crowdlab.review.passage import reaching
@@ -22,7 +24,8 @@ class Outcome:
     """Some decisions, applied to the corpus of `index`, which was read with `label_names`.
 
     `decisions` are those that have a text here, and `edits` lists their edits by the position of
-    the unit. Offsets mean nothing in another text, so `stale` counts the other decisions.
+    the unit. Offsets mean nothing in another text, so `stale` counts the other decisions. With
+    `use_gold`, the corpus's gold counts as checked too. `threshold` is that of `predict`.
     """
 
     def __init__(
@@ -30,12 +33,17 @@ class Outcome:
         index: TextIndex,
         stored: Mapping[int, Decision],
         label_names: Mapping[str, str] | None = None,
+        use_gold: bool = False,
+        threshold: float | None = None,
     ) -> None:
+        self.gold: Known = index.corpus.gold if use_gold else {}
+        self.threshold = threshold
         self.corpus, self.stored, self._label_names = index.corpus, stored, label_names or {}
         self.decisions: dict[int, Decision] = {}
         self.edits: dict[int, list[Edit]] = {}
         self.first: dict[int, tuple[int, Edit]] = {}  # each decision's first position and edit
         self.sampled: dict[int, list[Edit]] = {}
+        self._seen: dict[int, list[Range]] = {}
         for number, decision in stored.items():
             for edit in self._under_present_names(decision):
                 if (position := index.find(edit.anchor)) is not None:
@@ -44,6 +52,9 @@ class Outcome:
                     self.edits.setdefault(position, []).append(edit)
                     if decision.sampled:
                         self.sampled.setdefault(position, []).append(edit)
+                    # Nobody has read the places of a bulk decision, nor judged a link's ends.
+                    if len(decision.edits) == 1 and edit.links is None:
+                        self._seen.setdefault(position, []).append(edit.place)
         self.stale = len(stored) - len(self.decisions)
 
     def is_checked(self, position: int, place: Range | None = None, sampled: bool = False) -> bool:
@@ -79,18 +90,70 @@ class Outcome:
             if self.is_checked(position)
         }
 
-    @property
-    def lessons(self) -> object:
-        """All that `teach` depends on, beside the corpus and the model."""
-        return self.known
+    @cached_property
+    def right(self) -> dict[str, tuple[Span, ...]]:
+        """As `known`, with the gold if that is used."""
+        edits = {self.corpus.units[position].id: own for position, own in self.edits.items()}
+        return {u: overrule(gold, edits.get(u, ())) for u, gold in self.gold.items()} | self.known
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """What was decided in the other units, and no more."""
+        return [
+            Check(unit.id, *place, reaching(overrule((), self.edits[position]), place))
+            for position, places in sorted(self._seen.items())
+            if (unit := self.corpus.units[position]).id not in self.right
+            for place in merge(unit.text, places)
+        ]
+
+    def draw(self) -> Iterator[int]:
+        """The positions of the random sample's units, in the order in which to check them.
+
+        The sample speaks for the units without a right answer, so it passes over those that got
+        theirs in another way.
+        """
+        for position in drawing_order(self.corpus):
+            unit = self.corpus.units[position]
+            if unit.id not in self.right or self.is_checked(position, sampled=True):
+                yield position
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The ids of the units of the draw that were checked, up to the first that was not. The
+        ones that a reviewer would rather skip are the hard ones."""
+        drawn = self.draw() if self.sampled else ()
+        checked = takewhile(lambda position: self.is_checked(position, sampled=True), drawn)
+        return [self.corpus.units[position].id for position in checked]
 
     def teach(self, model: Aggregator) -> Aggregator:
         """A model that has learned from the decisions. `model` stays as it is."""
-        return model.clone().fit(self.corpus, known=self.known) if self.known else model
+        known, checks = self.lessons(model)
+        return model.learn(self.corpus, known, checks) if self.right or checks else model
+
+    def lessons(self, model: Aggregator) -> tuple[Known, list[Check]]:
+        """What this method learns from. One that must be fitted again takes only whole units."""
+        # Trust is by definition measured on gold, so choosing that vote offers the gold.
+        gold = self.corpus.gold if model.name == "trust-vote" else {}
+        return {**gold, **self.right}, self.checks if model.learns_quickly else []
+
+    def propose(self, model: Aggregator) -> Consensus:
+        """The model's own answer for each unit, or its gold if that is used."""
+        return model.predict(self.corpus, known=self.gold, threshold=self.threshold)
 
     def predict(self, model: Aggregator) -> Consensus:
         """The model's answer for each unit, overruled by the decisions."""
-        return self.overrule(model, model.predict(self.corpus))
+        return self.overrule(model, self.propose(model))
+
+    def estimate(self, model: Aggregator) -> Estimate | None:
+        """The quality of the final labels that nobody checked, by the random sample and any gold.
+
+        `model` has not learned from the decisions.
+        """
+        right = self.right
+        sample = {unit: right[unit] for unit in (*self.gold, *self.sample)}
+        return estimate(
+            model, self.corpus, sample, known=right, checks=self.checks, threshold=self.threshold
+        )
 
     def overrule(self, model: Aggregator, proposed: Consensus) -> Consensus:
         """As `predict`, from the model's own answer for the corpus."""
@@ -101,7 +164,9 @@ class Outcome:
             spans[position] = overrule(spans[position], edits)
         decided = sorted(self.edits)
         answers = {self.corpus.units[position].id: spans[position] for position in decided}
-        relinked = model.predict(self.corpus.select(decided), known=answers)
+        relinked = model.predict(
+            self.corpus.select(decided), known=answers, threshold=self.threshold
+        )
         for position, own in zip(decided, relinked.links, strict=True):
             links[position] = overrule_links(spans[position], own, self.edits[position])
         return replace(proposed, spans=spans, links=links)

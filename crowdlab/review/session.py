@@ -4,10 +4,12 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from crowdlab.aggregate.audit import Estimate
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
@@ -39,7 +41,8 @@ class Review:
 
     Each action is saved before it returns, and `final` always follows the file. What is proposed
     to the reviewer holds still until the next `refit`, and so does the order of `queue`, which has
-    a row for each passage in doubt. `label_names` is the reading option, if it was used.
+    a row for each passage in doubt. `label_names` is the reading option, if it was used;
+    `use_gold` and `threshold` are a project's choices.
     """
 
     queue: pd.DataFrame
@@ -51,11 +54,17 @@ class Review:
         path: PathLike | None = None,
         *,
         label_names: Mapping[str, str] | None = None,
+        use_gold: bool = False,
+        threshold: float | None = None,
     ) -> None:
         self.corpus, self._untaught, self._label_names = corpus, model, dict(label_names or {})
         self._store = DecisionsInMemory() if path is None else DecisionFile(path)
         self._index, self._passages = TextIndex(corpus), Passages(corpus)
-        self.outcome = Outcome(self._index, self._store.read(), label_names)
+        self._apply = partial(
+            Outcome, self._index, label_names=label_names, use_gold=use_gold, threshold=threshold
+        )
+        self.outcome = self._apply(self._store.read())
+        self._sample_spans: int | None = None
         if self.outcome.stale:
             log.warning(
                 f"{path}: {self.outcome.stale:,} of the decisions are about texts that "
@@ -77,12 +86,38 @@ class Review:
         """How many decisions were made or withdrawn since the proposals and the queue were."""
         return len(self._learned ^ self.outcome.decisions.keys())
 
+    @property
+    def sampling(self) -> bool:
+        """Whether the queue holds the random sample, and not the disputes."""
+        return self._sample_spans is not None
+
+    def check_sample(self, spans: int = 100) -> None:
+        """Queue every passage of the random units that `crowdlab.audit` draws, until they hold the
+        next multiple of about `spans` spans beyond those that are checked."""
+        if spans < 1:
+            raise InputError(f"A sample of {spans} spans is empty. Ask for 1 or more, such as 100.")
+        self.sync()
+        checked = sum(len(self.outcome.right[unit]) for unit in self.outcome.sample)
+        self._sample_spans = (checked // spans + 1) * spans
+        self._fill_queue()
+
+    def check_disputes(self) -> None:
+        """Queue the disputes again."""
+        self.sync()
+        self._sample_spans = None
+        self._fill_queue()
+
+    def estimate(self) -> Estimate | None:
+        """The quality of the final labels, by the random sample. None until some is checked."""
+        self.sync()
+        return self.outcome.estimate(self._untaught)
+
     def sync(self) -> bool:
         """Take in what other reviews wrote to the file. Tells whether anything changed."""
         stored, before = self._store.read(), self.outcome
         if stored == before.stored:
             return False
-        self.outcome = Outcome(self._index, stored, self._label_names)
+        self.outcome = self._apply(stored)
         old, new = before.edits, self.outcome.edits
         self._mark_done(p for p in old.keys() | new.keys() if old.get(p) != new.get(p))
         return True
@@ -182,7 +217,9 @@ class Review:
     def decide(self, action: str, subject: str, edits: Iterable[Edit]) -> None:
         """Store any number of edits as one decision, which one undo withdraws."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        self._store.add(Decision(action, subject, tuple(edits), now, False, self._label_names))
+        self._store.add(
+            Decision(action, subject, tuple(edits), now, self.sampling, self._label_names)
+        )
         self.sync()
 
     def undo(self, number: int | None = None) -> int | None:
@@ -239,9 +276,21 @@ class Review:
 
     def _propose(self) -> None:
         model = self.outcome.teach(self._untaught)
-        self.model, self.proposed = model, model.predict(self.corpus)
+        self.model, self.proposed = model, self.outcome.propose(model)
         self._learned = set(self.outcome.decisions)
-        self.queue = rank_passages(self.proposed, self.outcome.edits).assign(done=False)
+        self._fill_queue()
+
+    def _fill_queue(self) -> None:
+        if self._sample_spans is None:
+            queue = rank_passages(self.proposed, self.outcome.edits)
+            queue = queue[~queue["id"].isin(self.outcome.gold)].reset_index(drop=True)
+        else:
+            drawn = np.fromiter(self.outcome.draw(), np.int64)
+            sizes = np.cumsum([len(self.answer(position)) for position in drawn.tolist()])
+            drawn = drawn[: sizes.searchsorted(self._sample_spans) + 1]
+            queue = list_passages(self.corpus, self._passages, self._passages.of(drawn))
+            queue["value"] = np.nan
+        self.queue = queue.assign(done=False)
         self._mark_done(self.outcome.edits)
 
     def _change(self, dispute: Dispute, action: str, old: Span | None, new: Span | None) -> None:
@@ -258,7 +307,9 @@ class Review:
     def _mark_done(self, positions: Iterable[int]) -> None:
         rows = self.queue[self.queue["position"].isin(list(positions))]
         places = rows[["position", "start", "end"]].to_numpy().tolist()
-        done = [self.outcome.is_checked(position, (start, end)) for position, start, end in places]
+        done = [
+            self.outcome.is_checked(at, (start, end), self.sampling) for at, start, end in places
+        ]
         self.queue.loc[rows.index, "done"] = np.array(done, bool)
 
 

@@ -140,6 +140,19 @@ def quality_curve(curve: pd.DataFrame) -> alt.LayerChart:
     ).properties(width=400, height=220)
 
 
+def settling(steps: pd.DataFrame) -> alt.LayerChart:
+    """The estimated `f1`, `low` and `high`, indexed by the number of checked units."""
+    base = alt.Chart().encode(
+        x=alt.X("units:Q", title="Checked units", axis=WHOLE_NUMBERS).scale(zero=False, nice=False)
+    )
+    share = alt.Y("low:Q", title="Estimated F1", axis=_SHARE_AXIS, scale=alt.Scale(domain=[0, 1]))
+    return alt.layer(
+        base.mark_area(opacity=0.18, aria=False).encode(y=share, y2="high:Q"),
+        base.mark_line().encode(y="f1:Q"),
+        data=steps.rename_axis("units").reset_index(),
+    ).properties(width=260, height=90)
+
+
 def _lying_flat(cells: pd.DataFrame, other: str) -> pd.DataFrame:
     """Workers across if they are many, and down if they are few: a page has more width."""
     down, across = sorted([other, "worker"], key=lambda name: cells[name].nunique())

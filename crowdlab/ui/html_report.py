@@ -50,12 +50,12 @@ def write_report(
     workspace: PathLike | None = None,
     notebook: PathLike | None = None,
     project: str | None = None,
+    use_gold: bool = False,
 ) -> None:
     """Report on `source`, with the exclusions and decisions of a `workspace`, which is not changed.
 
     An empty `source` means the workspace's `project`, or its current one.
-    `notebook` takes the place of the
-    bundled report.ipynb, and gets the same parameters.
+    `notebook` takes the place of the bundled report.ipynb, and gets the same parameters.
     """
     template = read_notebook(Path(notebook or bundled("notebooks") / "report.ipynb"))
     with staged(output) as place, tempfile.TemporaryDirectory(prefix="crowdlab-") as scratch:
@@ -63,6 +63,8 @@ def write_report(
         if workspace is not None:
             Workspace(workspace).copy_to(folder)
             Workspace(folder).choose(project=project)
+        if use_gold:
+            Workspace(folder).choose([*source] or None, method, options or None).use_gold()
         parameters = {
             "source": [*map(str, source)] or None,
             "method": method,
@@ -112,7 +114,7 @@ def summary(work: Workspace) -> HTML:
     now = work.snapshot()
     made = f"Made by crowdlab {__version__} on {date.today()}. {now.describe()}"
     sample = note(sections.SAMPLE_NOTICE) if now.sources == ["sample"] else None
-    return _section(muted(made), sample, sections.load_report(now))
+    return _section(muted(made), sample, sections.quality(now), sections.load_report(now))
 
 
 def agreement(work: Workspace) -> HTML:
@@ -168,10 +170,10 @@ def scores(work: Workspace) -> HTML:
     board = Comparison({name: work.fit(name).consensus for name in methods}).scoreboard()
     versus = (
         tag("h4", "Beside the majority vote"),
-        sections.scoreboard(board, len(work.snapshot().outcome.edits)),
+        sections.scoreboard(board, work.snapshot()),
     )
     return _section(
-        sections.scores(work.consensus, len(work.snapshot().outcome.edits)),
+        sections.scores(work.snapshot()),
         versus if len(board) > 1 else None,
     )
 

@@ -19,6 +19,7 @@ from crowdlab.ui.spans import Passage, Row, Share
 from crowdlab.ui.spans.content import MARKED_NOTHING
 
 UNMARKED = "no worker marked this"
+_SOURCES = {"text": "the text", "checks": "what checked answers taught"}
 _CONTEXT = 400  # characters on each side
 
 
@@ -96,7 +97,7 @@ def posterior_row(passage: review.Passage, table: pd.DataFrame) -> Row:
 
 
 def why(model: Aggregator, corpus: Corpus, position: int, span: Span) -> Markup:
-    """How many workers marked a span, and what each of them and the text add to its log odds."""
+    """How many workers marked a span, and the evidence that decided it."""
     unit = corpus.units[position]
     votes = sum(span in judgment.spans for judgment in unit.judgments)
     headline = tag(
@@ -112,16 +113,18 @@ def why(model: Aggregator, corpus: Corpus, position: int, span: Span) -> Markup:
     lines = (
         tag(
             "tr",
-            tag("th", "the text" if kind == "text" else source),
+            tag("th", _SOURCES.get(kind) or tag("bdi", source)),
             tag("td", _diverging_bar(odds / scale)),
             tag("td", f"{odds:+.1f}", class_="cl-number"),
             tag("td", "for" if odds > 0 else "against" if odds < 0 else "", class_="cl-muted"),
         )
         for source, kind, odds in evidence[["source", "kind", "evidence"]].itertuples(index=False)
     )
-    caption = f"The evidence as {model.name} weighs it: log odds of this span against none here."
-    caption = " ".join([caption, evidence.attrs.get("caveat", "")]).strip()
-    return note(headline, tag("table", lines, class_="cl-evidence"), muted(caption))
+    unit_of_evidence = evidence.attrs.get("scale", "log odds, where +2.3 is ten times as likely")
+    caption = f"The evidence as {model.name} weighs it: {unit_of_evidence}."
+    remarks = [caption, evidence.attrs.get("caveat"), *model.assumptions_]
+    table = tag("table", lines, class_="cl-evidence")
+    return note(headline, table, map(muted, filter(None, remarks)))
 
 
 def _diverging_bar(share: float) -> Markup:

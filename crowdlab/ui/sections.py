@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,9 +65,24 @@ def load_report(snapshot: Snapshot) -> Markup:
     return join(tag("p", corpus.report.headline()), tiles(counts), labels, details, quotes)
 
 
-def scores(consensus: Consensus, reviewed: int = 0) -> Markup:
-    """What the consensus holds, and how it scores where there is gold."""
-    corpus = consensus.corpus
+def quality(snapshot: Snapshot) -> Markup:
+    """The estimate with its intervals, or how to get one."""
+    if (found := snapshot.estimate) is None:
+        return note(snapshot.describe_quality())
+    measures = {"precision": found.precision, "recall": found.recall, "F1": found.f1}
+    return join(
+        tiles({f"estimated {name}": interval(*each) for name, each in measures.items()}),
+        muted(
+            "Percentages for exact spans in the units that nobody checked, with 95% intervals. "
+            f"They rest on a sample of {counted(found.units, 'checked units')} with "
+            f"{counted(found.spans, 'spans')}. Four times as many would halve the intervals."
+        ),
+    )
+
+
+def scores(snapshot: Snapshot) -> Markup:
+    """What the final labels hold, and how they score where there is gold that they did not use."""
+    consensus, corpus = snapshot.consensus, snapshot.corpus
     spans = [span for spans in consensus.spans for span in spans]
     figures: dict[str, object] = {"spans": len(spans)}
     if links := sum(map(len, consensus.links)):
@@ -76,11 +91,10 @@ def scores(consensus: Consensus, reviewed: int = 0) -> Markup:
         s.confidence is not None and s.confidence < 0.8 for s in spans
     )
     notes = [note(each) for each in consensus.notes]
-    if not corpus.gold:
+    if not corpus.gold or snapshot.use_gold:
         counts = pd.Series([span.label for span in spans], name="label").value_counts()
         by_label = tag("p", (chip(f"{label} {count:,}") for label, count in counts.items()))
-        advice = "There is no gold to score against. Nothing in the workbench needs any."
-        return join(tiles(figures), by_label, muted(advice), notes)
+        return join(tiles(figures), by_label, notes)
 
     match = usual_match(corpus)
     scored = evaluate(consensus, match=match)
@@ -89,8 +103,8 @@ def scores(consensus: Consensus, reviewed: int = 0) -> Markup:
     cells = columns("precision", "recall", "F1", shown_as=percent) | columns("spans", "gold spans")
     names = {"f1": "F1", "predicted": "spans", "gold": "gold spans"}
     how = (
-        f"Percentages on {counted(len(scored.units), 'units')} with gold, which the method never "
-        f"saw, with 95% intervals. {MATCHES[match]}{_held(reviewed)}"
+        f"Percentages on {counted(len(scored.units), 'units')} with gold, with 95% intervals. "
+        f"{MATCHES[match]}{_held(snapshot, [snapshot.method])}"
     )
     by_label = table(scored.by_label().rename(columns=names), cells)
     return join(tiles(figures), by_label, muted(how), notes)
@@ -185,7 +199,7 @@ def pair_chart(pairs: pd.DataFrame, measure: str = "span_f1") -> Markup:
     return join(chart, muted(left_out) if len(workers) < len(shared) else None)
 
 
-def scoreboard(board: pd.DataFrame, reviewed: int = 0) -> Markup:
+def scoreboard(board: pd.DataFrame, snapshot: Snapshot) -> Markup:
     """`Comparison.scoreboard`, with what it means."""
 
     def gap(row: pd.Series) -> object:
@@ -214,7 +228,8 @@ def scoreboard(board: pd.DataFrame, reviewed: int = 0) -> Markup:
     if board.attrs["against"] != "gold":  # 100 against itself would read as a perfect score
         frame.loc[board.attrs["against"], ["precision", "recall", "F1", "low", "high"]] = pd.NA
     return join(
-        table(frame, cells), muted(meaning, " ", MATCHES[board.attrs["match"]], _held(reviewed))
+        table(frame, cells),
+        muted(meaning, " ", MATCHES[board.attrs["match"]], _held(snapshot, board.index)),
     )
 
 
@@ -226,8 +241,17 @@ def score_change(before: Consensus, after: Consensus) -> str:
     return f"F1 against gold went from {percent(old)} to {percent(new)}."
 
 
-def _held(reviewed: int) -> str:
-    return f" The reviewer's answers in {counted(reviewed, 'units')} count too." if reviewed else ""
+def _held(snapshot: Snapshot, methods: Collection[str]) -> str:
+    """Whatever helped these methods to their scores."""
+    remarks = []
+    if snapshot.outcome.gold:
+        remarks.append("The labels take the gold as it is, so they cannot fail against it.")
+    elif snapshot.corpus.gold:
+        flattered = "trust-vote measures trust on this gold, which flatters its score."
+        remarks.append(flattered if "trust-vote" in methods else "No method saw the gold.")
+    if reviewed := len(snapshot.outcome.edits):
+        remarks.append(f"The reviewer's answers in {counted(reviewed, 'units')} count too.")
+    return "".join(f" {each}" for each in remarks)
 
 
 def _with_options(words: str) -> Markup:

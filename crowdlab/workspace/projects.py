@@ -25,6 +25,7 @@ _SKETCH_SIZE, _HASH_LENGTH = 32, 8
 class Project(BaseModel):
     """`sources` and `options` are for `crowdlab.read`, and `settings` for the method.
 
+    `threshold` and `use_gold` are as on the command line.
     `texts` holds the lowest hashes of the texts, by which a newer export is recognised.
     """
 
@@ -35,6 +36,8 @@ class Project(BaseModel):
     excluded: list[str] = []
     method: str = DEFAULT_METHOD
     settings: dict[str, Any] = {}
+    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    use_gold: bool = False
     texts: str = ""
 
     def changed(self, **changes: Any) -> "Project":

@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from crowdlab import __version__, io
+from crowdlab.aggregate.audit import Estimate
 from crowdlab.aggregate.base import Aggregator, Progress, aggregator
 from crowdlab.collect.units import reviewed_documents
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, counted
 from crowdlab.core.records import Known
+from crowdlab.core.settings import check_threshold
 from crowdlab.io.reading import read
 from crowdlab.review import Review
 from crowdlab.review.decision_file import DecisionFile
@@ -52,6 +54,7 @@ class Snapshot:
     ) -> None:
         self.folder, self.name, self.project = folder, name, project
         self.method, self.settings = project.method, project.settings
+        self.threshold, self.use_gold = project.threshold, project.use_gold
         self.decisions_file = decisions_file(folder, name)
         same_file = earlier and earlier.decisions_file == self.decisions_file
         self._file: DecisionFile = (
@@ -64,7 +67,8 @@ class Snapshot:
 
         self._data: Key = (self.sources, self.options, locations.stamps(self.inputs, folder))
         self._workers: Key = (self._data, project.excluded, project.excluded and project.texts)
-        self.setup: Key = (name, self._workers, self.method, self.settings)
+        choices = (self.method, self.settings, self.threshold, self.use_gold)
+        self.setup: Key = (name, self._workers, *choices)
         self.key: Key = (self.setup, self.decisions)
         self._results: dict[Any, tuple[Key, Any]] = {}
         if earlier and earlier._data == self._data:
@@ -79,13 +83,18 @@ class Snapshot:
 
     def changed(self, **choices: Any) -> "Snapshot":
         """What this project would be with other choices. Nothing is stored."""
+        check_threshold(choices.get("threshold"))
         return self.of(self.name, self.project.changed(**choices))
 
     def using(self, method: str | None, settings: Mapping[str, Any] | None = None) -> "Snapshot":
         """With another method or other settings. None keeps this one, and then its settings."""
         if method in (None, self.method) and settings is None:
             return self
-        return self.changed(method=method or self.method, settings=dict(settings or {}))
+        # One method's confidences are not another's.
+        threshold = self.threshold if method in (None, self.method) else None
+        return self.changed(
+            method=method or self.method, settings=dict(settings or {}), threshold=threshold
+        )
 
     @property
     def loaded(self) -> Corpus:
@@ -117,14 +126,36 @@ class Snapshot:
     @property
     def outcome(self) -> Outcome:
         """The decisions that apply to the corpus."""
-        index = self._kept("index", self._workers, lambda: TextIndex(self.corpus))
-        key = (self._workers, self.decisions)
-        return self._kept("outcome", key, lambda: Outcome(index, self.decisions, self._label_names))
+        return self._outcome(self.threshold)
 
     @property
     def consensus(self) -> Consensus:
         """The final labels."""
         return self.fit().consensus
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """The quality of the final labels, by the random sample and by the gold if that is used."""
+        if not (self.outcome.sample or self.outcome.gold):
+            return None
+        model, outcome = self.untaught(), self.outcome
+        return self._kept("estimate", (model, outcome), lambda: outcome.estimate(model))
+
+    def describe_quality(self) -> str:
+        """The estimate in words, or why there is none and how to get one."""
+        if found := self.estimate:
+            return str(found)
+        outcome = self.outcome
+        if all(unit.id in outcome.right for unit in self.corpus if unit.judgments):
+            return "Every unit has been checked, so there is nothing to estimate."
+        checked = counted(len({*outcome.sample, *outcome.gold}), "checked units")
+        so_far = f": {checked} are too few, or unlike the others" * bool(
+            outcome.gold or outcome.sample
+        )
+        return (
+            f"The quality of these labels is unknown{so_far}. To measure it, choose "
+            "“Check a sample” in the review notebook. Decisions on disputes cannot measure it."
+        )
 
     def labels(self, marked_by: bool = False) -> Consensus:
         """The final labels as they are saved: each span's `meta` says where it came from.
@@ -135,8 +166,10 @@ class Snapshot:
         return reviewed_documents(with_provenance(self.consensus, marked_by), decided)
 
     def untaught(self, method: str | None = None, progress: Progress | None = None) -> Aggregator:
-        """The project's method, or another, fitted on the judgments alone."""
+        """The project's method, or another, fitted on the judgments alone. Only trust-vote cannot
+        be fitted without right answers."""
         model = self._new_model(method)
+        known = self.outcome.lessons(model)[0] if model.name == "trust-vote" else {}
 
         def fit() -> Aggregator:
             if self.excluded and not any(unit.judgments for unit in self.corpus):
@@ -144,22 +177,27 @@ class Snapshot:
                     "Every worker is excluded. Bring one back at the top of any notebook, or "
                     "with `work.exclude([])`."
                 )
-            return model.fit(self.corpus, progress=progress)
+            return model.fit(self.corpus, known=known, progress=progress)
 
-        key = (self._workers, model.get_params())
-        return self._kept(("untaught", model.name), key, lambda: self._cached(model, (), fit))
+        key = (self._workers, model.get_params(), known)
+        return self._kept(("untaught", model.name), key, lambda: self._cached(model, known, fit))
 
     def fit(self, method: str | None = None, progress: Progress | None = None) -> Fit:
         """The project's method, or another, once it has learned from the decisions."""
-        untaught, outcome = self.untaught(method, progress), self.outcome
+        untaught = self.untaught(method, progress)
+        outcome = self._outcome(self.threshold if untaught.name == self.method else None)
+        lessons = outcome.lessons(untaught)
 
-        def teach() -> Fit:
-            model = untaught
-            if outcome.edits:
-                model = self._cached(untaught, outcome.lessons, lambda: outcome.teach(untaught))
+        def teach() -> Aggregator:
+            if untaught.learns_quickly or not outcome.right:
+                return outcome.teach(untaught)
+            return self._cached(untaught, lessons, lambda: outcome.teach(untaught))
+
+        def predict() -> Fit:
             return Fit(model, outcome.predict(model), outcome.known)
 
-        return self._kept(("fit", untaught.name), (untaught, outcome), teach)
+        model = self._kept(("taught", untaught.name), (untaught, lessons), teach)
+        return self._kept(("fit", model.name), (model, outcome), predict)
 
     def workers(self, use_gold: bool = True, progress: Progress | None = None) -> WorkerAnalysis:
         """Each worker's scores, errors and flags."""
@@ -174,7 +212,7 @@ class Snapshot:
     def review(self) -> Review:
         """A review of this corpus, which follows the project's file of decisions."""
         model = self.untaught()
-        return Review(self.corpus, model, self.decisions_file, label_names=self._label_names)
+        return Review(self.corpus, model, self.decisions_file, **self._applying)
 
     def for_training(self, source: str = "", method: str | None = None) -> tuple[Corpus, Known]:
         """The corpus, or the one in `source`, and the final spans of its texts that have decisions.
@@ -200,6 +238,7 @@ class Snapshot:
         self.check_output(path)
         labels, target = self.labels(marked_by), Path(path).expanduser()
         about = f"Made by crowdlab {__version__}.\n{self.describe(names=marked_by)}\n"
+        about += f"{self.describe_quality()}\n"
         io.write(labels, target, to)
         if not is_stream(target):
             with staged(f"{target}.about.txt") as place:
@@ -228,6 +267,10 @@ class Snapshot:
             parts.append(f"reading options: {', '.join(self.options).replace('_', '-')}")
         settings = ", ".join(f"{name}={value}" for name, value in self.settings.items())
         parts.append(f"method: {self.method}" + (f" ({settings})" if settings else ""))
+        if self.threshold is not None:
+            parts.append(f"threshold: {self.threshold:g}")
+        if self.outcome.gold:
+            parts.append(f"gold used for {counted(len(self.outcome.gold), 'units')}")
         excluded = ", ".join(self.excluded) if names else len(self.excluded)
         parts.append(f"excluded workers: {excluded or 'none'}")
         parts.append(f"review decisions: {len(self.outcome.decisions):,}")
@@ -244,10 +287,21 @@ class Snapshot:
         return sentences
 
     @property
-    def _label_names(self) -> dict[str, str]:
-        return {
+    def _applying(self) -> dict[str, Any]:
+        """The choices with which decisions are applied."""
+        names = {
             str(old): str(new) for old, new in dict(self.options.get("label_names", {})).items()
         }
+        return {"label_names": names, "use_gold": self.use_gold, "threshold": self.threshold}
+
+    def _outcome(self, threshold: float | None) -> Outcome:
+        index = self._kept("index", self._workers, lambda: TextIndex(self.corpus))
+        choices = self._applying | {"threshold": threshold}
+        return self._kept(
+            ("outcome", threshold is None),
+            (self._workers, self.decisions, choices),
+            lambda: Outcome(index, self.decisions, **choices),
+        )
 
     def _new_model(self, method: str | None) -> Aggregator:
         if method not in (None, self.method):

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from crowdlab.aggregate.audit import Estimate
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
@@ -147,6 +148,11 @@ class Workspace:
         """What the final labels are made from, in words."""
         return self.snapshot().describe()
 
+    def estimate(self) -> Estimate | None:
+        """The quality of the final labels, or None until a random sample has been checked."""
+        with self.lock:
+            return self.snapshot().estimate
+
     def fit(self, method: str | None = None, progress: Progress | None = None) -> Fit:
         """The chosen method's fit, or another's, once it has learned from the decisions."""
         with self.lock:
@@ -198,6 +204,16 @@ class Workspace:
     def switch(self, project: str) -> Self:
         """Make this the project that every notebook and command works on."""
         return self.choose(project=project)
+
+    def set_threshold(self, threshold: float | None) -> Self:
+        """Keep the spans with at least this confidence. None leaves the choice to the method."""
+        return self._set(threshold=threshold)
+
+    def use_gold(self, use: bool = True) -> Self:
+        """Take the gold as checked answers: keep them, learn from them, and measure by them."""
+        if use and not self.corpus.gold:
+            raise InputError(f"{self.project} has no gold to use. Add it with the option `gold`.")
+        return self._set(use_gold=use)
 
     def exclude(self, workers: Collection[str], progress: Progress | None = None) -> pd.DataFrame:
         """Leave out exactly these workers, and refit. Gives the spans that changed."""
@@ -272,6 +288,13 @@ class Workspace:
     def notice(self) -> bool:
         """Tell the watchers of any change on disk. `watchers.start()` does so every second."""
         return self.watchers.look()
+
+    def _set(self, **choices: Any) -> Self:
+        with self.lock:
+            catalog, draft = read_catalog(self.folder), self.snapshot().changed(**choices)
+            draft.fit()
+            self._store(draft, catalog, make_current=False)
+        return self
 
     def _store(self, draft: Snapshot, before: Catalog, make_current: bool) -> None:
         """Write only what differs from `before`, so that two notebooks keep each other's work."""

@@ -1,6 +1,7 @@
 """The panels without a browser: awkward crowds, and what each control does to the data."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,8 +10,9 @@ from tiny import unit
 from ui_helpers import disputed
 
 import crowdlab
-from crowdlab import Corpus, Span, review, ui
+from crowdlab import Corpus, Judgment, Span, review, ui
 from crowdlab.core.registry import METHODS
+from crowdlab.core.text import tokenize
 from crowdlab.io import ReadOptions
 from crowdlab.ui import html_report as parts
 from crowdlab.ui import passage_view, sections
@@ -251,8 +253,38 @@ def test_the_heat_map_of_a_large_crowd_shows_the_busiest_and_says_so(method):
     assert "the 50 of 60 workers" in heat
 
 
-@pytest.mark.parametrize(("vote_share", "said"), [(0.5, True), (0, False)])
-def test_the_evidence_warns_of_a_vote_only_if_there_is_one(vote_share, said):
-    corpus = Corpus([unit("1", "Mirel ran", a=PER, b=PER)])
-    model = crowdlab.Auto(vote_share=vote_share).fit(corpus)
-    assert ("overrule" in passage_view.why(model, corpus, 0, Span(*PER[0]))) == said
+def test_the_evidence_is_what_decided_the_span(work):
+    vote = passage_view.why(work.model, work.corpus, 0, TARNBY)
+    assert "one vote for each worker" in vote and "log odds" not in vote
+    assert (vote.count("+1.0"), vote.count("-1.0")) == (2, 2)
+    assert "checked answers" not in passage_view.why(
+        work.choose(method="auto").model, work.corpus, 0, TARNBY
+    )
+    desk = work.review()
+    desk.reject(desk.dispute(0), TARNBY)
+    assert "checked answers" in passage_view.why(work.model, work.corpus, 0, MIREL)
+
+
+def test_what_a_method_assumed_is_shown_with_its_scores_and_its_evidence(tmp_path):
+    def with_a_flooder(each):
+        words = tuple(Span(*word, "MED_NAME") for word in tokenize(each.text).tolist())
+        return replace(each, judgments=(*each.judgments[:2], Judgment("flooder", words)))
+
+    work = ui.Workspace(tmp_path).choose(Corpus(map(with_a_flooder, crowdlab.read("sample"))))
+    why = passage_view.why(work.model, work.corpus, 0, Span(0, 3, "MED_NAME"))
+    assert "were ignored: flooder" in why
+    assert "were ignored: flooder" in ui.MethodPanel(work).scores.value
+
+
+def test_the_estimate_follows_the_sample_as_it_is_checked(tmp_path):
+    work = ui.Workspace(tmp_path)
+    panel = ui.ReviewPanel(work)
+    click(panel.head, "sample")
+    for checked in range(1, 7):
+        panel.press("A")
+        if checked in (2, 4, 6):
+            panel.gauge.measured.result()
+            assert ("estimated F1" in panel.gauge.value) == (checked > 2)
+    assert list(panel.gauge.steps) == [4, 6] and panel.gauge.steps[6] == work.estimate().f1
+    click(panel.head, "disputes")
+    assert panel.gauge.layout.display == "none" and "Dispute" in panel.head.value

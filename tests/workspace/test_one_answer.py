@@ -29,6 +29,7 @@ class Expected:
     method: str
     options: dict = field(default_factory=dict)
     excluded: list = field(default_factory=list)
+    threshold: float | None = None
 
 
 def labels(consensus):
@@ -96,7 +97,22 @@ class TwoNotebooks(RuleBasedStateMachine):
     @rule(who=either, method=st.sampled_from(["auto", "dawid-skene", "simple-vote"]))
     def fit(self, who, method):
         self.works[who].choose(method=method)
-        self.expected.method = method
+        if method != self.expected.method:
+            self.expected.method, self.expected.threshold = method, None
+
+    @rule(who=either, threshold=st.sampled_from([None, 0.2, 0.9]))
+    def set_threshold(self, who, threshold):
+        self.works[who].set_threshold(threshold)
+        self.expected.threshold = threshold
+
+    @rule(who=either, count=st.integers(1, 4))
+    def check_a_sample(self, who, count):
+        review = self.review(who)
+        review.check_sample()
+        for _ in range(count):
+            if (rank := review.next_open()) is not None:
+                review.take(dispute := review.dispute(rank), dispute.passage.rows[-1].name)
+        review.check_disputes()
 
     @rule(
         who=either,
@@ -106,7 +122,7 @@ class TwoNotebooks(RuleBasedStateMachine):
     )
     def decide(self, who, steps):
         review = self.review(who)
-        for action, pick in steps:
+        for action, pick in steps if len(review.queue) else ():
             dispute = review.dispute(pick % len(review.queue))
             if action == "c" or not dispute.candidates:
                 review.confirm(dispute)
@@ -135,11 +151,12 @@ class TwoNotebooks(RuleBasedStateMachine):
         corpus = corpus.without_workers(set(project.excluded) & set(corpus.workers))
         model = crowdlab.aggregator(project.method).fit(corpus)
         decisions = self.root / "work" / f"decisions-{self.names[self.current]}.sqlite"
-        review = Review(corpus, model, decisions, label_names=project.options.get("label_names"))
-        fresh = labels(review.final())
+        names = project.options.get("label_names")
+        review = Review(corpus, model, decisions, label_names=names, threshold=project.threshold)
+        fresh, quality = labels(review.final()), review.estimate()
         assert {span.label for _, spans, _ in fresh for span, _ in spans} <= set(corpus.labels)
         for who, work in enumerate(self.works):
-            assert labels(work.consensus) == fresh
+            assert (labels(work.consensus), work.estimate()) == (fresh, quality)
             if self.reviews[who]:
                 assert labels(self.review(who).final()) == fresh
 

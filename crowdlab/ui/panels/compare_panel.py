@@ -110,7 +110,7 @@ class ComparePanel(ReadingPanel):
         self.scoreboard = self.comparison.scoreboard()
         with_gold = self.scoreboard.attrs["against"] == "gold"
         chart = chart_markup(charts.score_intervals(self.scoreboard)) if with_gold else None
-        table = sections.scoreboard(self.scoreboard, len(self.snapshot.outcome.edits))
+        table = sections.scoreboard(self.scoreboard, self.snapshot)
         self.board.show(
             tag("div", tag("div", table, style="max-width: 640px"), chart, class_="cl-columns")
         )

@@ -54,7 +54,8 @@ class MethodPanel(Panel):
         self.settings.value = "; ".join(f"{k}={v}" for k, v in self.snapshot.settings.items())
         self.about.show(muted(ABOUT.get(self.snapshot.method)))
         self.scores.show()
-        self.scores.show(sections.scores(self.fit().consensus, len(self.snapshot.outcome.edits)))
+        self.fit()
+        self.scores.show(sections.scores(self.snapshot), sections.quality(self.snapshot))
 
     def choose(self) -> None:
         method = self.method.value

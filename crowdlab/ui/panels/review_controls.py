@@ -10,6 +10,10 @@ from crowdlab.review import Dispute, Review
 from crowdlab.ui.kit.markup import button, excerpt, flow, join, muted, note, tag, toggle
 from crowdlab.ui.kit.table import Table, columns
 
+_DISPUTE_ADVICE = "The passages with the most errors to expect come first."
+_SAMPLE_ADVICE = (
+    "These texts are random. Skip none, and read every word: all may have missed a span."
+)
 _LONGEST = 40  # characters of a span's text on a button
 
 
@@ -20,16 +24,24 @@ def progress(review: Review, dispute: Dispute | None, extras: Collection[str]) -
         "The saved labels always learn from every decision. Refit brings the proposals and the "
         "order here up to date too."
     )
-    return flow(
-        dispute and tag("b", f"Dispute {dispute.rank + 1:,}", " (done)" * dispute.done),
-        tag("progress", value=done, max=max(total, 1)),
-        muted(f"{done:,} of {total:,} done · {saved} saved"),
-        toggle("Queue", action="queue", on="queue" in extras),
-        toggle("Decisions", action="decisions", on="decisions" in extras),
-        button("Refit", action="refit", title=refit),
-        muted(f"The proposals here are {counted(review.unlearned, 'decisions')} behind.")
-        if review.unlearned
-        else None,
+    what = "Passage" if review.sampling else "Dispute"
+    return join(
+        flow(
+            toggle("Settle disputes", action="disputes", on=not review.sampling),
+            toggle("Check a sample", action="sample", on=review.sampling),
+            muted(_SAMPLE_ADVICE if review.sampling else _DISPUTE_ADVICE),
+        ),
+        flow(
+            dispute and tag("b", f"{what} {dispute.rank + 1:,}", " (done)" * dispute.done),
+            tag("progress", value=done, max=max(total, 1)),
+            muted(f"{done:,} of {total:,} done · {saved} saved"),
+            toggle("Queue", action="queue", on="queue" in extras),
+            toggle("Decisions", action="decisions", on="decisions" in extras),
+            button("Refit", action="refit", title=refit),
+            muted(f"The proposals here are {counted(review.unlearned, 'decisions')} behind.")
+            if review.unlearned
+            else None,
+        ),
     )
 
 
@@ -40,8 +52,14 @@ def commands(names: Mapping[str, str]) -> Markup:
     )
 
 
-def finished() -> Markup:
+def finished(review: Review) -> Markup:
     undo = button("Undo the last decision", action="u")
+    if review.sampling:
+        left = any(
+            review.corpus.units[at].id not in review.outcome.right for at in review.outcome.draw()
+        )
+        more = button("Draw more texts", action="sample") if left else None
+        return note("The sample is checked. ", more, " ", undo, kind="good")
     return note("No dispute is left. Export your labels below. ", undo, kind="good")
 
 
@@ -100,10 +118,10 @@ class QueueTable(Table):
         cells = {
             **columns("unit"),
             "text": lambda row: excerpt(review.corpus[row["unit"]].text[row["start"] : row["end"]]),
-            **columns("doubt"),
+            **({} if review.sampling else columns("doubt")),
             "done": lambda row: "✓" * row["done"],
         }
-        self.update(queue.rename_axis("dispute"), cells)
+        self.update(queue.rename_axis("passage" if review.sampling else "dispute"), cells)
         self._rank = rank
         self.selected = rank + 1
 

@@ -16,17 +16,22 @@ from crowdlab.ui.panels.bulk_panel import Offers
 from crowdlab.ui.panels.change_list import Changes
 from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.review_controls import QueueTable
+from crowdlab.ui.panels.sample_gauge import SampleGauge
 from crowdlab.ui.spans import Passage, SpanView
 from crowdlab.workspace import Workspace
 
 
 class ReviewPanel(Panel):
-    """`review` holds the queue and the history; `dispute` is the one on show."""
+    """`review` holds the queue and the history; `dispute` is the one on show.
+
+    With `sample`, it opens on the random sample and not on the disputes.
+    """
 
     after_decisions = "at once"
 
-    def __init__(self, work: Workspace) -> None:
+    def __init__(self, work: Workspace, sample: bool = False) -> None:
         super().__init__(work)
+        self.gauge, self._sampling = SampleGauge(), sample
         self._commands: dict[str, tuple[str, Callable[[], None]]] = {
             "a": ("Accept", self.accept),
             "r": ("Reject", self.reject),
@@ -63,7 +68,7 @@ class ReviewPanel(Panel):
         self.add_class("cl-keyboard")  # keys pressed anywhere in it go to the view
         self.assemble(
             *(self.head, self.changes, self.queue, self.decisions),
-            *(self.bar, self.status, self.view, self.takers, self.offers),
+            *(self.bar, self.status, self.view, self.takers, self.gauge, self.offers),
         )
 
     def refresh(self) -> None:
@@ -73,11 +78,13 @@ class ReviewPanel(Panel):
         with self.status.working("Ranking the disputes"):
             self.review = self.snapshot.review()
         self.view.labels = self.view.menu = self.snapshot.loaded.labels
-        self.go_to(self.review.next_open())
+        self._open_queue()
 
     def follow_decisions(self) -> None:
         self.snapshot = self.snapshot.changed()
         self.state_basis()
+        if self._sampling:
+            self.gauge.measure(self.snapshot)
         self.review.sync()
         if self.review.outcome is not self._drawn:  # another notebook has decided
             self.go_to(self.rank if self.dispute else self.review.next_open())
@@ -86,6 +93,9 @@ class ReviewPanel(Panel):
         """A key, or the action of the button that stands for it."""
         if key == "refit":
             self.refit()
+        elif key in ("sample", "disputes"):
+            self._sampling = key == "sample"
+            self._open_queue()
         elif key in ("queue", "decisions"):
             self._toggle(key)
         elif key.isdigit():
@@ -155,6 +165,13 @@ class ReviewPanel(Panel):
         self.go_to(self.review.next_open())
         self.changes.tell("After the refit", changed, "The queue is ranked afresh.")
 
+    def _open_queue(self) -> None:
+        if self._sampling:
+            self.review.check_sample()
+        elif self.review.sampling:
+            self.review.check_disputes()
+        self.go_to(self.review.next_open())
+
     def _revisit(self, action: str) -> None:
         verb, _, number = action.partition(":")
         if verb == "open":
@@ -208,8 +225,13 @@ class ReviewPanel(Panel):
     def _draw(self) -> None:
         self.head.show(bars.progress(self.review, self.dispute, self._extras))
         self._drawn = self.review.outcome
+        reveal(self.gauge, self._sampling)
+        if self._sampling:
+            self.gauge.measure(self.snapshot)
         # A click that was aimed at the dispute before must not decide this one unseen.
-        self.bar.subject = self.takers.subject = str(self.dispute and self.dispute.rank)
+        self.bar.subject = self.takers.subject = (
+            f"{self._sampling} {self.dispute and self.dispute.rank}"
+        )
         reveal(self.decisions, "decisions" in self._extras)
         if "decisions" in self._extras:
             self.decisions.present(self.review)
@@ -218,7 +240,7 @@ class ReviewPanel(Panel):
             self.queue.present(self.review, self.rank)
         reveal(self.view, self.dispute)
         if self.dispute is None:
-            self.bar.show(bars.finished())
+            self.bar.show(bars.finished(self.review))
             self.takers.show()
             self.offers.follow(self.review)
             return

@@ -1,0 +1,124 @@
+"""What decisions teach, and the estimate that only a random sample can give."""
+
+import json
+
+import pytest
+from tiny import unit
+
+import crowdlab
+from crowdlab import Corpus, Span
+from crowdlab.cli import main
+from crowdlab.core.records import Check
+from crowdlab.review import Review
+from crowdlab.workspace import Workspace
+
+SAMPLE = crowdlab.read("sample")
+TEXT = "Mirel met Ossin in Tarnby"
+MIREL, OSSIN, TARNBY = Span(0, 5, "PER"), Span(10, 15, "PER"), Span(19, 25, "LOC")
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    crowdlab.write(SAMPLE.without_gold(), "export.jsonl")
+    return Workspace("work").choose("export.jsonl")
+
+
+def answer_with_gold(review, ranks):
+    for dispute in map(review.dispute, ranks):
+        review.confirm(dispute, SAMPLE.gold[dispute.passage.unit.id])
+
+
+def split_crowd():
+    answers = {"a": [(0, 5, "PER"), (10, 15, "PER")], "b": [(0, 5, "PER"), (19, 25, "LOC")]}
+    corpus = Corpus(unit(str(n), f"{TEXT} {n}", **answers) for n in range(30))
+    return Review(corpus, crowdlab.Auto().fit(corpus))
+
+
+def test_decisions_on_single_spans_teach_just_those_and_correct_other_units():
+    review = split_crowd()
+    assert review.final().spans[-1] == (MIREL, OSSIN, TARNBY)
+    for rank in range(8):
+        review.reject(review.dispute(rank), TARNBY)
+        review.accept(review.dispute(rank), OSSIN)
+    assert review.known() == {}
+    assert review.outcome.checks[:2] == [Check("0", 10, 15, (OSSIN,)), Check("0", 19, 25, ())]
+    assert review.final().spans[-1] == (MIREL, OSSIN)
+
+
+def test_a_bulk_decision_teaches_nothing():
+    review = split_crowd()
+    before = review.final().spans[-1]
+    review.decide("bulk", "Tarnby", [review.edit(at, [TARNBY], []) for at in range(20)])
+    after = review.final().spans[-1]
+    assert [(s, s.confidence) for s in after] == [(s, s.confidence) for s in before]
+
+
+def test_the_sample_is_the_audit_s_and_gives_the_same_estimate_everywhere(work, tmp_path, capsys):
+    review, drawn = work.review(), crowdlab.audit(work.corpus, consensus=work.consensus)
+    review.check_sample()
+    assert review.queue["id"].tolist() == [each.id for each in drawn]
+    answer_with_gold(review, review.queue.index)
+    right = {each.id: SAMPLE.gold[each.id] for each in drawn}
+    expected = crowdlab.estimate(crowdlab.Auto().fit(work.corpus), work.corpus, right)
+    assert expected and review.estimate() == Workspace("work").estimate() == expected
+
+    assert main(["aggregate", "--workspace", "work", "-o", "out.jsonl", "--summary", "s.json"]) == 0
+    assert json.loads((tmp_path / "s.json").read_text())["estimate"] == expected.to_dict()
+    assert str(expected) in capsys.readouterr().err
+    assert str(expected) in (tmp_path / "out.jsonl.about.txt").read_text("utf-8")
+    review.check_sample(100 + expected.spans)
+    assert review.queue["done"].sum() == len(drawn) < len(review.queue)
+
+
+def test_disputes_are_no_sample_and_the_draw_passes_over_them(work, tmp_path, capsys):
+    review = work.review()
+    answer_with_gold(review, range(30))
+    assert main(["aggregate", "--workspace", "work", "-o", "out.jsonl", "--summary", "s.json"]) == 0
+    assert json.loads((tmp_path / "s.json").read_text())["estimate"] is None
+    assert "Check a sample" in capsys.readouterr().err
+    review.check_sample()
+    assert not set(review.queue["id"]) & set(work.known)
+
+
+def test_the_estimate_stops_at_a_unit_that_was_skipped(work):
+    review = work.review()
+    review.check_sample()
+    answer_with_gold(review, [0, 1, 2, 3, 5, 6])
+    assert work.estimate().units == 4
+    answer_with_gold(review, [4])
+    assert work.estimate().units == 7
+    review.undo(min(review.history().index))
+    assert work.estimate() is None
+
+
+def test_gold_measures_a_project_only_once_it_is_used(work, tmp_path):
+    drawn = crowdlab.audit(SAMPLE)
+    crowdlab.write(crowdlab.Consensus(drawn, [*drawn.gold.values()]), "checked.jsonl")
+    work.choose(options={"gold": "checked.jsonl"})
+    assert work.estimate() is None
+    model = crowdlab.Auto().fit(work.corpus, known=drawn.gold)
+    assert work.use_gold().estimate() == crowdlab.estimate(model, work.corpus, drawn.gold)
+    assert work.consensus.spans == model.predict(work.corpus, known=drawn.gold).spans
+    assert not set(work.review().queue["id"]) & set(drawn.gold)
+
+    command = ["report", "export.jsonl", "--gold", "checked.jsonl", "--use-gold", "-o", "r.html"]
+    assert main(command) == 0
+    report = (tmp_path / "r.html").read_text("utf-8")
+    assert f"<span>{100 * work.estimate().f1.value:.1f}<small>" in report
+
+
+def test_trust_vote_takes_the_gold_or_the_checked_units(work):
+    expected = crowdlab.aggregator("trust-vote").fit(SAMPLE, known=SAMPLE.gold).predict(SAMPLE)
+    assert Workspace("other").choose(method="trust-vote").consensus.spans == expected.spans
+    answer_with_gold(work.review(), range(5))
+    assert work.choose(method="trust-vote").model.weights_
+
+
+def test_a_threshold_belongs_to_the_project_s_method(work):
+    usual, vote = work.consensus.spans, work.fit("majority").consensus.spans
+    strict = work.model.predict(work.corpus, threshold=0.9).spans
+    assert work.set_threshold(0.9).consensus.spans == strict != usual
+    assert "threshold: 0.9" in Workspace("work").describe()
+    assert work.fit("majority").consensus.spans == vote
+    assert work.choose(method="majority").consensus.spans == vote
