@@ -1,11 +1,12 @@
 """How well the worker scores, flags, review queue and plan do on the NER crowd.
 
-python benchmarks/analysis.py [workers] [flags] [review] [plan] [--dataset ner-paper]
+python benchmarks/analysis.py [workers] [flags] [review] [sample] [plan] [--dataset ner-paper]
 
 Gold only scores the results and stands in for the reviewer. Nothing that is measured sees it.
 """
 
 import argparse
+from collections.abc import Iterable
 from dataclasses import replace
 from random import Random
 from statistics import mean
@@ -86,21 +87,42 @@ def review(corpus: Corpus, method: str) -> None:
     before = f1(model.predict(blind))
     print(f"Before review: {before[0]:.2f} F1 (val {before[1]:.2f}, test {before[2]:.2f})")
     session = Review(blind, model)
-    for rank in range(budget):
-        dispute = session.dispute(rank)
-        passage = dispute.passage
-        right = corpus.gold[passage.unit.id]
-        session.confirm(
-            dispute, [span for span in right if passage.start <= span.start < passage.end]
-        )
-    show(f"{budget} sentences in queue order, before the refit", f1(session.final()))
-    session.refit()
-    queued = show("The same, refitted", f1(session.final()))
+    answer_with_gold(session, range(budget), corpus)
+    unlearned = session.outcome.overrule(model, session.proposed)
+    show(f"{budget} sentences in queue order, before the model learns", f1(unlearned))
+    queued = show("The same, once it has learned", f1(session.final()))
     samples = (
         dict(Random(seed).sample(list(corpus.gold.items()), budget)) for seed in RANDOM_REVIEWS
     )
     refits = (crowdlab.aggregator(method).fit_predict(blind, known=each) for each in samples)
-    print(f"Ratio: {queued / show('At random, refitted', *map(f1, refits)):.2f}")
+    print(f"Ratio: {queued / show('At random, once it has learned', *map(f1, refits)):.2f}")
+
+
+def sample(corpus: Corpus, method: str) -> None:
+    """Does the estimate hold the true F1 of the unchecked units, before and after more review?"""
+    blind = corpus.without_gold()
+    session = Review(blind, crowdlab.aggregator(method).fit(blind))
+
+    def show(when: str) -> None:
+        rest = {
+            unit: gold for unit, gold in corpus.gold.items() if unit not in session.outcome.known
+        }
+        found, true = session.estimate(), evaluate(session.final(), rest).f1
+        print(f"{when}: estimated F1 {found and found.f1}, true F1 {100 * true:.1f}")
+
+    session.check_sample()
+    answer_with_gold(session, session.queue.index, corpus)
+    show("After the sample")
+    session.check_disputes()
+    answer_with_gold(session, session.queue.index[: round(REVIEWED * len(corpus))], corpus)
+    show("After the top disputes too")
+
+
+def answer_with_gold(session: Review, ranks: Iterable[int], corpus: Corpus) -> None:
+    for dispute in map(session.dispute, ranks):
+        passage = dispute.passage
+        right = corpus.gold[passage.unit.id]
+        session.confirm(dispute, [s for s in right if passage.start <= s.start < passage.end])
 
 
 def plan(corpus: Corpus, method: str) -> None:
@@ -139,7 +161,7 @@ def plan(corpus: Corpus, method: str) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (workers, flags, review, plan)}
+    parts = {part.__name__: part for part in (workers, flags, review, sample, plan)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--method", default="auto")

@@ -41,7 +41,7 @@ TIMER = """async (node, value) => {
 }"""
 
 
-def actions(workers, compare, review):
+def actions(workers, compare, review, sample):
     """By name, the controls to use in turn, each with its new value, or None for a click."""
 
     def field(label):
@@ -59,6 +59,7 @@ def actions(workers, compare, review):
         "filter by text": [(compare.get_by_placeholder("Search"), t) for t in ("dose", "e", "")],
         "show token posteriors": [(field("Token probabilities"), None)],
         "confirm a dispute": [(review.locator("[data-action=Enter]"), None)],
+        "confirm in the sample": [(sample.locator("[data-action=Enter]"), None)],
     }
 
 
@@ -77,11 +78,14 @@ def main():
         page.on("websocket", lambda ws: ws.on("framereceived", lambda f: received.append(len(f))))
         opening = f"from crowdlab import ui\nwork = ui.open_workspace(source={args.source!r})"
         panels = ("WorkersPanel", "ComparePanel", "ReviewPanel")
-        lab.write("timed.ipynb", opening, *(f"ui.{name}(work)" for name in panels))
+        cells = [*(f"ui.{name}(work)" for name in panels), "ui.ReviewPanel(work, sample=True)"]
+        lab.write("timed.ipynb", opening, *cells)
         lab.run(page, "timed.ipynb")
 
         print(f"{'':24}{'median':>10}{'slowest':>10}{'most sent':>12}   (target: {TARGET} ms)")
-        for name, steps in actions(*map(page.locator(".cl-panel").nth, range(3))).items():
+        for name, steps in actions(
+            *map(page.locator(".cl-panel:has(.cl-basis)").nth, range(4))
+        ).items():
             # Whole rounds, so that each filter ends up off again.
             times, sizes, turns = [], [], cycle(steps)
             while len(times) < args.repeats or len(times) % (2 * len(steps)):

@@ -105,6 +105,26 @@ def test_decisions_survive_a_killed_kernel(lab, page):
     expect(answer).to_have_text(["PER", "LOC · redrawn"])
 
 
+def test_checking_a_sample_gives_an_estimate_that_settles(lab, page):
+    opening = "from crowdlab import ui\nwork = ui.open_workspace()"
+    lab.write("sample.ipynb", opening, "ui.ReviewPanel(work)", "ui.MethodPanel(work)")
+    lab.run(page, "sample.ipynb")
+    review, method = map(page.locator(".cl-panel:has(.cl-basis)").nth, range(2))
+    expect(method).to_contain_text("The quality of these labels is unknown")
+    review.get_by_role("button", name="Check a sample").click()
+    for number in range(1, 6):
+        expect(review.get_by_text(f"Passage {number}", exact=True)).to_be_visible()
+        page.keyboard.press("Shift+A")
+        if number > 3:
+            expect(review).to_contain_text(f"a sample of {number} checked units")
+    expect(review.locator("svg")).to_contain_text("Estimated F1")
+    f1 = Workspace(lab.folder / "crowdlab-work").estimate().f1.value
+    for panel in (review, method):
+        expect(panel.locator(".cl-tiles > div", has_text="estimated F1")).to_contain_text(
+            f"{100 * f1:.1f}"
+        )
+
+
 SCRIPTS = """
 from crowdlab import Span
 from crowdlab.ui.spans import Passage, Row, SpanView
