@@ -39,7 +39,7 @@ def test_an_upload_goes_through_every_panel_and_stays_text(lab, page, tmp_path):
     lab.write("all.ipynb", opening, *(f"ui.{name}Panel(work)" for name in names))
     assert page.evaluate("window.injected") is None
     lab.run(page, "all.ipynb")
-    workers, agreement, compare, review, plan = map(page.locator(".cl-panel").nth, range(5))
+    workers, agreement, compare, review, plan = map(page.locator(".cl-panel").nth, range(1, 6))
 
     workers.locator("svg [data-action^='worker:w']").first.click()
     expect(workers.locator("h3")).to_have_text(WORKER)

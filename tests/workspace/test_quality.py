@@ -67,6 +67,7 @@ def test_the_sample_is_the_audit_s_and_gives_the_same_estimate_everywhere(work, 
     assert json.loads((tmp_path / "s.json").read_text())["estimate"] == expected.to_dict()
     assert str(expected) in capsys.readouterr().err
     assert str(expected) in (tmp_path / "out.jsonl.about.txt").read_text("utf-8")
+    assert f"| F1 | {expected.f1.value:.1%} |" in work.release("release").card
     review.check_sample(100 + expected.spans)
     assert review.queue["done"].sum() == len(drawn) < len(review.queue)
 

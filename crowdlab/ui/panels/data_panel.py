@@ -122,6 +122,10 @@ HELP = {
     "tags": "How token tags are written",
     "texts": "The folder of texts, if the export only names them",
     "encoding": "Such as cp1252, if the text looks garbled",
+    "mentions": "Whether a quote marks one mention or all",
+    "context": "The field that says what the annotator was asked",
+    "groups": "Who the experts and models are: experts=dr-*, models=gpt*",
+    "costs": "What one text costs: experts=1.50, gpt*=0.02",
     "skip_invalid": "Count bad records in the report, and go on",
 }
 

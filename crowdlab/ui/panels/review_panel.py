@@ -223,32 +223,36 @@ class ReviewPanel(Panel):
         self._draw()
 
     def _draw(self) -> None:
+        self._draw_dispute()
+        # The count comes after the text, so that whoever sees it move may press the next key.
         self.head.show(bars.progress(self.review, self.dispute, self._extras))
         self._drawn = self.review.outcome
         reveal(self.gauge, self._sampling)
+        reveal(self.offers, not self._sampling)
         if self._sampling:
             self.gauge.measure(self.snapshot)
-        # A click that was aimed at the dispute before must not decide this one unseen.
-        self.bar.subject = self.takers.subject = (
-            f"{self._sampling} {self.dispute and self.dispute.rank}"
-        )
+        else:
+            self.offers.follow(self.review)
         reveal(self.decisions, "decisions" in self._extras)
         if "decisions" in self._extras:
             self.decisions.present(self.review)
         reveal(self.queue, "queue" in self._extras)
         if "queue" in self._extras:
             self.queue.present(self.review, self.rank)
+
+    def _draw_dispute(self) -> None:
+        # A click that was aimed at the dispute before must not decide this one unseen.
+        shown = self.dispute and self.dispute.rank
+        self.bar.subject = self.takers.subject = f"{self._sampling} {shown}"
         reveal(self.view, self.dispute)
         if self.dispute is None:
             self.bar.show(bars.finished(self.review))
             self.takers.show()
-            self.offers.follow(self.review)
             return
         named = {key: name for key, (name, _) in self._commands.items() if name}
         self.bar.show(bars.commands(named), bars.alternatives(self.dispute, self.cursor))
         self.view.show(self._passage(self.dispute))
         self.takers.show(bars.worker_buttons(self._workers()))
-        self.offers.follow(self.review)
 
     def _passage(self, dispute: Dispute) -> Passage:
         passage, corpus = dispute.passage, self.review.corpus
