@@ -15,4 +15,5 @@ def release_project(project: Snapshot, folder: PathLike, **options: Any) -> Rele
     # The final labels join the units that a job cut from one text.
     wholes = ((unit.meta or {}).get(PART_OF) for unit in decided)
     reviewed = {unit.id for unit in decided} | {w["id"] for w in wholes if isinstance(w, dict)}
-    return release(project.labels(), folder, reviewed=reviewed, source=project.corpus, **options)
+    facts: dict[str, Any] = {"reviewed": reviewed, "estimate": project.estimate}
+    return release(project.labels(), folder, source=project.corpus, **facts | options)

@@ -296,7 +296,7 @@ class Snapshot:
 
     def _outcome(self, threshold: float | None) -> Outcome:
         index = self._kept("index", self._workers, lambda: TextIndex(self.corpus))
-        choices = self._applying | {"threshold": threshold}
+        choices: dict[str, Any] = self._applying | {"threshold": threshold}
         return self._kept(
             ("outcome", threshold is None),
             (self._workers, self.decisions, choices),
