@@ -86,7 +86,7 @@ class Auto(TokenModel):
     tempering: Annotated[
         float, About("the power of the crowd's recall in the votes' weight", 0)
     ] = 3.5
-    vote_share: Annotated[float, About("the vote's share of a score, at 3,000 spans", 0, 1)] = 0.5
+    vote_share: Annotated[float, About("the vote's share of a score, at 2,000 spans", 0, 1)] = 0.5
     flexibility: Annotated[float, About("how far checked answers may move a score", 1e-3)] = 1.0
     detect: Annotated[bool, About("recognise rules, and workers who mark everything")] = True
 

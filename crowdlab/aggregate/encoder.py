@@ -17,6 +17,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known, Span
 from crowdlab.core.settings import About, Seed
+from crowdlab.core.tags import OUTSIDE
 from crowdlab.inference.shards import InMemory, Shards
 from crowdlab.neural.backbone import DEFAULT_MODEL, Backbone, Cache, Context, FineTune, Model
 from crowdlab.neural.device import Device
@@ -63,12 +64,20 @@ class Encoder(Auto):
     seed: Seed = 0
 
     def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
-        """Where the chain alone decides, its lead is parted into the votes and the reading."""
+        """Where the chain alone decides, the evidence is its log odds of the span against O."""
         table = super().explain(corpus, position, span)
         if self._trusts_chain():
-            votes = TokenModel.explain(self, corpus, position, span).query("kind == 'worker'")
-            table.loc[table["kind"] == "worker", "evidence"] = votes["evidence"].to_numpy()
-            table.loc[table["kind"] == "text", "evidence"] -= votes["evidence"].sum()
+            documents, tagset = corpus.document_numbers, self._layer_of(span.label).tagset
+            reading = self._text_scores(
+                corpus.select(np.flatnonzero(documents == documents[position]).tolist())
+            )
+            assert reading is not None
+            scores = reading[tagset.labels][corpus[position].id]
+            tags = tagset.encode([span], corpus.tokens[position])
+            chain = TokenModel.explain(self, corpus, position, span)
+            votes, words = (chain["evidence"][chain["kind"] == k] for k in ("worker", "text"))
+            read = (scores[np.arange(len(tags)), tags] - scores[:, OUTSIDE]).sum()
+            table.loc[table["kind"] != "checks", "evidence"] = [*votes, words.sum() + read]
         return table
 
     def _fit(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from crowdlab.core import registry
-from crowdlab.core.errors import InputError
+from crowdlab.core.errors import InputError, counted
 
 if TYPE_CHECKING:
     from crowdlab.aggregate.audit import Estimate
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from crowdlab.core.corpus import Corpus
 
 log = logging.getLogger(__name__)
+
+_SURELY_SOME = 10  # spans, which cannot all be the workers' mistakes
 
 
 def add_method_arguments(parser: ArgumentParser) -> Callable[..., Any]:
@@ -57,11 +59,19 @@ def consensus_of(
 ) -> tuple["Aggregator", "Consensus", "Estimate | None"]:
     """The fitted model, its answer, and with --use-gold that answer's estimated quality."""
     from crowdlab.aggregate.audit import estimate
+    from crowdlab.decode.answers import usual_spans
 
     model = model or choose_model(args)
     known = corpus.gold if args.use_gold or args.tune else {}
     if (args.use_gold or args.tune) and not known:
         raise InputError(f"{corpus.name} has no gold to use. Add it with --gold.")
+    if known and not any(known.values()):
+        marked = usual_spans(corpus.select(corpus.positions[unit_id] for unit_id in known))
+        if marked >= _SURELY_SOME:
+            raise InputError(
+                f"The gold has no span in its {counted(len(known), 'units')}, where a worker "
+                f"marked about {marked:.0f}. If it is the sample from `crowdlab audit`, mark it first."
+            )
     if args.tune:
         from crowdlab.aggregate.tuning import tune
 

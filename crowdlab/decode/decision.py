@@ -1,13 +1,14 @@
 """The decision on whole spans that `auto` takes: a probability for each, and the best expected F1.
 
-    probability = (1 - g) × the weighted vote + g × the chain's probability
+    probability = (1 - g) × the weighted vote + g × the chain's tempered probability
 
 The chain reads the text and the workers' habits, but it needs data, and it merges spans where the
 workers disagree on edges. So its weight g grows with the number of spans n and the agreement on
-edges e:  g = n / (n + 3,000) × min(1, e / 0.8).
+edges e:  g = n / (n + 2,000) × min(1, e / 0.8).
 
 Spans are kept, the likeliest first, down to the threshold with the best expected F1. That is half
-the F1 itself, so it falls where workers agree little, and no fixed quorum empties the answer.
+the F1 itself, so it falls where workers agree little, and no fixed quorum empties the answer. A
+mention that every worker marked is there, even if its edges are in doubt, and needs half as much.
 """
 
 from collections import Counter
@@ -31,7 +32,7 @@ from crowdlab.decode.selection import above, best_first, best_threshold, histogr
 from crowdlab.decode.tally import Roles
 from crowdlab.inference.shards import Shards
 
-ENOUGH_SPANS = 3000
+ENOUGH_SPANS = 2000
 _FIRM_EDGES = 0.8
 _WORDS_CREDIT = {False: 0.0, True: 0.5}
 _PHRASE_THRESHOLD = 0.275
@@ -80,7 +81,8 @@ class Decision:
         score, length = found.evidence["score"], evidence.tally.length
         gain = (score - self.threshold) * (length if self.crowd.marks_phrases else 1)
         order = np.lexsort((-length, -gain))
-        return best_first(found, order[gain[order] >= 0])
+        enough = score >= self.threshold * np.where(evidence.tally.unanimous, 0.5, 1)
+        return best_first(found, order[enough[order]])
 
     def fit(self, parts: Shards, gather: Gather, checks: Sequence[Check] = ()) -> "Decision":
         """The decision that learns from just these checks, with the threshold for this corpus."""
@@ -131,6 +133,8 @@ class Decision:
             table.attrs["caveat"] = (
                 "It reaches the threshold, but overlaps a span that ranks higher."
             )
+        elif score < threshold and found.chosen[row]:
+            table.attrs["caveat"] = "It is kept because every worker marked some of these words."
         return table
 
     def state(self) -> dict[str, Any]:

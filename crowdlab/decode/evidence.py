@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.decode.candidates import Candidates, Decoded
@@ -12,6 +13,7 @@ from crowdlab.decode.crowd import Crowd
 from crowdlab.decode.tally import Tally
 
 _WORTH_PROPOSING = 0.1  # the chain's probability of a span that no worker marked
+_TEMPERING = 0.25  # of the chain's log odds, which count errors that workers share many times over
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,7 @@ class Evidence:
     overlap        the share who marked anything that overlaps it
     longer         the share who marked a span around it
     shorter        the share who marked only a part of it
-    chain          the chain's probability of exactly this span
+    chain          the chain's probability of exactly this span, tempered
     chain_words    the chain's mean probability that its tokens have its label
     on_path        whether the chain's likeliest tagging has it
     """
@@ -60,7 +62,7 @@ class Evidence:
             "overlap": tally.share(tally.overlaps),
             "longer": tally.share(tally.longer),
             "shorter": tally.share(tally.shorter),
-            "chain": from_chain(found.confidence),
+            "chain": from_chain(expit(_TEMPERING * logit(found.confidence.clip(0, 1 - 1e-9)))),
             "chain_words": inside / tally.length,
             "on_path": from_chain(found.chosen),
         }

@@ -100,6 +100,11 @@ class Tally:
     def marks(self) -> np.ndarray:
         return self.total(self.exactly)
 
+    @cached_property
+    def unanimous(self) -> np.ndarray:
+        """Whether several workers count, and all gave its label to some of its tokens."""
+        return (self.voters > 1) & (self.total(self.counted & (self.covered > 0)) == self.voters)
+
     def _usually_together(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
         """(2, n) the overlapping spans that are no rivals: of those who marked the rarer one, at
         least half marked both."""
