@@ -55,7 +55,7 @@ def against_crowd_kit(ner):
 
 
 def against_hmmlearn(pico):
-    words = pd.factorize(Spelling(pico).word())[0][:, None]
+    words = Spelling(pico).word.number[:, None].astype(int)
     lengths, model = np.diff(pico.tokens.bounds), crowdlab.HMMCrowd(max_iter=ITERATIONS, tol=0)
     # In turns, so that a host whose speed drifts treats both alike.
     turns = [[fit_seconds(model, pico, threads) for threads in (1, 2)] for _ in range(REPEATS)]

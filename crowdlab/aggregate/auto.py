@@ -43,6 +43,7 @@ from crowdlab.inference.shards import Shards
 # The latest fit's evidence for each corpus in memory, so that learning needs no chain.
 _GATHERED: WeakKeyDictionary[Corpus, tuple[object, Evidence, Counter[str]]] = WeakKeyDictionary()
 _MOST_NAMES = 8
+_MOST_LABELS_APART, _MOST_PARAMETERS = 40, 10_000_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -125,7 +126,7 @@ class Auto(TokenModel):
             )
         if roles.ignored:
             notes.append(
-                "Workers who mark nearly every token, unlike the others, were ignored: "
+                "Workers who mark most tokens, unlike the others, were ignored: "
                 f"{_listed(roles.ignored)}. {undo}."
             )
         return notes
@@ -155,6 +156,14 @@ class Auto(TokenModel):
             crowd=self.crowd,
             marks_only=True,
         )
+
+    def _tagset(self, labels: Sequence[str]) -> TagSet:
+        """A matrix over many labels is too large to keep, and too empty to estimate. The chain
+        then finds only where spans are, and the workers' votes give each its label."""
+        n_tags = 1 + 2 * len(labels)
+        size = len(self.judgments_) * self._parts().workers.n_contexts(n_tags) * n_tags**2
+        wide = len(labels) > _MOST_LABELS_APART or size > _MOST_PARAMETERS
+        return TagSet(labels, pooled=wide and len(labels) > 1)
 
     def _first_counts(self, layer: Layer, shards: Shards) -> em.Counts:
         """Half way between the simpler models and the vote: with two workers a unit, the models

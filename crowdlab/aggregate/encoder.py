@@ -1,7 +1,7 @@
 """The method `encoder`: `auto`, with a pretrained encoder's reading in place of word counts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -17,7 +17,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known, Span
 from crowdlab.core.settings import About, Seed
-from crowdlab.core.tags import OUTSIDE
+from crowdlab.core.tags import OUTSIDE, TagSet
 from crowdlab.inference.shards import InMemory, Shards
 from crowdlab.neural.backbone import DEFAULT_MODEL, Backbone, Cache, Context, FineTune, Model
 from crowdlab.neural.device import Device
@@ -139,6 +139,9 @@ class Encoder(Auto):
     def _frozen_rounds(self) -> int:
         """A reading of little weight changes the answer too little to need every round."""
         return max(1, math.ceil(self.rounds * max(self.weights_)))
+
+    def _tagset(self, labels: Sequence[str]) -> TagSet:
+        return TagSet(labels)  # the encoder is there to tell the labels apart
 
     def _split(self, corpus: Corpus) -> Shards:
         return InMemory([corpus])  # torch has threads of its own

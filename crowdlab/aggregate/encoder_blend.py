@@ -14,7 +14,6 @@ from crowdlab.inference.chain import Lattice, to_likelihoods, valid_steps
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import InMemory
 from crowdlab.inference.spelling import Spelling
-from crowdlab.metrics.scores import document_numbers
 from crowdlab.neural.windows import Targets
 
 log = logging.getLogger(__name__)
@@ -36,8 +35,8 @@ class Mentions:
             for start in corpus.tokens[position][:, 0].tolist()
         ]
         self.rows = np.flatnonzero(initials)
-        document = document_numbers(corpus).repeat(np.diff(corpus.tokens.bounds))[self.rows]
-        word, distinct = pd.factorize(Spelling(corpus).lower()[self.rows])
+        document = corpus.document_numbers.repeat(np.diff(corpus.tokens.bounds))[self.rows]
+        word, distinct = Spelling.of(corpus).lower.take(self.rows)
         self.group, _ = pd.factorize(document * len(distinct) + word)
 
     def evidence(self, posteriors: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ def explain(
         (each.worker, "worker", odds) for each, odds in zip(judgments, by_worker, strict=True)
     ]
 
-    features = rows_of(layer.parts.text.keys(read)[rows], layer.vocabulary)
+    features = rows_of(layer.parts.text.features(read).keys[rows], layer.vocabulary)
     if features.size:
         text = parameters.text[features, tags[rows, None]] / parameters.text[features, OUTSIDE]
         sources.append(("text", "text", np.log(text).sum()))

@@ -16,6 +16,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known
 from crowdlab.core.tags import OUTSIDE, TagSet, expand, paint
+from crowdlab.core.text import distinct
 from crowdlab.decode.tally import Roles
 from crowdlab.inference import em
 from crowdlab.inference.chain import to_likelihoods
@@ -114,13 +115,13 @@ class Layer:
             if scores.shape != (len(held), len(self.tagset)):
                 raise InputError("The reading must score every tag of every token.")
             likelihoods = to_likelihoods(scores, floor=-50)
-        keys = self.parts.text.keys(corpus)
-        return Shard.pack(tokens.bounds, votes, cells, held, keys, likelihoods)
+        features = self.parts.text.features(corpus)
+        return Shard.pack(tokens.bounds, votes, cells, held, features, likelihoods)
 
     def pack_all(self, parts: Shards, known: Known) -> tuple["Layer", Shards]:
         """The shards to learn from, and this layer with their vocabulary."""
         shards = parts.keep(self._pack_evidence, known)
-        vocabulary = reduce(np.union1d, shards.map(attrgetter("keys")), self.vocabulary)
+        vocabulary = reduce(_union, shards.map(attrgetter("keys")), self.vocabulary)
         return replace(self, vocabulary=vocabulary), shards.keep(Shard.renumber, vocabulary)
 
     def count_plain_votes(self, shards: Shards) -> em.Counts:
@@ -171,3 +172,7 @@ class Layer:
         shapes = [np.shape(table) for table in vars(parameters).values()][:4]
         if shapes != expected or not np.array_equal(tag_of, parameters.tag_of):  # type: ignore[arg-type]
             raise ValueError("its tables do not fit its labels and workers")
+
+
+def _union(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return distinct(np.concatenate([one, other]))

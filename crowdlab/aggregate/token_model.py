@@ -27,6 +27,7 @@ from crowdlab.core.tags import TagSet, new_label_losses
 from crowdlab.decode.answers import to_consensus, to_frame
 from crowdlab.decode.candidates import (
     LEAST_CONFIDENCE,
+    MOST_LABELS,
     Candidates,
     Decoded,
     floor_for,
@@ -101,6 +102,11 @@ class TokenModel(Aggregator):
         self._forget()
         self.judgments_ = dict(sorted(summary.judgments.items()))
         labels = {*summary.spans, *(span.label for spans in known.values() for span in spans)}
+        if len(labels) > MOST_LABELS:
+            raise InputError(
+                f"{len(labels):,} labels are more than the {MOST_LABELS:,} that {self.name} takes. "
+                "Merge some labels, or choose simple-vote."
+            )
         if self.layers is not None and sorted(chain(*self.layers)) != sorted(
             {*chain(*self.layers), *labels}
         ):
@@ -108,7 +114,7 @@ class TokenModel(Aggregator):
 
         self.layers_: list[Layer] = []
         self.fits_: list[em.Fit] = []
-        tagsets = [TagSet(group) for group in self.layers or summary.layers(sorted(labels))]
+        tagsets = [*map(self._tagset, self.layers or summary.layers(sorted(labels)))]
         roles = self._find_roles(parts, tagsets)
         for tagset in tagsets:
             layer = Layer(self._parts(), tagset, roles, np.empty(0, np.uint64))
@@ -158,6 +164,9 @@ class TokenModel(Aggregator):
     def _split(self, corpus: Corpus) -> Shards:
         return InMemory.split(corpus)
 
+    def _tagset(self, labels: Sequence[str]) -> TagSet:
+        return TagSet(labels)
+
     def _roles(self) -> Roles:
         return Roles(tuple(self.judgments_), frozenset(self.abstaining))
 
@@ -184,7 +193,7 @@ class TokenModel(Aggregator):
         if not isinstance(start, type(self)) or start is self or not start.converged_:
             return None
         for old, fit in zip(start.layers_, start.fits_, strict=True):
-            if old.tagset.labels == layer.tagset.labels and old.parts == layer.parts:
+            if old.tagset.index == layer.tagset.index and old.parts == layer.parts:
                 return layer.adopt(old, fit.counts)
         return None
 
@@ -236,6 +245,7 @@ class TokenModel(Aggregator):
         layers = [
             {
                 "labels": layer.tagset.labels,
+                "pooled": layer.tagset.pooled,
                 "vocabulary": layer.vocabulary,
                 "parameters": vars(fit.parameters),
                 "counts": vars(fit.counts),
@@ -250,9 +260,8 @@ class TokenModel(Aggregator):
         self.calibration_ = Calibration(**state["calibration"])
         self.layers_, self.fits_ = [], []
         for saved in state["layers"]:
-            layer = Layer(
-                self._parts(), TagSet(saved["labels"]), self._roles(), saved["vocabulary"]
-            )
+            tagset = TagSet(saved["labels"], saved.get("pooled", False))
+            layer = Layer(self._parts(), tagset, self._roles(), saved["vocabulary"])
             parameters = em.Parameters(**saved["parameters"])
             layer.check(parameters)
             self.layers_.append(layer)

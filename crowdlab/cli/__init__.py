@@ -2,6 +2,8 @@
 the rest of crowdlab only inside `run`, which keeps `--help` quick."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -46,6 +48,10 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Notices logged under `crowdlab` go to stderr."""
+    if argv is None:
+        # Modules and records live to the end, and searching them for cycles takes a fifth of a run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     args = argparse.Namespace()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page lacks most characters
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,12 +11,14 @@ import numpy as np
 from crowdlab.core.errors import InputError
 from crowdlab.core.flat import FlatJudgments
 from crowdlab.core.records import Known, Span, Unit
-from crowdlab.core.text import Tokens, tokenize
+from crowdlab.core.text import Tokens, tokenize_all
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from crowdlab.io.report import LoadReport
+
+_BATCH = 256  # texts that are tokenised at once, whose arrays then fit the processor's cache
 
 
 class Corpus(Sequence[Unit]):
@@ -83,7 +85,10 @@ class Corpus(Sequence[Unit]):
     @cached_property
     def tokens(self) -> Tokens:
         """Each unit's own tokens, or else crowdlab's."""
-        return Tokens.join([tokenize(u.text) if u.tokens is None else u.tokens for u in self])
+        texts = [unit.text for unit in self if unit.tokens is None]
+        batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
+        ours = chain.from_iterable(map(tokenize_all, batches))
+        return Tokens.join([next(ours) if unit.tokens is None else unit.tokens for unit in self])
 
     @cached_property
     def gold(self) -> dict[str, tuple[Span, ...]]:

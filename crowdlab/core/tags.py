@@ -51,12 +51,16 @@ class Runs:
 
 
 class TagSet:
-    """Tag 0 is O; label k has the tags 1 + 2k (B) and 2 + 2k (I)."""
+    """Tag 0 is O; the label with the `index` k has the tags 1 + 2k (B) and 2 + 2k (I).
 
-    def __init__(self, labels: Iterable[str]) -> None:
-        self.labels = tuple(labels)
-        self.names = ("O", *(f"{part}-{label}" for label in self.labels for part in "BI"))
-        self.index = {label: number for number, label in enumerate(self.labels)}
+    `pooled` labels all have the index 0, so their tags say only where spans are.
+    """
+
+    def __init__(self, labels: Iterable[str], pooled: bool = False) -> None:
+        self.labels, self.pooled = tuple(labels), pooled
+        stems = [f"{self.labels[0]}…{self.labels[-1]}"] if pooled else self.labels
+        self.names = ("O", *(f"{part}-{stem}" for stem in stems for part in "BI"))
+        self.index = {label: 0 if pooled else number for number, label in enumerate(self.labels)}
 
     def __len__(self) -> int:
         return len(self.names)

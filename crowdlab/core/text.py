@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 import regex
@@ -15,6 +15,14 @@ _TOKEN = regex.compile(
       \d+(?:[.,]\d+)*(?!\p{{M}})                 # 2.5 and 1,200; "5mg" is two tokens
     | [\p{{L}}--[{UNSPACED}]] [[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d\xad]--[{UNSPACED}]]*
     | (?=\S)\X                                   # any other character as a reader sees it
+    """,
+    regex.VERBOSE | regex.VERSION1,
+)
+_COMBINING, _SPACE, _DIGIT, _LETTER, _NUMERAL, _POINT = range(1, 7)
+_KINDS = regex.compile(
+    rf"""
+      ([\p{{M}}\xad[\d&&[{UNSPACED}]][^\p{{GCB=XX}}\p{{GCB=CN}}\p{{GCB=LV}}\p{{GCB=LVT}}\r\n]])
+    | (\s) | (\d) | ([\p{{L}}--[{UNSPACED}]]) | ([\p{{N}}--[{UNSPACED}]]) | ([.,]) | (.)
     """,
     regex.VERBOSE | regex.VERSION1,
 )
@@ -37,6 +45,35 @@ def tokenize(text: str) -> np.ndarray:
     """The (n, 2) ranges of the words, numbers and other characters of `text`."""
     edges = chain.from_iterable(map(regex.Match.span, _TOKEN.finditer(text)))
     return np.fromiter(edges, np.int32).reshape(-1, 2)
+
+
+def tokenize_all(texts: Sequence[str]) -> list[np.ndarray]:
+    """`tokenize` for each text, ten times as fast. The pattern above is the definition: it takes
+    any text in which several code points may be one character, and arrays do the others."""
+    codes, starts = code_points(" ".join([*texts, ""])), offsets([len(text) + 1 for text in texts])
+    kinds = np.zeros(codes.max(initial=127) + 1, np.uint8)
+    alphabet = [*range(128), *distinct(codes[codes >= 128]).tolist()]
+    kinds[alphabet] = [_KINDS.match(chr(code)).lastindex for code in alphabet]  # type: ignore[union-attr]
+    kind = kinds.take(codes)
+
+    # Digits belong to the word of an earlier letter, and a point between two others joins them.
+    word, digit = kind == _LETTER, kind == _DIGIT
+    numerals = np.flatnonzero(digit | (kind == _NUMERAL))
+    opens = np.diff(numerals, prepend=-2) > 1
+    word[numerals] = word[numerals[opens] - 1][opens.cumsum() - 1]
+    number = digit & ~word
+    number[1:-1] |= (kind[1:-1] == _POINT) & number[:-2] & digit[2:]
+    joined = np.append(word[:-1] & word[1:] | number[:-1] & number[1:], False)
+    solid = kind != _SPACE
+    first, last = np.flatnonzero(solid & ~np.roll(joined, 1)), np.flatnonzero(solid & ~joined)
+
+    bounds = first.searchsorted(starts)
+    shift = starts[:-1].repeat(np.diff(bounds))
+    ranges = np.stack([first - shift, last + 1 - shift], axis=1, dtype=np.int32, casting="unsafe")
+    tokens = [ranges[low:high] for low, high in pairwise(bounds.tolist())]
+    for index in distinct(starts.searchsorted(np.flatnonzero(kind == _COMBINING), "right") - 1):
+        tokens[index] = tokenize(texts[index])
+    return tokens
 
 
 def split_sentences(text: str) -> list[tuple[int, int]]:
@@ -104,6 +141,12 @@ def ragged(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The indices `start`, `start + 1`, ... of each range, end to end."""
     bounds = offsets(lengths)
     return np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
+
+
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which hashes whole numbers and is ten times slower than a sort for ours."""
+    numbers = np.sort(numbers)
+    return numbers[np.append(True, numbers[1:] != numbers[:-1])[: len(numbers)]]
 
 
 @dataclass(frozen=True, eq=False)

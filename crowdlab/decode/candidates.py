@@ -13,6 +13,8 @@ from crowdlab.inference.packing import Votes
 LEAST_CONFIDENCE = 0.005
 """A threshold finds no span that the chain holds less likely than this."""
 
+MOST_LABELS = 2**13  # that `span_keys` has room for
+
 
 @dataclass(frozen=True, eq=False)
 class Candidates:

@@ -131,6 +131,6 @@ def _abstains(
 def _phrases(corpus: Corpus, layers: Sequence[TagSet], roles: Roles) -> pd.DataFrame:
     """How often each worker met each phrase that anyone marked, and how often they marked it."""
     tally = Tally(corpus, layers, roles, _NO_SPANS)
-    phrase = Spelling(corpus).phrase(tally.spans.first, tally.spans.stop, tally.spans.label)
+    phrase = Spelling.of(corpus).phrase(tally.spans.first, tally.spans.stop, tally.spans.label)
     table = pd.DataFrame({"met": 1, "marked": tally.exactly})
     return table.groupby([tally.worker, phrase[tally.span]]).sum()

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 
 from crowdlab.core.corpus import Corpus
-from crowdlab.decode.candidates import Candidates, Decoded
+from crowdlab.decode.candidates import Candidates, Decoded, span_keys
 from crowdlab.decode.crowd import Crowd
 from crowdlab.decode.tally import Tally
 
@@ -41,30 +42,39 @@ class Evidence:
     def of(cls, corpus: Corpus, chain: Decoded, crowd: Crowd, also: Sequence[int]) -> "Evidence":
         """The spans that workers marked, those that the chain finds likely, and `also` these."""
         found, posteriors = chain
-        likely = found.keys[found.chosen | (found.confidence.round(9) >= _WORTH_PROPOSING)]
-        proposed = np.concatenate([likely, np.asarray(also, np.int64)])
-        tally = Tally(corpus, found.layers, crowd.roles, proposed)
-        spans, rows = tally.spans, tally.keys.searchsorted(found.keys)
-        listed = np.append(tally.keys, -1)[rows] == found.keys
-
-        def from_chain(values: np.ndarray) -> np.ndarray:
-            return np.bincount(rows[listed], values[listed], len(spans))
+        pooled = np.array([layer.pooled for layer in found.layers], bool)[found.layer_of_label]
+        likely = found.chosen | (found.confidence.round(9) >= _WORTH_PROPOSING)
+        proposed = found.keys[likely & ~pooled[found.label]]
+        tally = Tally(corpus, found.layers, crowd.roles, np.append(proposed, np.array(also, int)))
+        spans = tally.spans
 
         weight = np.where(tally.exactly, crowd.precision[tally.worker], crowd.recall[tally.worker])
         say = weight * tally.counted / tally.total(weight * tally.counted)[tally.span].clip(1e-12)
+        vote, words = tally.total(say * tally.exactly), tally.share(tally.covered)
+
+        # To the chain, pooled labels are all the first of them. The votes share its probability out.
+        is_own = ~pooled | (np.diff(found.layer_of_label, prepend=-1) > 0)
+        column = (is_own.cumsum() - 1)[spans.label]
+        keys = span_keys(spans.first, spans.stop, np.flatnonzero(is_own)[column])
+        rivals, support = pd.factorize(keys)[0], vote + words + 1e-12
+        share = support / np.bincount(rivals, support)[rivals]
+        rows = pd.Index(found.keys).get_indexer(keys)  # -1 if the chain lacks the span
+        # A long phrase's probability is spread over many edges, and is not too high already.
+        tempering = 1 if crowd.marks_phrases else _TEMPERING
+        tempered = expit(tempering * logit(found.confidence.clip(0, 1 - 1e-9)))
         by_label = posteriors[:, 1::2] + posteriors[:, 2::2]
         running = np.concatenate([by_label[:1] * 0, by_label]).cumsum(axis=0)
-        inside = running[spans.stop, spans.label] - running[spans.first, spans.label]
+        inside = running[spans.stop, column] - running[spans.first, column]
         features = {
             "exact": tally.share(tally.exactly),
-            "weighted_vote": tally.total(say * tally.exactly),
-            "words": tally.share(tally.covered),
+            "weighted_vote": vote,
+            "words": words,
             "overlap": tally.share(tally.overlaps),
             "longer": tally.share(tally.longer),
             "shorter": tally.share(tally.shorter),
-            "chain": from_chain(expit(_TEMPERING * logit(found.confidence.clip(0, 1 - 1e-9)))),
-            "chain_words": inside / tally.length,
-            "on_path": from_chain(found.chosen),
+            "chain": share * np.append(tempered, 0)[rows],
+            "chain_words": share * inside / tally.length,
+            "on_path": share * np.append(found.chosen, 0)[rows],
         }
         return cls(replace(spans, evidence=features, nested=tally.nested), tally, say, posteriors)
 

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.special import expit
 
@@ -23,7 +22,7 @@ from crowdlab.decode.crowd import Crowd
 from crowdlab.decode.evidence import Evidence
 from crowdlab.decode.tally import on_tokens
 from crowdlab.inference.packing import rows_of
-from crowdlab.inference.spelling import Spelling, with_kinds
+from crowdlab.inference.spelling import Keyed, Spelling, side_by_side
 
 # The prior's deviation for each weight, in log odds.
 _NUMBERS = {"constant": 1.0, "log odds": 0.25, "log length": 0.6, "chain": 0.7}
@@ -53,7 +52,7 @@ class Features:
 
     @classmethod
     def of(cls, corpus: Corpus, evidence: Evidence, crowd: Crowd, prior: np.ndarray) -> "Features":
-        spans, tally, spelling = evidence.spans, evidence.tally, Spelling(corpus)
+        spans, tally, spelling = evidence.spans, evidence.tally, Spelling.of(corpus)
         values = {name: column - 0.5 for name, column in spans.evidence.items()} | {
             "constant": np.ones(len(spans)),
             "log odds": log_odds(prior) - 0.5,
@@ -67,19 +66,18 @@ class Features:
         shape = len(spans), len(crowd.precision)
         workers = sparse.csr_array((lead, (tally.span, tally.worker)), shape)
 
-        word, edges = np.append(spelling.lower(), np.uint64(0)), corpus.tokens.bounds
-        terms = with_kinds(
+        word, edges = np.append(spelling.lower.keys, np.uint64(0)), corpus.tokens.bounds
+        terms = (
             spans.label.astype(np.uint64) << np.uint64(4),
             spelling.phrase(spans.first, spans.stop, spans.label),
-            spelling.initial()[spans.first],
+            spelling.initial.take(spans.first).keys,
             word[spans.first],
             word[spans.stop - 1],
-            word[spans.first - 1] * ~np.isin(spans.first, edges),
+            spelling.before.take(spans.first).keys,
             word[spans.stop] * ~np.isin(spans.stop, edges),
         )
-        places, distinct = pd.factorize(terms.ravel())
         matrix = sparse.hstack([sparse.csr_array(numbers), workers], format="csr")
-        return cls(matrix, places.reshape(terms.shape), distinct)
+        return cls(matrix, *side_by_side(*map(Keyed.of, terms)))
 
     def __getitem__(self, rows: np.ndarray) -> "Features":
         return Features(self.numbers[rows], self.places[rows], self.distinct)

@@ -9,7 +9,7 @@ import numpy as np
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.flat import FlatSpans
 from crowdlab.core.tags import TagSet
-from crowdlab.core.text import Tokens, offsets, ragged
+from crowdlab.core.text import Tokens, distinct, offsets, ragged
 from crowdlab.decode.candidates import Candidates, span_keys, unit_of, unpack_keys
 
 
@@ -48,7 +48,7 @@ class Tally:
         owner, marked = on_tokens(flat.spans, flat.unit, corpus.tokens, labels)
         heeded = ~roles.among(roles.ignored)[worker[owner]]
         owner, marked = owner[heeded], marked[heeded]
-        self.keys = np.unique(np.concatenate([marked, proposed]))
+        self.keys = distinct(np.concatenate([marked, proposed]))
         nothing = np.zeros(len(self.keys))
         self.spans = Candidates(tuple(layers), *unpack_keys(self.keys), nothing, nothing > 0)
         first, stop, label = self.spans.first, self.spans.stop, self.spans.label
@@ -61,7 +61,7 @@ class Tally:
         origin = offsets(size)[:-1] - judgments[unit]  # plus a judgment's number, a pair's row
 
         # A worker who gave a span twice marked it once.
-        given = np.unique((owner << 32) + self.keys.searchsorted(marked))
+        given = distinct((owner << 32) + self.keys.searchsorted(marked))
         owner, mark = given >> 32, given & 2**32 - 1
         ours, meeting = self.spans.overlapping(mark)
         theirs, pair = mark[meeting], origin[ours] + owner[meeting]

@@ -48,7 +48,10 @@ class Lattice:
         return by_tag(self.by_state, self.tag_of)
 
     def best_tags(self) -> np.ndarray:
-        return self.tag_of[kernels.viterbi(self.likelihoods, self.bounds, self.transitions)]
+        shape = self.likelihoods.shape
+        path, came_from = np.zeros(shape[0], np.int64), np.zeros(shape, np.int32)
+        kernels.viterbi(self.likelihoods, self.bounds, self.transitions, path, came_from)
+        return self.tag_of[path]
 
     def spans(self, tags: np.ndarray, floor: float = np.inf) -> tuple[np.ndarray, ...]:
         """The first row, stop row, label and exact probability of the runs of `tags`, and of any
@@ -56,9 +59,8 @@ class Lattice:
         first, stop, label = find_runs(tags, self.bounds)
         wanted = np.full((len(tags), 2), -1)
         wanted[stop - 1] = np.stack([first, label], axis=1)
-        found = kernels.span_probabilities(
-            self.filtered, self.by_state, self.bounds, self.transitions, self.tag_of, wanted, floor
-        )
+        chain = self.filtered, self.by_state, self.bounds, self.transitions, self.tag_of
+        found = kernels.span_probabilities(*chain, self.tag_of.max() // 2, wanted, floor)
         table = np.array(found, np.float64).reshape(-1, 4)
         return *table[:, :3].T.astype(np.int64), table[:, 3]
 

@@ -87,7 +87,8 @@ def expect(shard: Shard, parameters: Parameters) -> Counts:
         return Counts(votes, tags, log_likelihood=float((log_sums * shard.sizes).sum()))
     evidence, transitions = _evidence(shard, parameters), parameters.transitions
     sizes = kernels.states_of(transitions), kernels.columns_of(shard.features, transitions)
-    *by_state, pairs = kernels.count_tokens(*sizes, shard.bounds, *evidence, transitions)
+    *by_state, pairs = (np.zeros(each.shape) for each in (evidence[1], evidence[3], transitions))
+    kernels.count_tokens(*sizes, shard.bounds, *evidence, transitions, *by_state, pairs)
     by_pattern, by_feature = (by_tag(counts, parameters.tag_of) for counts in by_state)
     return Counts(*_count_votes(shard, by_pattern, parameters.votes.shape), by_feature, pairs)
 
@@ -161,6 +162,6 @@ def _hold(shard: Shard, by_pattern: np.ndarray) -> np.ndarray:
 def _count_votes(
     shard: Shard, by_pattern: np.ndarray, shape: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
-    n_cells = shape[0] * shape[1] * shape[2]
-    votes = kernels.count_cells(shard.cell_bounds, shard.cells, by_pattern, n_cells)
-    return votes.reshape(shape), np.einsum("pk->k", by_pattern)
+    votes = np.zeros(shape)
+    kernels.count_cells(shard.cell_bounds, shard.cells, by_pattern, votes.reshape(-1, shape[-1]))
+    return votes, np.einsum("pk->k", by_pattern)

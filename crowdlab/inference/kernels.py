@@ -5,6 +5,9 @@ bounds. Shapes use T tokens, S states, P vote patterns, F text features a token 
 `transitions` is (S + 1, S), its last row the start of a unit; its rows need not sum to 1.
 `states` and `columns` are anything of length S and F: see `states_of`. While `auto` fits, most
 tokens are held at one tag, so the loops skip states that have no probability.
+
+Users wait for the first compilation, and a NumPy function or an assignment to a slice can take
+seconds of it. So the kernels are plain loops, and their callers allocate what must start at zero.
 """
 
 from collections.abc import Callable
@@ -18,8 +21,12 @@ Array = np.ndarray
 # No state is ever ruled out by evidence alone, so some valid path always keeps a probability.
 LOG_FLOOR = -230.0
 _TINY = 1e-300
-_BLOCK = 1024  # tokens whose working arrays fit the first-level cache
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -75,14 +82,14 @@ def passed_before(
     reader: Array,
     order: Array,
     words: Array,
-    n_words: int,
+    passed_by: Array,
 ) -> Array:
     """For each vote, 1 if its judgment's reader gave O to that word when they last met it.
 
-    `order` lists the judgments reader by reader, each reader's in reading order.
+    `order` lists the judgments reader by reader, each reader's in reading order. `passed_by` has
+    a -1 for each word.
     """
-    passed = np.zeros(len(tags), np.int32)
-    passed_by = np.full(n_words, -1)
+    passed = np.empty(len(tags), np.int32)
     for judgment in order:
         shift = first_token[judgment] - bounds[judgment]
         for vote in range(bounds[judgment], bounds[judgment + 1]):
@@ -129,14 +136,12 @@ def pattern_likelihoods(
 
 
 @kernel
-def count_cells(cell_bounds: Array, cells: Array, pattern_counts: Array, n_cells: int) -> Array:
-    """Add each pattern's expected states to every cell in it."""
-    counts = np.zeros((n_cells, pattern_counts.shape[1]))
+def count_cells(cell_bounds: Array, cells: Array, pattern_counts: Array, counts: Array) -> None:
+    """Add each pattern's expected states to the `counts` of every cell in it."""
     for pattern in range(len(pattern_counts)):
         for entry in range(cell_bounds[pattern], cell_bounds[pattern + 1]):
             for state in range(counts.shape[1]):
                 counts[cells[entry], state] += pattern_counts[pattern, state]
-    return counts
 
 
 @kernel
@@ -171,14 +176,19 @@ def count_tokens(
     by_feature: Array,
     reading: Array,
     transitions: Array,
-) -> tuple[Array, Array, Array]:
-    """The E-step of a chain: the expected states of each pattern and of each text feature, and
-    the expected transitions. `reading` is (T, S) further likelihoods, or empty."""
-    pattern_counts, feature_counts = np.zeros_like(by_pattern), np.zeros_like(by_feature)
-    pairs, unit = np.zeros_like(transitions), 0
-    while unit < len(bounds) - 1:
-        stop = min(np.searchsorted(bounds, bounds[unit] + _BLOCK), len(bounds) - 1)
-        low, high, block = bounds[unit], bounds[stop], bounds[unit : stop + 1] - bounds[unit]
+    pattern_counts: Array,
+    feature_counts: Array,
+    pairs: Array,
+) -> None:
+    """The E-step of a chain: add up the expected states of each pattern and of each text feature,
+    and the expected transitions. `reading` is (T, S) further likelihoods, or empty.
+
+    It takes a unit at a time, whose working arrays fit the first-level cache.
+    """
+    block = np.empty(2, np.int64)
+    for unit in range(len(bounds) - 1):
+        low, high = bounds[unit], bounds[unit + 1]
+        block[0], block[1] = 0, high - low
         votes, words = patterns[low:high], features[low:high]
         likelihoods = token_likelihoods(states, columns, votes, by_pattern, words, by_feature)
         for token in range(high - low if len(reading) else 0):
@@ -193,8 +203,6 @@ def count_tokens(
                     pattern_counts[votes[token], state] += posterior
                     for column in range(len(columns)):
                         feature_counts[words[token, column], state] += posterior
-        unit = stop
-    return pattern_counts, feature_counts, pairs
 
 
 # The chain
@@ -210,10 +218,10 @@ def forward(
     a division and a logarithm for every token would double the cost.
     """
     n_states = len(states)
-    filtered = np.empty_like(likelihoods)
-    log_sums = np.zeros(len(bounds) - 1)
+    filtered = np.empty(likelihoods.shape)
+    log_sums = np.empty(len(bounds) - 1)
     for unit in range(len(log_sums)):
-        first, last = bounds[unit], bounds[unit + 1] - 1
+        first, last, log_sums[unit] = bounds[unit], bounds[unit + 1] - 1, 0
         for token in range(first, last + 1):
             here, before, total = np.uint64(token), np.uint64(token - 1), 0.0  # never negative
             for state in range(n_states):
@@ -239,7 +247,7 @@ def backward(
     Each step shares a state's posterior among its predecessors, so nothing can leave [0, 1].
     """
     n_states = len(states)
-    posteriors, ratios = np.empty_like(filtered), np.empty(n_states)
+    posteriors, ratios = np.empty(filtered.shape), np.empty(n_states)
     for unit in range(len(bounds) - 1):
         first, last = bounds[unit], bounds[unit + 1] - 1
         if last < first:
@@ -268,11 +276,12 @@ def backward(
 
 
 @kernel
-def viterbi(likelihoods: Array, bounds: Array, transitions: Array) -> Array:
-    """(T,) the likeliest states of each unit. A transition of 0 is never taken."""
+def viterbi(
+    likelihoods: Array, bounds: Array, transitions: Array, path: Array, came_from: Array
+) -> None:
+    """Fill the (T,) `path` with the likeliest states, by way of the (T, S) `came_from`. Both start
+    at zero. A transition of 0 is never taken."""
     n_states = likelihoods.shape[1]
-    path = np.zeros(len(likelihoods), np.int64)
-    came_from = np.zeros(likelihoods.shape, np.int32)
     best, before = np.empty(n_states), np.empty(n_states)
     for unit in range(len(bounds) - 1):
         first, last = bounds[unit], bounds[unit + 1] - 1
@@ -291,7 +300,6 @@ def viterbi(likelihoods: Array, bounds: Array, transitions: Array) -> Array:
                 before[state] = best[state] / top
         for token in range(last, first, -1):
             path[token - 1] = came_from[token, path[token]]
-    return path
 
 
 @kernel
@@ -301,6 +309,7 @@ def span_probabilities(
     bounds: Array,
     transitions: Array,
     tag_of: Array,
+    n_labels: int,
     wanted: Array,
     floor: float,
 ) -> list[tuple[int, int, int, float]]:
@@ -311,10 +320,10 @@ def span_probabilities(
     """
     n_states = len(tag_of)
     found = []
-    mass, earlier = np.zeros(n_states), np.zeros(n_states)
+    mass, earlier = np.empty(n_states), np.empty(n_states)
     for unit in range(len(bounds) - 1):
         for last in range(bounds[unit], bounds[unit + 1]):
-            for label in range(tag_of.max() // 2):
+            for label in range(n_labels):
                 begin, inside = 1 + 2 * label, 2 + 2 * label
                 until = wanted[last, 0] if wanted[last, 1] == label else last + 1
                 ends_unit = last + 1 == bounds[unit + 1]
@@ -326,7 +335,8 @@ def span_probabilities(
                 token = last
                 while token >= bounds[unit] and (total >= floor or token >= until):
                     if ends_unit and token == last:
-                        earlier[:] = posteriors[last]
+                        for state in range(n_states):
+                            earlier[state] = posteriors[last, state]
                     else:
                         _step_back(filtered[token], transitions, mass, earlier)
                     opened, total = 0.0, 0.0
@@ -343,7 +353,8 @@ def span_probabilities(
 @kernel
 def _step_back(filtered: Array, transitions: Array, mass: Array, earlier: Array) -> None:
     """Share the posterior `mass` of the next token's states among this token's."""
-    earlier[:] = 0
+    for previous in range(len(mass)):
+        earlier[previous] = 0
     for state in range(len(mass)):
         if mass[state] > 0:
             reach = _TINY

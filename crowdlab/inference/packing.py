@@ -11,6 +11,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.tags import Runs, TagSet, expand
 from crowdlab.core.text import offsets, ragged
 from crowdlab.inference import kernels
+from crowdlab.inference.spelling import Keyed
 
 FREE = -1
 """In `held`: the tag is for the model to infer."""
@@ -83,10 +84,10 @@ class Shard:
         votes: Votes,
         cells: np.ndarray,
         held: np.ndarray,
-        keys: np.ndarray,
+        features: Keyed,
         reading: np.ndarray | None = None,
     ) -> "Shard":
-        """From a cell for each vote, and `held`, text `keys` and `reading` for each token."""
+        """From a cell for each vote, and `held`, text `features` and `reading` for each token."""
         hashes = held.astype(np.uint64)
         kernels.hash_votes(cells, votes.bounds, votes.first_token, hashes)
         patterns, distinct = pd.factorize(hashes)
@@ -98,7 +99,6 @@ class Shard:
         n_votes = np.diff(first_judgment)[unit]
         judgment = ragged(first_judgment[unit], n_votes)
         vote = votes.bounds[judgment] + (example - bounds[unit]).repeat(n_votes)
-        features, distinct_keys = pd.factorize(keys.ravel())
         return cls(
             bounds,
             patterns.astype(np.uint32),
@@ -106,15 +106,14 @@ class Shard:
             cells[vote].astype(np.uint32),
             np.bincount(patterns, minlength=len(distinct)),
             held[example],
-            features.astype(np.uint32).reshape(keys.shape),
-            distinct_keys,
+            *features,
             reading,
         )
 
     def renumber(self, vocabulary: np.ndarray) -> "Shard":
         """With features that are rows of the text table."""
         rows = rows_of(self.keys, vocabulary).astype(np.uint32)
-        return replace(self, features=rows[self.features], keys=self.keys[:0])
+        return replace(self, features=rows.take(self.features), keys=self.keys[:0])
 
 
 def rows_of(keys: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:

@@ -1,15 +1,40 @@
 """What the text models see of a token, as 64-bit keys that mean the same in every shard."""
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.text import code_points, offsets
+from crowdlab.core.text import Tokens, code_points, offsets
 from crowdlab.inference import kernels
 
 _KIND_SHIFT = np.uint64(60)
+_SPELLED: WeakKeyDictionary[Tokens, "Spelling"] = WeakKeyDictionary()
+
+
+class Keyed(NamedTuple):
+    """Token t has the key `distinct[number[t]]`. Words recur, so work on `distinct` is cheap."""
+
+    number: np.ndarray
+    distinct: np.ndarray
+
+    @classmethod
+    def of(cls, keys: np.ndarray) -> "Keyed":
+        number, distinct = pd.factorize(keys)
+        return cls(number.astype(np.uint32), distinct)
+
+    @property
+    def keys(self) -> np.ndarray:
+        return self.distinct[self.number]
+
+    def take(self, rows: np.ndarray) -> "Keyed":
+        """The keys of these rows."""
+        return Keyed(self.number.take(rows), self.distinct)
 
 
 class Spelling:
@@ -17,36 +42,64 @@ class Spelling:
 
     def __init__(self, corpus: Corpus) -> None:
         self._codes = code_points("".join(unit.text for unit in corpus))
-        self._corpus, self._starts = corpus, offsets([len(unit.text) for unit in corpus])
-        starts = self._starts[:-1]
-        self._ranges = corpus.tokens.ranges + starts.repeat(np.diff(corpus.tokens.bounds))[:, None]
+        self._bounds, self._documents = corpus.tokens.bounds, corpus.document_numbers
+        self._starts = offsets([len(unit.text) for unit in corpus])
+        starts = self._starts[:-1].repeat(np.diff(self._bounds))
+        self._ranges = corpus.tokens.ranges + starts[:, None]
         self._alphabet = np.append(np.arange(128), np.unique(self._codes[self._codes >= 128]))
 
-    def word(self) -> np.ndarray:
-        return self._hash(self._ranges, str)
+    @classmethod
+    def of(cls, corpus: Corpus) -> "Spelling":
+        """Worked out once for a corpus, and for those that differ from it only in their workers."""
+        if corpus.tokens not in _SPELLED:
+            _SPELLED[corpus.tokens] = cls(corpus)
+        return _SPELLED[corpus.tokens]
 
-    def lower(self) -> np.ndarray:
-        return self._hash(self._ranges, str.lower)
+    @cached_property
+    def word(self) -> Keyed:
+        return Keyed.of(self._hash(self._ranges, str))
 
+    @cached_property
+    def lower(self) -> Keyed:
+        return Keyed.of(self._hash(self._examples, str.lower)).take(self.word.number)
+
+    @cached_property
+    def initial(self) -> Keyed:
+        """Whether the token starts with a capital, a digit or anything else."""
+        ranges = self._examples[:, :1] + np.array([0, 1])
+        kinds = self._hash(ranges, lambda first: "X" if first.isupper() else "x9"[first.isdigit()])
+        return Keyed.of(kinds).take(self.word.number)
+
+    @cached_property
+    def before(self) -> Keyed:
+        """The token before, in lower case; the key 0 at the start of a unit."""
+        number = np.roll(self.lower.number, 1)
+        number[self._bounds[self._bounds < len(number)]] = len(self.lower.distinct)
+        return _occurring(number, np.append(self.lower.distinct, np.uint64(0)))
+
+    @cached_property
     def text(self) -> np.ndarray:
         """A key for each unit."""
         return self._hash(np.column_stack([self._starts[:-1], self._starts[1:]]), str)
 
-    def document(self) -> np.ndarray:
+    @cached_property
+    def document(self) -> Keyed:
         """One key for a document, from its texts in any order: ids recur in other batches."""
-        document, keys = self._corpus.document_numbers, np.zeros(len(self._corpus), np.uint64)
-        np.add.at(keys, document, self.text())
-        return keys[document].repeat(np.diff(self._corpus.tokens.bounds))
+        keys = np.zeros(len(self._documents), np.uint64)
+        np.add.at(keys, self._documents, self.text)
+        return _occurring(self._documents.repeat(np.diff(self._bounds)), keys)
 
     def phrase(self, first: np.ndarray, stop: np.ndarray, label: np.ndarray) -> np.ndarray:
         """A key for the words of each of these spans, in lower case, with its label."""
         ranges = np.column_stack([self._ranges[first, 0], self._ranges[stop - 1, 1]])
         return self._hash(ranges, str.lower) + (label.astype(np.uint64) << np.uint64(4))
 
-    def initial(self) -> np.ndarray:
-        """Whether the token starts with a capital, a digit or anything else."""
-        ranges = self._ranges[:, :1] + np.array([0, 1])
-        return self._hash(ranges, lambda first: "X" if first.isupper() else "x9"[first.isdigit()])
+    @cached_property
+    def _examples(self) -> np.ndarray:
+        """The range of one mention of each distinct word."""
+        rows = np.empty(len(self.word.distinct), np.int64)
+        rows[self.word.number] = np.arange(len(self._ranges))
+        return self._ranges[rows]
 
     def _hash(self, ranges: np.ndarray, fold: Callable[[str], str]) -> np.ndarray:
         table = np.zeros(self._alphabet[-1] + 1, np.int64)
@@ -54,12 +107,20 @@ class Spelling:
         return kernels.hash_tokens(self._codes, ranges, table)
 
 
-def with_kinds(*columns: np.ndarray) -> np.ndarray:
-    """Columns of keys side by side, each key's top bits naming its column."""
+def _occurring(number: np.ndarray, keys: np.ndarray) -> Keyed:
+    occurs = np.bincount(number, minlength=len(keys)) > 0
+    return Keyed((occurs.cumsum(dtype=np.uint32) - np.uint32(1)).take(number), keys[occurs])
+
+
+def side_by_side(*columns: Keyed) -> Keyed:
+    """With a number for each token and column. Each key's top bits name its column."""
+    shifts = offsets([len(column.distinct) for column in columns]).astype(np.uint32)
+    numbers = [column.number + shift for column, shift in zip(columns, shifts, strict=False)]
     marked = [
-        keys >> np.uint64(4) | np.uint64(kind) << _KIND_SHIFT for kind, keys in enumerate(columns)
+        column.distinct >> np.uint64(4) | np.uint64(kind) << _KIND_SHIFT
+        for kind, column in enumerate(columns)
     ]
-    return np.stack(marked, axis=1)
+    return Keyed(np.stack(numbers, axis=1), np.concatenate(marked))
 
 
 def kind_rows(vocabulary: np.ndarray) -> list[slice]:

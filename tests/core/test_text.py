@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crowdlab.core.text import Utf16, split_sentences, tokenize
+from crowdlab.core.text import Utf16, split_sentences, tokenize, tokenize_all
 
 ANY_TEXT = st.text(
     st.sampled_from("aZé\u0301 \r\n.,1-每。😀\u200dשก!\t") | st.characters(), max_size=30
@@ -57,3 +57,12 @@ def test_utf16_offsets_equal_the_encoders(text):
     for offset in range(len(text) + 1):
         units = len(text[:offset].encode("utf-16-le", "surrogatepass")) // 2
         assert (convert.to_units(offset), convert.to_points(units)) == (units, offset)
+
+
+_AWKWARD = "ab Z19.,²½٣๓中あー한\u1112\u1161\u0301\u200d\xad🎉🇫🇷\r\n\x1c\u0600\ud800-"
+
+
+@settings(derandomize=True, max_examples=600, deadline=None)
+@given(st.lists(st.text("ab 19.,²") | st.text(_AWKWARD, max_size=6) | st.text(), max_size=4))
+def test_many_texts_at_once_get_the_same_tokens_as_each_alone(texts):
+    assert [each.tolist() for each in tokenize_all(texts)] == [tokenize(t).tolist() for t in texts]

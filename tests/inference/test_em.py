@@ -36,7 +36,7 @@ def test_posteriors_equal_enumeration_of_the_fitted_model(method, corpus):
     model = crowdlab.aggregator(method, max_iter=2).fit(corpus)
     (layer,), (fit,) = model.layers_, model.fits_
     consensus, table = model.predict(corpus), fit.parameters
-    features = rows_of(layer.parts.text.keys(corpus), layer.vocabulary)
+    features = rows_of(layer.parts.text.features(corpus).keys, layer.vocabulary)
     for position, unit in enumerate(corpus):
         rows, tokens = corpus.tokens.rows(position), corpus.tokens[position]
         scores = np.log(table.text[features[rows]]).sum(axis=1)

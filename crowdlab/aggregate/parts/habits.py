@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from crowdlab.aggregate.parts.workers import WorkerModel
 from crowdlab.core.corpus import Corpus
@@ -77,12 +76,18 @@ def _passed_before(votes: Votes, corpus: Corpus) -> np.ndarray:
 
     Its units are taken in an order that their content fixes, so that a file's order is no evidence.
     """
-    spelling, runs = Spelling(corpus), votes.runs
-    words, distinct = pd.factorize(spelling.lower())
+    spelling, runs = Spelling.of(corpus), votes.runs
+    words, distinct = spelling.lower
     reader = corpus.document_numbers[votes.unit] * (votes.worker.max(initial=0) + 1) + votes.worker
     owner = votes.unit[runs.owner]
     marks = np.bincount(owner, runs.stop - corpus.tokens.bounds[owner] + runs.label, len(corpus))
-    order = np.lexsort((marks[votes.unit], spelling.text()[votes.unit], reader))
+    order = np.lexsort((marks[votes.unit], spelling.text[votes.unit], reader))
     return kernels.passed_before(
-        votes.tags, votes.bounds, votes.first_token, reader, order, words, len(distinct)
+        votes.tags,
+        votes.bounds,
+        votes.first_token,
+        reader,
+        order,
+        words,
+        np.full(len(distinct), -1),
     )

@@ -8,7 +8,7 @@ import numpy as np
 from crowdlab.core.corpus import Corpus
 from crowdlab.inference.chain import to_likelihoods
 from crowdlab.inference.em import expected_log, normalised
-from crowdlab.inference.spelling import Spelling, kind_rows, with_kinds
+from crowdlab.inference.spelling import Keyed, Spelling, kind_rows, side_by_side
 
 _DOCUMENT_PRIOR = 4.0
 _LOG_FLOOR = -40.0  # several features multiply, and must not underflow together
@@ -17,9 +17,9 @@ _LOG_FLOOR = -40.0  # several features multiply, and must not underflow together
 class NoText:
     """The text is no evidence."""
 
-    def keys(self, corpus: Corpus) -> np.ndarray:
+    def features(self, corpus: Corpus) -> Keyed:
         """(T, F) the features of each token."""
-        return np.empty((corpus.tokens.bounds[-1], 0), np.uint64)
+        return Keyed(np.empty((corpus.tokens.bounds[-1], 0), np.uint32), np.empty(0, np.uint64))
 
     def estimate(self, counts: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
         """Likelihoods [feature, tag] from counts; the last row is for unseen features."""
@@ -34,9 +34,9 @@ class Words(NoText):
 
     prior: float
 
-    def keys(self, corpus: Corpus) -> np.ndarray:
-        spelling = Spelling(corpus)
-        return with_kinds(spelling.word(), spelling.initial())
+    def features(self, corpus: Corpus) -> Keyed:
+        spelling = Spelling.of(corpus)
+        return side_by_side(spelling.word, spelling.initial)
 
     def estimate(self, counts: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
         scores = np.zeros_like(counts)
@@ -51,12 +51,11 @@ class WordsInContext(Words):
 
     weights = (0.5, 0.9, 0.5, 0.2)
 
-    def keys(self, corpus: Corpus) -> np.ndarray:
-        spelling, bounds = Spelling(corpus), corpus.tokens.bounds
-        lower = spelling.lower()
-        before = np.roll(lower, 1)
-        before[bounds[bounds < len(lower)]] = 0
-        return with_kinds(spelling.word(), spelling.initial(), lower, before, spelling.document())
+    def features(self, corpus: Corpus) -> Keyed:
+        spelled = Spelling.of(corpus)
+        return side_by_side(
+            spelled.word, spelled.initial, spelled.lower, spelled.before, spelled.document
+        )
 
     def estimate(self, counts: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
         table = super().estimate(counts, vocabulary)
