@@ -17,6 +17,7 @@ from measure import seconds
 
 import crowdlab
 from crowdlab import Auto, Consensus, Corpus, Judgment, Span, Unit
+from crowdlab.aggregate.audit import count_sample
 
 SOURCES = {
     "oei": ["oei-dev"],
@@ -31,6 +32,7 @@ CORPORA = [name for names in SOURCES.values() for name in names]
 RULES = ["bc5cdr", "ncbi", "laptop"]
 BY_TOKEN = ["cast-mturk", "cast-prolific", "d2t-llm"]
 VOTE_SHARES, FLEXIBILITIES = (0.3, 0.5, 0.7), (0.5, 1.0, 2.0)
+BORROWED, DRAWS = (0, 10, 20, 40), range(20)
 
 
 @cache
@@ -127,16 +129,31 @@ def choose(source):
     return {"vote_share": share, "flexibility": max(FLEXIBILITIES, key=with_gold)}
 
 
+@cache
+def counted_sample(name, seed, **settings):
+    return count_sample(fitted(name, **settings), blind(name), draw(name, seed))
+
+
+def intervals(name, borrowed, **settings):
+    """The percentage of draws whose interval holds the true F1, and the mean width."""
+    held, widths = 0, []
+    for seed in DRAWS:
+        if counts := counted_sample(name, seed, **settings):
+            _, low, high = 100 * np.array(counts.estimate(borrowed).f1)
+            held += low <= checked(name, seed, **settings)[0] <= high
+            widths.append(high - low)
+    return 100 * held / len(DRAWS), np.mean(widths)
+
+
+def choose_borrowed(source, choices):
+    """The narrowest intervals that hold in 92% of the draws on the other sources."""
+    others = [(name, choices[s]) for s, names in SOURCES.items() if s != source for name in names]
+    held = {b: np.mean([intervals(name, b, **own)[0] for name, own in others]) for b in BORROWED}
+    return max((b for b in BORROWED if held[b] >= 92), default=0)
+
+
 def row(name, settings):
     known_f1, known_margin, excess = three_draws(name, **settings)
-    held, widths = [], []
-    for seed in range(20):
-        found = crowdlab.estimate(fitted(name, **settings), blind(name), draw(name, seed))
-        held.append(
-            bool(found)
-            and found.f1.low <= checked(name, seed, **settings)[0] / 100 <= found.f1.high
-        )
-        widths += [100 * (found.f1.high - found.f1.low)] if found else []
     return settings | {
         "majority": f1(name, answer(name, "majority")),
         "simple-vote": f1(name, answer(name, "simple-vote")),
@@ -145,9 +162,7 @@ def row(name, settings):
         "checked": known_f1,
         "checked margin": known_margin,
         "gap": abs(excess),
-        "gap of a draw": np.mean([abs(checked(name, n, **settings)[2]) for n in range(20)]),
-        "held": 100 * np.mean(held),
-        "width": np.mean(widths),
+        "gap of a draw": np.mean([abs(checked(name, n, **settings)[2]) for n in DRAWS]),
         "default margin": margin(name, vote_share=0.5),
         "default checked": three_draws(name, vote_share=0.5, flexibility=1.0)[1],
     }
@@ -174,6 +189,11 @@ def show(what, figure, target):
 def small_corpora():
     choices = {source: choose(source) for source in SOURCES}
     table = pd.DataFrame({n: row(n, choices[s]) for s, names in SOURCES.items() for n in names}).T
+    for source, names in SOURCES.items():
+        borrowed = choose_borrowed(source, choices)
+        for name in names:
+            found = borrowed, *intervals(name, borrowed, **choices[source])
+            table.loc[name, ["borrowed", "held", "width"]] = found
     print(table.round(1).to_string(), end="\n\n")
     mean, worst = table.mean(), table.min()
     for title, column, target in (

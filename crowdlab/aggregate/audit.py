@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 _FEWEST_UNITS = 3
 _NOT_BY_CHANCE = 0.001
+_BORROWED_GROUPS = 20
+_ALIKE_IN_A_GROUP = 0.05  # the correlation of errors among the spans of a unit or document
 
 
 class Interval(NamedTuple):
@@ -103,6 +105,19 @@ def estimate(
     `learns`, by `model` as it is. There is no estimate without a few such units, or if they are
     plainly no random sample.
     """
+    counts = count_sample(model, corpus, sample, known, checks, threshold, learns)
+    return counts.estimate() if counts else None
+
+
+def count_sample(
+    model: Aggregator,
+    corpus: Corpus,
+    sample: Known,
+    known: Known | None = None,
+    checks: Sequence[Check] = (),
+    threshold: float | None = None,
+    learns: bool = True,
+) -> "SampleCounts | None":
     corpus.check_known(sample)
     if len(sample) < _FEWEST_UNITS:
         return None
@@ -139,8 +154,7 @@ def estimate(
     ]
     by_group = np.zeros((group.max() + 1, 5))
     np.add.at(by_group, group, np.column_stack([guesses[drawn], truth]))
-    intervals = _intervals(by_group, guesses[rest].sum(axis=0), drawn.sum() / rest.sum())
-    return Estimate(*intervals, len(positions), sum(map(len, right)))
+    return SampleCounts(by_group, guesses[rest].sum(axis=0), len(positions), int(rest.sum()))
 
 
 def _groups(corpus: Corpus, drawn: np.ndarray) -> np.ndarray:
@@ -172,34 +186,45 @@ def _is_disputed(corpus: Corpus, drawn: np.ndarray, rest: np.ndarray, groups: np
     return True
 
 
-def _intervals(
-    by_group: np.ndarray, rest: np.ndarray, sampled: float
-) -> tuple[Interval, Interval, Interval]:
-    """Prediction-powered estimates (Angelopoulos et al. 2023): the confidences say how many of the
-    other units' spans are right, and the sample says how far the confidences are off.
+@dataclass(frozen=True, eq=False)
+class SampleCounts:
+    """`by_group` has a row for each drawn unit or document: its kept spans, their confidence, its
+    size, its right kept spans and its right spans. `rest` has the first three for the other units."""
 
-    `by_group` has the sample's kept spans, their confidence, its size, its right kept spans and its
-    right spans; `rest` has the first three for the other units. The variance is the jackknife's,
-    widened for the chance in the other units too. Wilson's interval keeps a sample without a
-    single error from claiming certainty.
-    """
-    from scipy.stats import t
+    by_group: np.ndarray
+    rest: np.ndarray
+    units: int
+    other_units: int
 
-    def scores(sums: np.ndarray) -> np.ndarray:
-        kept, confidence, size, hits, gold = sums.T
+    def estimate(self, borrowed: int = _BORROWED_GROUPS) -> Estimate:
+        """Wilson's interval, so that a sample without a single error claims no certainty.
+
+        Errors come in clusters, so a span is worth less than an independent one. The jackknife says
+        how much less, but not well from a dozen documents: `borrowed` usual groups steady it.
+        """
+        from scipy.stats import t
+
+        total, n = self.by_group.sum(axis=0), len(self.by_group)
+        value = self._scores(total[None])[:, 0]
+        variance = (n - 1) * self._scores(total - self.by_group).var(axis=1)
+        spans = np.array([total[0], total[4], (total[0] + total[4]) / (2 - value[2])]).clip(1e-6)
+        seen = np.where(variance > 1e-12, variance * spans / (value * (1 - value)).clip(1e-3), 1)
+        usual = 1 + _ALIKE_IN_A_GROUP * (spans / n - 1).clip(min=0)
+        clustering = ((n - 1) * seen + borrowed * usual) / (n - 1 + borrowed)
+        # The other units are a chance draw too.
+        worth = spans / clustering.clip(min=0.8) / (1 + self.units / self.other_units)
+        pull = t.ppf(0.975, n - 1 + borrowed) ** 2 / worth
+        centre = (value + pull / 2) / (1 + pull)
+        reach = np.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
+        rows = np.column_stack([value, centre - reach, centre + reach]).clip(0, 1).round(6)
+        precision, recall, f1 = (Interval(*row) for row in rows.tolist())
+        return Estimate(precision, recall, f1, self.units, int(total[4]))
+
+    def _scores(self, sums: np.ndarray) -> np.ndarray:
+        """Prediction-powered estimates (Angelopoulos et al. 2023): the confidences say how many of
+        the other units' spans are right, and the sample says how far the confidences are off."""
+        (kept, confidence, size, hits, gold), rest = sums.T, self.rest
         found = (rest[1] + rest[0] * (hits - confidence) / kept.clip(min=1)).clip(0, rest[0])
         true = found + rest[2] * (gold - hits) / size.clip(min=1e-9)
         shares = found, found, 2 * found
         return np.array(shares) / np.array([rest[0] + 0 * true, true, rest[0] + true]).clip(1e-9)
-
-    total, n = by_group.sum(axis=0), len(by_group)
-    value, variance = scores(total[None])[:, 0], (n - 1) * scores(total - by_group).var(axis=1)
-    spans = np.array([total[0], total[4], (total[0] + total[4]) / (2 - value[2])])
-    worth = np.where(variance > 1e-12, value * (1 - value) / variance.clip(min=1e-12), spans)
-    worth = np.minimum(worth, 1.25 * spans).clip(min=1e-6) / (1 + sampled)
-    pull = t.ppf(0.975, n - 1) ** 2 / worth
-    centre = (value + pull / 2) / (1 + pull)
-    reach = np.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
-    rows = np.column_stack([value, centre - reach, centre + reach]).clip(0, 1).round(6)
-    precision, recall, f1 = (Interval(*row) for row in rows.tolist())
-    return precision, recall, f1

@@ -28,6 +28,7 @@ class Crowd:
     precision: np.ndarray
     recall: np.ndarray
     spans: float  # that the average worker would mark in the whole corpus
+    voters: float  # on a typical span
     edges: float  # the share of the workers' overlapping spans that are identical
     length: float  # the geometric mean of the spans' tokens
 
@@ -60,6 +61,7 @@ class Crowd:
             (seconded / (counts["compared"] + _BORROWED_SPANS)).to_numpy(),
             (seconded / (counts["others' spans"] + _BORROWED_SPANS)).to_numpy(),
             total["spans"],
+            total["marks"] / max(total["spans"], 1e-9),
             (total["seconded"] + 1) / (total["overlapped"] + 1),
             np.exp(total["log length"] / max(total["marks"], 1)),
         )

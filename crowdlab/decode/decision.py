@@ -4,7 +4,8 @@
 
 The chain reads the text and the workers' habits, but it needs data, and it merges spans where the
 workers disagree on edges. So its weight g grows with the number of spans n and the agreement on
-edges e:  g = n / (n + 2,000) × min(1, e / 0.8).
+edges e:  g = n / (n + 2,000) × min(1, e / 0.8). It takes a third worker to tell which of two
+erred, so with only two a span counts as half.
 
 Spans are kept, the likeliest first, down to the threshold with the best expected F1. That is half
 the F1 itself, so it falls where workers agree little, and no fixed quorum empties the answer. A
@@ -60,7 +61,8 @@ class Decision:
     corrections: tuple[Correction, ...] = ()  # of the confidence, and then of any other score
 
     def confidence_weights(self) -> dict[str, float]:
-        share, spans = self.vote_share, self.crowd.spans
+        share = self.vote_share
+        spans = self.crowd.spans * float(np.clip((self.crowd.voters - 1) / 2, 0.5, 1))
         size = (1 - share) * spans / max((1 - share) * spans + share * ENOUGH_SPANS, 1e-9)
         chain = size * min(1, self.crowd.edges / _FIRM_EDGES) ** (2 * share)
         chain = max(chain, _TRUSTED_WEIGHT * self.trusted)
