@@ -189,7 +189,7 @@ def _is_disputed(corpus: Corpus, drawn: np.ndarray, rest: np.ndarray, groups: np
 @dataclass(frozen=True, eq=False)
 class SampleCounts:
     """`by_group` has a row for each drawn unit or document: its kept spans, their confidence, its
-    size, its right kept spans and its right spans. `rest` has the first three for the other units."""
+    size, its right kept spans and its right spans. `rest` sums the first three elsewhere."""
 
     by_group: np.ndarray
     rest: np.ndarray

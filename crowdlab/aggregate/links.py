@@ -10,7 +10,6 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -162,8 +161,7 @@ class LinkModel:
 
 def _with_links(corpus: Corpus) -> dict[int, Unit]:
     """The units in which somebody drew a link, by position."""
-    links = attrgetter("links")
-    return {p: unit for p, unit in enumerate(corpus) if any(map(links, unit.judgments))}
+    return {p: corpus[p] for p in corpus.flat.unit[corpus.flat.links > 0].tolist()}
 
 
 def _linkers(units: Iterable[Unit], earlier: Collection[str] = ()) -> list[str]:

@@ -70,7 +70,7 @@ def consensus_of(
         if marked >= _SURELY_SOME:
             raise InputError(
                 f"The gold has no span in its {counted(len(known), 'units')}, where a worker "
-                f"marked about {marked:.0f}. If it is the sample from `crowdlab audit`, mark it first."
+                f"marked about {marked:.0f}. If it came from `crowdlab audit`, mark it first."
             )
     if args.tune:
         from crowdlab.aggregate.tuning import tune

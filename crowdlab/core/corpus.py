@@ -151,6 +151,7 @@ class Corpus(Sequence[Unit]):
             units[position] = replace(units[position], judgments=kept)
         rest = self._derive(units)
         rest._declared_workers = self._declared_workers - gone
+        rest.document_numbers = self.document_numbers
         rest.tokens, rest.flat = self.tokens, flat.take(np.flatnonzero(~left_out))
         return rest
 

@@ -1,7 +1,7 @@
 """Spans and judgments as flat arrays, so that a fit walks the records once and a refit never."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 import numpy as np
@@ -54,22 +54,26 @@ class FlatJudgments:
     worker: np.ndarray
     workers: tuple[str, ...]
     spans: FlatSpans
+    links: np.ndarray  # how many each judgment has
 
     @classmethod
     def of(cls, units: Sequence[Unit]) -> "FlatJudgments":
         judgments = [judgment for unit in units for judgment in unit.judgments]
         unit = np.arange(len(units)).repeat(_lengths([unit.judgments for unit in units]))
         worker, workers = _numbered([judgment.worker for judgment in judgments])
-        return cls(unit, worker, workers, FlatSpans.of([each.spans for each in judgments]))
+        spans = FlatSpans.of([each.spans for each in judgments])
+        return cls(unit, worker, workers, spans, _lengths([each.links for each in judgments]))
 
     def of_units(self, positions: Sequence[int]) -> "FlatJudgments":
         """The judgments of these units, which are numbered anew."""
         unit, rows = _rows_of(np.asarray(positions, np.int64), self.unit)
-        return FlatJudgments(unit, self.worker[rows], self.workers, self.spans.take(rows))
+        return replace(self.take(rows), unit=unit)
 
     def take(self, rows: np.ndarray) -> "FlatJudgments":
         spans = self.spans.take(rows)
-        return FlatJudgments(self.unit[rows], self.worker[rows], self.workers, spans)
+        return FlatJudgments(
+            self.unit[rows], self.worker[rows], self.workers, spans, self.links[rows]
+        )
 
     def count_workers(self) -> dict[str, int]:
         """The judgments of each worker who has any."""

@@ -15,6 +15,8 @@ from crowdlab.core.records import Range, Span, Unit
 from crowdlab.core.tags import describe_losses
 from crowdlab.decode.candidates import Candidates, unit_of
 from crowdlab.decode.selection import above
+from crowdlab.decode.tally import on_tokens
+from crowdlab.inference.packing import rows_of
 
 
 def to_consensus(
@@ -31,17 +33,21 @@ def to_consensus(
     """
     found, losses = found if threshold is None else above(found, threshold), losses or Counter()
     rows = _in_reading_order(found, np.flatnonzero(found.chosen))
-    columns = (*_in_text(corpus, found, rows), found.confidence[rows])
+    start, end, label = _in_text(corpus, found, rows)
+    if losses["inside a token"]:
+        _take_workers_edges(corpus, found.labels, found.keys[rows], start, end)
+    columns = start, end, label, found.confidence[rows]
     spans = [
         Span(start, end, label, (), confidence)
         for start, end, label, confidence in zip(*(each.tolist() for each in columns), strict=True)
     ]
     cuts = found.first[rows].searchsorted(corpus.tokens.bounds).tolist()
     answers = [tuple(spans[low:high]) for low, high in pairwise(cuts)]
-    if len(found.layers) > 1:
+    if len(found.layers) > 1 or found.nested.size:
         answers = [tuple(sorted(each)) for each in answers]
-    if losses["inside a token"] or losses["discontinuous"]:
-        answers = _restore_all(corpus, answers)
+    for n in _fragmented(corpus).tolist() if losses["discontinuous"] else ():
+        if answers[n]:
+            answers[n] = _restore(corpus[n], corpus.tokens[n], answers[n])
     tags = ("O", *(name for layer in found.layers for name in layer.names[1:]))
     notes = describe_losses(losses)
     return Consensus(corpus, answers, tags=tags, posteriors=posteriors, notes=notes, losses=losses)
@@ -68,30 +74,34 @@ def _in_text(corpus: Corpus, found: Candidates, rows: np.ndarray) -> tuple[np.nd
     return ranges[found.first[rows], 0], ranges[found.stop[rows] - 1, 1], labels[found.label[rows]]
 
 
-def _restore_all(corpus: Corpus, answers: Sequence[tuple[Span, ...]]) -> list[tuple[Span, ...]]:
-    restored = list(answers)
-    for position in _reshaped(corpus).tolist():
-        if answers[position]:
-            restored[position] = _restore(
-                corpus[position], corpus.tokens[position], answers[position]
-            )
-    return restored
+def _fragmented(corpus: Corpus) -> np.ndarray:
+    """The positions of the units in which a worker marked a discontinuous span."""
+    spans = corpus.flat.spans
+    return np.unique(corpus.flat.unit[spans.owner[spans.fragment == 1]])
 
 
-def _reshaped(corpus: Corpus) -> np.ndarray:
-    """The positions of the units with a span that is not simply a run of tokens."""
-    spans, tokens = corpus.flat.spans, corpus.tokens
-    unit = corpus.flat.unit[spans.owner]
-    first, stop = tokens.touched(unit, spans.start, spans.end)
-    plain = (first < stop) & (spans.fragment == 0)
-    plain[plain] = (tokens.ranges[first[plain], 0] == spans.start[plain]) & (
-        tokens.ranges[stop[plain] - 1, 1] == spans.end[plain]
-    )
-    return np.unique(unit[~plain])
+def _take_workers_edges(
+    corpus: Corpus, labels: Sequence[str], keys: np.ndarray, start: np.ndarray, end: np.ndarray
+) -> None:
+    """Move `start` and `end` of the spans with these sorted `keys` to where most of the workers who
+    marked those tokens put them; in a tie, to the longer form and then the earlier."""
+    spans, unit = corpus.flat.spans, corpus.flat.unit
+    may_cut = np.array([each.tokens is None for each in corpus])  # the user's own tokens stay whole
+    may_cut[_fragmented(corpus)] = False
+    rows, marked = on_tokens(spans, unit, corpus.tokens, labels)
+    answer, owner = rows_of(marked, keys), spans.owner[rows]
+    forms = pd.DataFrame({"answer": answer, "start": spans.start[rows], "end": spans.end[rows]})
+    given = forms.assign(owner=owner)[(answer < len(keys)) & may_cut[unit[owner]]]
+    votes = given.drop_duplicates().groupby(list(forms), sort=False).size()
+    answer, low, high = (votes.index.get_level_values(name).to_numpy() for name in forms)
+    worst_first = np.lexsort((-low, high - low, votes.to_numpy(), answer))
+    best = worst_first[np.diff(answer[worst_first], append=-1) != 0]
+    start[answer[best]], end[answer[best]] = low[best], high[best]
 
 
 def _restore(unit: Unit, tokens: np.ndarray, spans: tuple[Span, ...]) -> tuple[Span, ...]:
-    """Each span takes the form that most of the workers who marked those tokens gave it."""
+    """Each span takes the form that most of the workers who marked those tokens gave it, and
+    fragments are joined again."""
     marked = Counter(span for judgment in unit.judgments for span in set(judgment.spans))
     edges = np.array([each for span in marked for each in span.ranges]).reshape(-1, 2)
     first = tokens[:, 1].searchsorted(edges[:, 0], "right").clip(max=len(tokens) - 1)

@@ -52,7 +52,7 @@ class Evidence:
         say = weight * tally.counted / tally.total(weight * tally.counted)[tally.span].clip(1e-12)
         vote, words = tally.total(say * tally.exactly), tally.share(tally.covered)
 
-        # To the chain, pooled labels are all the first of them. The votes share its probability out.
+        # The chain calls pooled labels by the first of them. The votes share its probability out.
         is_own = ~pooled | (np.diff(found.layer_of_label, prepend=-1) > 0)
         column = (is_own.cumsum() - 1)[spans.label]
         keys = span_keys(spans.first, spans.stop, np.flatnonzero(is_own)[column])

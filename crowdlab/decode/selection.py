@@ -26,6 +26,10 @@ def best_first(found: Candidates, rows: np.ndarray) -> Candidates:
     unless the two are `nested`."""
     (first, stop), rivals = found.places(), _rivals_of_nested(found)
     taken, chosen = bytearray(int(stop.max(initial=0))), np.zeros(len(found), bool)
+    # Most spans overlap none of the others, and need no turn.
+    ends = np.sort(stop[rows]).searchsorted(first[rows], "right")
+    alone = np.sort(first[rows]).searchsorted(stop[rows]) - ends == 1
+    chosen[rows[alone]], rows = True, rows[~alone]
     for row, low, high in zip(*(c.tolist() for c in (rows, first[rows], stop[rows])), strict=True):
         if taken.find(1, low, high) < 0 or (row in rivals and not chosen[rivals[row]].any()):
             taken[low:high] = b"\1" * (high - low)

@@ -45,7 +45,8 @@ class Tally:
     ) -> None:
         flat, bounds, worker = corpus.flat, corpus.tokens.bounds, roles.numbers(corpus)
         labels = [label for layer in layers for label in layer.labels]
-        owner, marked = on_tokens(flat.spans, flat.unit, corpus.tokens, labels)
+        rows, marked = on_tokens(flat.spans, flat.unit, corpus.tokens, labels)
+        owner = flat.spans.owner[rows]
         heeded = ~roles.among(roles.ignored)[worker[owner]]
         owner, marked = owner[heeded], marked[heeded]
         self.keys = distinct(np.concatenate([marked, proposed]))
@@ -115,9 +116,9 @@ class Tally:
 def on_tokens(
     spans: FlatSpans, unit: np.ndarray, tokens: Tokens, labels: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The owner and key of each span or fragment that has one of `labels` and touches a token."""
+    """The row and key of each span or fragment that has one of `labels` and touches a token."""
     number = {label: n for n, label in enumerate(labels)}
     label = np.array([number.get(name, -1) for name in spans.labels], np.int64)[spans.label]
     first, stop = tokens.touched(unit[spans.owner], spans.start, spans.end)
     kept = (first < stop) & (label >= 0)
-    return spans.owner[kept], span_keys(first[kept], stop[kept], label[kept])
+    return np.flatnonzero(kept), span_keys(first[kept], stop[kept], label[kept])

@@ -119,5 +119,5 @@ class Shard:
 def rows_of(keys: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
     """Each key's place in a sorted vocabulary; a key outside it gets the row after the last."""
     rows = vocabulary.searchsorted(keys)
-    rows[np.append(vocabulary, np.uint64(0))[rows] != keys] = len(vocabulary)
+    rows[np.append(vocabulary, vocabulary.dtype.type(0))[rows] != keys] = len(vocabulary)
     return rows

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from random import Random
+from zlib import crc32
 
 import numpy as np
 import pytest
@@ -190,3 +191,36 @@ def test_the_tally_against_brute_force(answers):
         assert tally.overlaps[pair] == any(ours & tokens for tokens, _ in theirs)
         assert tally.longer[pair] == (any(ours < tokens for tokens, _ in theirs) and not exactly)
         assert tally.shorter[pair] == (any(ours > tokens for tokens, _ in theirs) and not exactly)
+
+
+class TestManyLabels:
+    @pytest.fixture
+    def wide(self, sample):
+        """Each of the sample's distinct mentions has one of 60 labels."""
+
+        def relabelled(each):
+            spans = (replace(s, label=f"L{crc32(s.covered(each.text).encode()) % 60}") for s in each.gold.spans)
+            return replace(each, judgments=(), gold=Judgment("gold", tuple(spans)))
+
+        crowd = [SimulatedWorker(f"w{n}", miss=0.25, confuse=0.1) for n in range(5)]
+        return simulate(Corpus(map(relabelled, sample)), crowd)
+
+    def test_the_chain_pools_them_and_the_answer_keeps_them(self, wide, tmp_path):
+        model = Auto().fit(wide)
+        assert model.confusion("w0").shape == (3, 3)
+        consensus, vote = model.predict(wide), crowdlab.Majority().fit_predict(wide)
+        assert evaluate(consensus).f1 > max(evaluate(vote).f1, 0.95)
+        model.save(tmp_path / "model")
+        assert Aggregator.load(tmp_path / "model").predict(wide).spans == consensus.spans
+
+    def test_a_pooled_layer_works_beside_one_that_is_not(self, wide):
+        whole = with_worker(wide, "topics", lambda n: [Span(0, len(wide[n].text), "TOPIC")])
+        model = Auto(layers=[wide.labels, ["TOPIC"]], abstaining=["topics"]).fit(whole)
+        assert [layer.tagset.pooled for layer in model.layers_] == [True, False]
+        found = model.predict(whole).spans
+        others = [tuple(s for s in spans if s.label != "TOPIC") for spans in found]
+        assert evaluate(crowdlab.Consensus(wide, others)).f1 > 0.95
+
+    def test_review_proposes_only_real_labels(self, wide):
+        labels = crowdlab.decode.doubt.doubts(Auto().fit_predict(wide))["label"].dropna()
+        assert set(labels) <= set(wide.labels)
