@@ -69,7 +69,9 @@ def _about_gaps(consensus: Consensus) -> pd.DataFrame:
     if consensus.posteriors is not None and opening:
         chances = consensus.posteriors[:, opening]
         doubt += np.sqrt(chances.sum(axis=1))
-        label = np.array([consensus.tags[c][2:] for c in opening], object)[chances.argmax(axis=1)]
+        names = (consensus.tags[column][2:] for column in opening)  # a pooled tag names no label
+        labels = [name if name in consensus.corpus.labels else None for name in names]
+        label = np.array(labels, object)[chances.argmax(axis=1)]
     rows = np.flatnonzero(~inside & (doubt > _NEGLIGIBLE))
     position = tokens.bounds.searchsorted(rows, "right") - 1
     columns = (position, *tokens.ranges[rows].T, label[rows], doubt[rows], False)

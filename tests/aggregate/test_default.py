@@ -15,6 +15,7 @@ import crowdlab
 from crowdlab import Aggregator, Auto, Check, Corpus, Judgment, Span, evaluate
 from crowdlab.core.tags import TagSet
 from crowdlab.datasets.simulate import SimulatedWorker, simulate
+from crowdlab.decode.doubt import find_doubts
 from crowdlab.decode.tally import Roles, Tally
 from crowdlab.inference.shards import InMemory
 
@@ -199,7 +200,10 @@ class TestManyLabels:
         """Each of the sample's distinct mentions has one of 60 labels."""
 
         def relabelled(each):
-            spans = (replace(s, label=f"L{crc32(s.covered(each.text).encode()) % 60}") for s in each.gold.spans)
+            spans = (
+                replace(s, label=f"L{crc32(s.covered(each.text).encode()) % 60}")
+                for s in each.gold.spans
+            )
             return replace(each, judgments=(), gold=Judgment("gold", tuple(spans)))
 
         crowd = [SimulatedWorker(f"w{n}", miss=0.25, confuse=0.1) for n in range(5)]
@@ -222,5 +226,5 @@ class TestManyLabels:
         assert evaluate(crowdlab.Consensus(wide, others)).f1 > 0.95
 
     def test_review_proposes_only_real_labels(self, wide):
-        labels = crowdlab.decode.doubt.doubts(Auto().fit_predict(wide))["label"].dropna()
+        labels = find_doubts(Auto().fit_predict(wide))["label"].dropna()
         assert set(labels) <= set(wide.labels)
