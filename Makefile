@@ -38,7 +38,7 @@ fuzz: install
 		$(BIN)/python tests/fuzz.py $$parser build/fuzz -max_total_time=600 || exit 1; done
 
 soak: install
-	PYTHONPATH=$(CURDIR):tests $(BIN)/python benchmarks/soak.py
+	PYTHONPATH=$(CURDIR):tests $(BIN)/python benchmarks/soak.py $(SOAK)
 
 trust: install
 	$(BIN)/python benchmarks/trust.py --encoder

@@ -16,9 +16,12 @@ from pathlib import Path
 from browser import launch_chromium
 from collect_browser import Server
 from collect_helpers import make_job
+from playwright.sync_api import Browser
 
 import crowdlab
 from crowdlab.cli import main as command
+from crowdlab.collect import Job
+from crowdlab.collect.roster import Annotator
 
 STALLED = 600  # seconds without a new answer
 # Marks a random word by keyboard, hands in what it sees, and reports what the page then says.
@@ -39,12 +42,13 @@ new MutationObserver(() => {
 
 (async () => {
   for (;;) {
-    await pause(300 + 700 * Math.random());
+    await pause(50 + 200 * Math.random());
     const [saving, line] = [find(".cl-saving"), find(".cl-task .cl-text")];
     if (!saving || "handedIn" in saving.dataset || saving.dataset.silence !== "0") continue;
     const marks = [...document.querySelectorAll(".cl-answer bdi")].map((each) => each.textContent);
-    if (!line?.offsetParent) find("[data-action=next]")?.click();
-    else if (marks.length) {
+    if (!line?.offsetParent) {
+      if (find("[data-action=next]")) console.log("finished");
+    } else if (marks.length) {
       const answer = { ticket: saving.dataset.ticket, text: line.textContent, marks };
       sessionStorage.setItem("last", JSON.stringify(answer));
       report("handed in", answer);
@@ -59,48 +63,66 @@ new MutationObserver(() => {
 """
 
 
-def soak(folder: Path, annotators: int, answers: int, kills: int) -> bool:
-    job = make_job(folder, count=answers // 2, gold=0, gold_share=0, judgments=2)
-    due = sorted(random.Random(0).sample(range(1, answers), kills), reverse=True)
-    names = [f"annotator-{number}" for number in range(annotators)]
-    keys = {name: job.roster.invite(name).key for name in names}
-    events, stranded, began = defaultdict(list), 0, time.monotonic()
+class Soak:
+    """Every annotator answers every task, and the server is killed at random points."""
 
-    def hear(name: str, message: str) -> None:
-        if message.startswith("soak "):
-            said = json.loads(message.removeprefix("soak "))
-            events[said["event"]].append((name, said["text"], tuple(said["marks"])))
+    def __init__(self, job: Job, server: Server, kills: int) -> None:
+        self.job, self.server, self.answers = job, server, job.wanted()
+        self.due = sorted(random.Random(0).sample(range(1, self.answers), kills), reverse=True)
+        self.events: dict[str, list[tuple]] = defaultdict(list)
+        self.finished: set[str] = set()
+        self.stranded = 0
 
-    with launch_chromium() as browser, Server(job.store.path) as server:
-        pages = {}
-        for name, key in keys.items():
+    def work(self, browser: Browser, annotators: list[Annotator]) -> None:
+        """Have these annotators work side by side until they have finished."""
+        links = {}
+        for name, key, *_ in annotators:
             page = browser.new_context().new_page()
-            page.on("console", lambda message, name=name: hear(name, message.text))
+            page.on("console", lambda message, name=name: self._hear(name, message.text))
             page.add_init_script(ANNOTATOR)
-            pages[page] = f"http://127.0.0.1:{server.port}/{key}/"
-            page.goto(pages[page], wait_until="commit", timeout=0)
+            links[page] = f"http://127.0.0.1:{self.server.port}/{key}/"
+            page.goto(links[page], wait_until="commit", timeout=0)
         stored, progressed = 0, time.monotonic()
-        while job.wanted() or any(each.locator("[data-handed-in]").count() for each in pages):
+        while not all(name in self.finished for name, *_ in annotators):
             page.wait_for_timeout(100)
-            if stored < (stored := answers - job.wanted()):
+            if stored < (stored := self.answers - self.job.wanted()):
                 progressed = time.monotonic()
             if time.monotonic() - progressed > STALLED:
                 sys.exit(f"Nothing has been stored for {STALLED} seconds, after {stored} answers.")
-            if due and stored >= due[-1]:
-                due.pop()
-                server.kill()
+            if self.due and stored >= self.due[-1]:
+                self.due.pop()
+                self.server.kill()
                 print(f"Killed the server after {stored} answers.", flush=True)
-                server.start()
-            for each, link in pages.items():
+                self.server.start()
+            for each, link in links.items():
                 if each.url.startswith("chrome-error:"):  # killed just as the page was loading
-                    stranded += 1
+                    self.stranded += 1
                     each.goto(link, wait_until="commit", timeout=0)
-        page.wait_for_timeout(2000)
+        for each in links:
+            each.context.close()
 
+    def _hear(self, name: str, message: str) -> None:
+        if message == "finished":
+            self.finished.add(name)
+        elif message.startswith("soak "):
+            said = json.loads(message.removeprefix("soak "))
+            self.events[said["event"]].append((name, said["text"], tuple(said["marks"])))
+
+
+def main(folder: Path, annotators: int, at_once: int, answers: int, kills: int) -> bool:
+    job = make_job(folder, count=answers // annotators, gold=0, gold_share=0, judgments=annotators)
+    team = [job.roster.invite(f"annotator-{number}") for number in range(annotators)]
+    began = time.monotonic()
+    with launch_chromium() as browser, Server(job.store.path) as server:
+        soak = Soak(job, server, kills)
+        for first in range(0, annotators, at_once):
+            soak.work(browser, team[first : first + at_once])
+
+    events = soak.events
     export = folder / "judgments.jsonl"
     command(["collect", "export", str(job.store.path), "--what=judgments", f"--output={export}"])
     exported = Counter(
-        (each.worker.partition("#")[0], unit.text, tuple(s.covered(unit.text) for s in each.spans))
+        (each.worker, unit.text, tuple(s.covered(unit.text) for s in each.spans))
         for unit in crowdlab.read(export)
         for each in unit.judgments
     )
@@ -111,13 +133,13 @@ def soak(folder: Path, annotators: int, answers: int, kills: int) -> bool:
         "handed in, but not exported": len(set(events["handed in"]) - set(exported)),
         "exported, but never handed in": len(set(exported) - set(events["handed in"])),
         "refused": len(events["refused"]),
-        "kills left undone": len(due),
+        "kills left undone": len(soak.due),
     }
     figures = {
         "annotators who answered": len({name for name, _, _ in exported}),
         "answers exported": exported.total(),
         "answers called saved": len(events["saved"]),
-        "pages reloaded by hand, from the browser's error page": stranded,
+        "pages reloaded by hand, from the browser's error page": soak.stranded,
         "seconds": round(time.monotonic() - began),
     }
     print(*(f"{count:6} {what}" for what, count in (figures | faults).items()), sep="\n")
@@ -126,7 +148,7 @@ def soak(folder: Path, annotators: int, answers: int, kills: int) -> bool:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for option, default in {"annotators": 10, "answers": 1000, "kills": 20}.items():
+    for option, default in {"annotators": 10, "at-once": 10, "answers": 1000, "kills": 20}.items():
         parser.add_argument(f"--{option}", type=int, default=default)
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(0 if soak(Path(scratch), **vars(parser.parse_args())) else 1)
+        sys.exit(0 if main(Path(scratch), **vars(parser.parse_args())) else 1)
