@@ -54,7 +54,8 @@ new MutationObserver(() => {
       report("handed in", answer);
       press("Enter");
       if (Math.random() < 0.3) press("Enter");
-    } else {
+    } else if (sessionStorage.getItem("marked") !== saving.dataset.ticket) {
+      sessionStorage.setItem("marked", saving.dataset.ticket); // and then wait for the mark to show
       for (let words = 1 + Math.floor(5 * Math.random()); words; words--) press("ArrowRight");
       press("1");
     }
@@ -77,7 +78,7 @@ class Soak:
         """Have these annotators work side by side until they have finished."""
         links = {}
         for name, key, *_ in annotators:
-            page = browser.new_context().new_page()
+            page = browser.new_context(viewport={"width": 640, "height": 360}).new_page()
             page.on("console", lambda message, name=name: self._hear(name, message.text))
             page.add_init_script(ANNOTATOR)
             links[page] = f"http://127.0.0.1:{self.server.port}/{key}/"
@@ -143,6 +144,8 @@ def main(folder: Path, annotators: int, at_once: int, answers: int, kills: int) 
         "seconds": round(time.monotonic() - began),
     }
     print(*(f"{count:6} {what}" for what, count in (figures | faults).items()), sep="\n")
+    for answer in set(events["handed in"]) ^ set(exported):
+        print("Only exported:" if answer in exported else "Only handed in:", *answer)
     return bool(events["saved"]) and not any(faults.values())
 
 

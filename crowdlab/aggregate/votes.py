@@ -16,7 +16,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.core.consensus import Consensus
+from crowdlab.core.consensus import Consensus, reaches
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Judgment, Known, Link, Span, Unit
@@ -27,11 +27,6 @@ if TYPE_CHECKING:
 
 Candidate = TypeVar("Candidate", bound=Hashable)
 Weigh = Callable[[Judgment], float]
-
-
-def reaches(score: float, threshold: float) -> bool:
-    """Whether `score` is at or above `threshold`, forgiving floating-point error."""
-    return score >= threshold - 1e-9
 
 
 def tally(

@@ -169,6 +169,7 @@ def _note_missing_training(settings: Settings, number: int, counts: Counter[Role
         log.warning(f"Round {number} has no gold to train on, so there is no training.")
     elif offered < min(2 * asked, settings.training_units):
         log.warning(
-            f"Round {number} has gold for only {offered} training tasks, of which an annotator "
-            f"must get {min(asked, offered)} right. `crowdlab collect admit` lets in one who fails."
+            f"Round {number} has gold for only {counted(offered, 'training tasks')}. An "
+            f"annotator must get {min(asked, offered)} right; `crowdlab collect admit` lets in one "
+            "who fails."
         )

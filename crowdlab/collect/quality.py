@@ -11,8 +11,8 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from crowdlab.aggregate.votes import reaches
 from crowdlab.collect.schema import check_fields
+from crowdlab.core.consensus import reaches
 from crowdlab.core.records import Span
 
 

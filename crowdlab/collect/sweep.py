@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pandas as pd
 from scipy.stats import chi2_contingency
 
-from crowdlab.aggregate.votes import ExperienceVote, SimpleVote, TrustVote, Vote, reaches
-from crowdlab.core.consensus import Consensus
+from crowdlab.aggregate.votes import ExperienceVote, SimpleVote, TrustVote, Vote
+from crowdlab.core.consensus import Consensus, reaches
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Known
 from crowdlab.metrics import Scores, evaluate, evaluate_links

@@ -80,3 +80,8 @@ class Consensus:
             raise InputError(f"{self.method} has no token posteriors. Choose a token-level method.")
         rows = self.posteriors[self.corpus.tokens.rows(position)]
         return pd.DataFrame(rows, index=self.corpus.words(position), columns=list(self.tags))
+
+
+def reaches(score: float, threshold: float) -> bool:
+    """Whether `score` is at or above `threshold`, forgiving floating-point error."""
+    return score >= threshold - 1e-9

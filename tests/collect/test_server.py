@@ -3,6 +3,7 @@
 import http.client
 import json
 import re
+import subprocess
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -183,3 +184,8 @@ def test_an_address_behind_a_proxy():
     address = Address.of("127.0.0.1", 8866, "https://annotate.example/jobs/one/")
     assert address.prefix == "/jobs/one"
     assert address.expects("annotate.example") and not address.expects("annotate.example.invalid")
+
+
+def test_a_page_starts_without_the_libraries_that_aggregate():
+    code = "import sys, crowdlab.serve.served; print(*{'numba', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
