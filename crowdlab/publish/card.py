@@ -102,9 +102,12 @@ def _method(corpus: Corpus, method: str) -> str:
     if not sizes:
         return f"The labels came from `{method}`, without the annotators' answers."
     people = len({each.worker for unit in corpus for each in unit.judgments})
+    spread = (
+        f"from {min(sizes)} to {max(sizes)} a text, and {sum(sizes) / len(sizes):.1f} on average"
+    )
     return (
         f"{counted(people, 'annotators')} gave {counted(sum(sizes), 'answers')}: "
-        f"{sum(sizes) / len(sizes):.1f} a text on average, and from {min(sizes)} to {max(sizes)}. "
+        f"{spread if len(set(sizes)) > 1 else f'{sizes[0]} for each text'}. "
         f"crowdlab {__version__} merged them by the method `{method}`."
     )
 

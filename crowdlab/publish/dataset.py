@@ -23,7 +23,7 @@ from crowdlab.io.writing import writer_for
 from crowdlab.publish import card
 from crowdlab.publish.folder import earlier_splits, replacing
 from crowdlab.publish.splits import DEFAULT_SPLIT, assign, find_groups, parse_shares
-from crowdlab.storage.files import PathLike
+from crowdlab.storage.files import PathLike, check_writable
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +64,7 @@ def release(
     For the card, `reviewed` has the ids of the units that a person checked, `estimate` is the
     result of `crowdlab.estimate`, and `source` has the annotators' answers if `labels` has none.
     """
+    check_writable(folder)
     shares, writer = parse_shares(split), writer_for("", to)
     settings = {"split": shares, "by": by, "seed": seed}
     earlier = earlier_splits(previous or folder, settings, required=previous is not None)

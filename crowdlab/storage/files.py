@@ -76,6 +76,8 @@ def staged(path: PathLike, *, replace_folder: bool = False) -> Iterator[Path]:
 
 def check_writable(path: PathLike) -> None:
     """Refuse a place that is read-only, even for an administrator, or that cannot be made."""
+    if Path(path).as_posix().lower().startswith(("http:/", "https:/")):
+        raise InputError("This output is a file or folder, and cannot go to an address. Name one.")
     target = Path(path).expanduser().resolve()
     folder = next(each for each in target.parents or [target] if each.exists())
     if not folder.is_dir():

@@ -20,6 +20,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, counted
 from crowdlab.core.records import Known
 from crowdlab.core.settings import check_threshold
+from crowdlab.io.live_label_studio import is_address
 from crowdlab.io.reading import read
 from crowdlab.review import Review
 from crowdlab.review.decision_file import DecisionFile
@@ -235,6 +236,9 @@ class Snapshot:
         self, path: PathLike, to: str | None = None, *, marked_by: bool = False
     ) -> Consensus:
         """Write `labels`, and beside them in PATH.about.txt what they were made from."""
+        if is_address(path):
+            io.write(self.labels(), path)
+            return self.labels()
         self.check_output(path)
         labels, target = self.labels(marked_by), Path(path).expanduser()
         about = f"Made by crowdlab {__version__}.\n{self.describe(names=marked_by)}\n"

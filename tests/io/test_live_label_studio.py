@@ -13,9 +13,11 @@ import label_studio_server as studio
 import pytest
 
 import crowdlab
-from crowdlab import Consensus, Corpus, CrowdlabError, Span, Unit
+from crowdlab import Consensus, Corpus, CrowdlabError, Span, Unit, ui
 from crowdlab.cli import main
 from crowdlab.io import live_label_studio
+from crowdlab.review import PhraseRule, Preview
+from crowdlab.workspace import Workspace
 
 CONFIG = """<View>
   <Text name="heading" value="$title"/>
@@ -169,6 +171,21 @@ def test_three_people_annotate_and_the_consensus_goes_back_twice(project, capsys
     *regions, link = tasks[0]["predictions"][0]["result"]
     assert (link["from_id"], link["to_id"]) == tuple(each["id"] for each in regions)
     assert project.owner.get(f"/api/projects/{project.id}/").json()["model_version"] == "crowdlab"
+
+
+def test_a_workspace_loads_the_project_and_sends_its_decisions(project, tmp_path):
+    work = Workspace(tmp_path).choose("sample", "simple-vote")
+    panel = ui.LabelStudioPanel(work, project.address)
+    panel._act("load")
+    assert work.corpus.workers == tuple(PEOPLE)
+    panel._act("send")
+    assert project.predicted() == [[right] for right in RIGHT]
+
+    Preview(work.review(), PhraseRule("Lima", None)).apply()
+    assert main(["aggregate", "--workspace", str(tmp_path), "-o", project.address]) == 0
+    assert project.predicted() == [[right] for right in [*RIGHT[:4], []]]
+    kept = (path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert not any(studio.KEY.encode() in content for content in kept)
 
 
 def test_a_new_answer_replaces_the_old_and_no_other_models(empty):

@@ -200,6 +200,14 @@ def test_bad_settings_are_refused_and_nothing_is_written(tmp_path, options, mess
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("command", ["release", "approve"])
+def test_an_address_is_not_taken_for_a_folders_name(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    method = ["--method", "simple-vote"] * (command == "release")
+    assert main([command, "sample", *method, "-o", "http://127.0.0.1:8080/projects/3"]) == 2
+    assert "cannot go to an address" in capsys.readouterr().err and not contents(tmp_path)
+
+
 def test_datasets_loads_splits_whose_rows_differ_in_shape(tmp_path, monkeypatch):
     units = documents(30, 1)
     split = placed(units, tmp_path / "out")
