@@ -1,6 +1,7 @@
 """A real Label Studio for the tests. Run this file once to install it in the user's cache folder.
 
-It has a virtual environment of its own, because its pins clash with crowdlab's.
+It has a virtual environment of its own, because its pins clash with crowdlab's. This file needs
+only the standard library, so that CI can install the two side by side.
 """
 
 import os
@@ -9,14 +10,12 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
-import httpx
-import pooch
-
 VERSION = "1.23.2"
-HOME = pooch.os_cache("crowdlab-tests") / f"label-studio-{VERSION}"
+HOME = Path.home() / ".cache" / "crowdlab-tests" / f"label-studio-{VERSION}"
 MIGRATED = HOME / "migrated"  # a first start takes two minutes, so every run copies its database
 OWNER, PASSWORD, KEY = "owner@example.org", "only-for-these-tests", "0123456789abcdef" * 2
 NO_OUTSIDE_CALLS = {
@@ -59,7 +58,7 @@ def running(data: Path):
         )
     try:
         deadline = time.monotonic() + 1200
-        while not _answers(address):
+        while not _answers(port):
             if server.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"Label Studio did not start:\n{log.read_text()[-3000:]}")
             time.sleep(0.5)
@@ -69,25 +68,13 @@ def running(data: Path):
         server.wait()
 
 
-def _answers(address):
-    try:
-        return httpx.get(f"{address}/health", follow_redirects=True).is_success
-    except httpx.TransportError:
-        return False
-
-
-def sign_up(address, email):
-    """A client that is signed in as a new user."""
-    client = httpx.Client(base_url=address, timeout=120)
-    client.get("/user/signup/")
-    form = {"email": email, "password": PASSWORD}
-    answer = client.post(
-        "/user/signup/", data=form | {"csrfmiddlewaretoken": client.cookies["csrftoken"]}
-    )
-    assert answer.is_redirect, answer.text
-    token = client.get("/api/current-user/token").json()["token"]
-    client.close()
-    return httpx.Client(base_url=address, headers={"Authorization": f"Token {token}"}, timeout=120)
+def _answers(port):
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        try:
+            connection.request("GET", "/health/")
+            return connection.getresponse().status == 200
+        except OSError:
+            return False
 
 
 if __name__ == "__main__":

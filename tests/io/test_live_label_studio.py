@@ -55,9 +55,23 @@ def owner(address):
         yield client
 
 
+def sign_up(address, email):
+    """A client that is signed in as a new user."""
+    client = httpx.Client(base_url=address, timeout=120)
+    client.get("/user/signup/")
+    form = {"email": email, "password": studio.PASSWORD}
+    answer = client.post(
+        "/user/signup/", data=form | {"csrfmiddlewaretoken": client.cookies["csrftoken"]}
+    )
+    assert answer.is_redirect, answer.text
+    token = client.get("/api/current-user/token").json()["token"]
+    client.close()
+    return httpx.Client(base_url=address, headers={"Authorization": f"Token {token}"}, timeout=120)
+
+
 @pytest.fixture(scope="module")
 def annotators(address):
-    clients = [studio.sign_up(address, email) for email in PEOPLE]
+    clients = [sign_up(address, email) for email in PEOPLE]
     yield clients
     for client in clients:
         client.close()
