@@ -11,9 +11,11 @@ from crowdlab.workspace.snapshot import Snapshot
 
 def release_project(project: Snapshot, folder: PathLike, **options: Any) -> Release:
     """As `crowdlab.release`, with the project's own share reviewed and estimate of quality."""
-    decided = [project.corpus.units[position] for position in decided_by_hand(project.outcome)]
+    corpus, outcome = project.corpus, project.outcome
+    positions = [*decided_by_hand(outcome), *(corpus.positions[unit] for unit in outcome.gold)]
+    checked = [corpus.units[position] for position in positions]
     # The final labels join the units that a job cut from one text.
-    wholes = ((unit.meta or {}).get(PART_OF) for unit in decided)
-    reviewed = {unit.id for unit in decided} | {w["id"] for w in wholes if isinstance(w, dict)}
+    wholes = ((unit.meta or {}).get(PART_OF) for unit in checked)
+    reviewed = {unit.id for unit in checked} | {w["id"] for w in wholes if isinstance(w, dict)}
     facts: dict[str, Any] = {"reviewed": reviewed, "estimate": project.estimate}
-    return release(project.labels(), folder, source=project.corpus, **facts | options)
+    return release(project.labels(), folder, source=corpus, **facts | options)

@@ -142,6 +142,20 @@ def test_every_figure_of_the_card_is_that_of_the_release(tmp_path):
     assert "| F1 | {value:.1%} | {low:.1%} to {high:.1%} |".format(**f1) in card
 
 
+def test_a_projects_card_counts_its_gold_as_checked_and_gives_its_estimate(tmp_path):
+    corpus = crowdlab.read("sample")
+    units = (replace(unit, gold=None) if n % 5 else unit for n, unit in enumerate(corpus))
+    crowdlab.write(Corpus(units), tmp_path / "crowd.jsonl")
+    work = Workspace(tmp_path / "work").choose(tmp_path / "crowd.jsonl", "simple-vote")
+    assert "quality is unknown" in work.release(tmp_path / "out").card
+    given = ["--workspace", str(work.folder), "--use-gold", "-o", str(tmp_path / "out")]
+    assert main(["release", *given]) == 0
+    card = (tmp_path / "out" / "README.md").read_text("utf-8")
+    f1 = work.snapshot().changed(use_gold=True).estimate.f1
+    assert f"| F1 | {f1.value:.1%} | {f1.low:.1%} to {f1.high:.1%} |" in card
+    assert "30 of the 150 texts" in card
+
+
 def test_a_jobs_project_is_released_as_whole_texts_with_its_review(tmp_path):
     answers = tuple(Judgment(who, (Span(0, 4, "A"),)) for who in ("ana", "bo"))
     texts = Corpus(Unit(f"d{n}", f"Text {n} is here. So is this one.", answers) for n in range(12))
