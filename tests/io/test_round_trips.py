@@ -2,14 +2,17 @@
 
 import csv
 import json
+import logging
+import re
 import tempfile
 from itertools import accumulate
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from exports import STORY, STORY_ANSWERS, answers, marked, read_as
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crowdlab
@@ -212,3 +215,112 @@ def test_texts_that_nobody_did(tmp_path, caplog):
     assert json.loads((tmp_path / "tasks.jsonl").read_bytes())["text"] == "Mirel"
     crowdlab.write(Corpus([bare, Unit("b", "Ossin", (Judgment("ana"),))]), tmp_path / "a.conll")
     assert "nobody did left out: 1" in caplog.text
+
+
+@st.composite
+def corpora(draw):
+    """Several workers, gold, documents, metadata, and texts that nobody judged."""
+    units = []
+    for number in range(draw(st.integers(1, 3))):
+        simple = draw(st.booleans())
+        text, spans, links = draw(answered_texts(flat=simple, fragments=not simple))
+        # The first answer has spans, since a worker who never marked any is idle.
+        choices = [(spans, links), *([(spans[:1], ()), ((), ()), None] if number else [])]
+        given = {worker: draw(st.sampled_from(choices)) for worker in ("Zoë O'Hara", "b/2%41")}
+        judgments = tuple(Judgment(w, *answer) for w, answer in given.items() if answer)
+        gold = draw(st.sampled_from([None, Judgment("gold", spans, links)]))
+        meta = draw(st.sampled_from([None, {"source": "=web"}, {"status": "x", "label": "y"}]))
+        padding = draw(st.sampled_from(["", "long " * 120]))
+        units.append(Unit(f"u ({number})", f"{text}{padding}{number}", judgments, gold, meta=meta))
+    return Corpus(units)
+
+
+def described(corpus, exact):
+    """Each aspect of a corpus, by the words with which a writer must tell of its loss."""
+
+    def squeezed(text):
+        return text if exact else "".join(text.split())
+
+    def span(unit, each):
+        return (each.ranges if exact else None, squeezed(each.covered(unit.text)), each.label)
+
+    given = [(u, j) for u in corpus for j in (*u.judgments, *filter(None, [u.gold]))]
+    return {
+        "nobody did": {squeezed(unit.text) for unit in corpus},
+        "never lost": {(squeezed(unit.text), each.worker) for unit, each in given},
+        "spans changed|a fragment": {
+            (squeezed(unit.text), each.worker, span(unit, s))
+            for unit, each in given
+            for s in each.spans
+        },
+        "links left out|a fragment": {
+            (squeezed(unit.text), each.worker, label, span(unit, head), span(unit, tail))
+            for unit, each in given
+            for label, head, tail in each.linked()
+        },
+        "metadata": {squeezed(unit.text): unit.meta or None for unit, _ in given},
+    }
+
+
+@pytest.mark.parametrize("to", WRITERS)
+@settings(derandomize=True, max_examples=30, phases=["generate"])
+@given(corpus=corpora())
+def test_a_corpus_comes_back_equal_or_with_a_notice(to, corpus):
+    log, notices = logging.getLogger("crowdlab"), BufferingHandler(100)
+    log.addHandler(notices)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            crowdlab.write(corpus, Path(folder, "out"), to)
+            back = crowdlab.read(Path(folder, "out"))
+    finally:
+        log.removeHandler(notices)
+    said = " ".join(each.getMessage() for each in notices.buffer)
+    before, after = (described(each, to not in TOKEN_FORMATS) for each in (corpus, back))
+    for words, aspect in before.items():
+        assert after[words] == aspect or re.search(words, said), words
+    assert to == "conll" or {unit.id for unit in back} <= {unit.id for unit in corpus}
+
+
+@pytest.mark.parametrize("to", WRITERS)
+def test_a_text_that_nobody_judged_is_no_negative_example(to, tmp_path, caplog):
+    votes = (Judgment("ana", (Span(0, 5, "PER"),)),)
+    corpus = Corpus(
+        [Unit("a", "Mirel", votes), Unit("b", "Ossin"), Unit("c", "ran", (Judgment("ana"),))]
+    )
+    consensus = crowdlab.aggregator("majority").fit(corpus).predict(corpus)
+    crowdlab.write(consensus, path := tmp_path / f"out{WRITERS[to].suffix}", to)
+    assert [unit.text for unit in crowdlab.read(path) if unit.judgments] == ["Mirel", "ran"]
+    assert "nobody judged" in caplog.text
+    if to == "jsonl":
+        marks = [json.loads(line).get("judged") for line in path.read_bytes().splitlines()]
+        assert marks == [None, False, None]
+
+
+def test_a_consensus_keeps_its_units_metadata(tmp_path):
+    meta = {"label": [[0, 1, "A"]], "answer": "accept", "year": 2020}
+    corpus = Corpus([Unit("u", "Mirel", doc="d", meta=meta)])
+    crowdlab.write(Consensus(corpus, [(Span(0, 5, "PER"),)]), tmp_path / "out.jsonl")
+    (unit,) = back = crowdlab.read(tmp_path / "out.jsonl")
+    assert (unit.doc, unit.meta, answers(back)) == ("d", meta, [{"out": [("Mirel", "PER")]}])
+
+
+def test_a_table_holds_a_long_text_once(tmp_path):
+    text = "word " * 200
+    spans = [Span(at, at + 4, "W") for at in range(0, 1000, 5)]
+    crowdlab.write(one(text, *spans), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().count(text) == 1
+    assert crowdlab.read(tmp_path / "out.csv")[0].judgments[0].spans == tuple(spans)
+
+
+def test_what_the_receiving_tool_needs(tmp_path, caplog):
+    consensus = one("Zoë ran", Span(0, 3, "人名"), Span(0, 7, "事件"), unit_id="note (1)")
+    crowdlab.write(consensus, tmp_path / "a", "doccano")
+    assert (tmp_path / "a").read_bytes().isascii() and "allows overlapping" in caplog.text
+    crowdlab.write(consensus, tmp_path / "b", "prodigy")
+    assert json.loads((tmp_path / "b").read_bytes())["_view_id"] == "spans_manual"
+    crowdlab.write(consensus, tmp_path / "c", "brat")
+    labels = [
+        line.split()[1] for line in (tmp_path / "c/note (1).ann").read_text("utf-8").splitlines()
+    ]
+    assert len(set(labels)) == 2 and re.fullmatch("[a-zA-Z0-9_-]+", "".join(labels))
+    assert crowdlab.read(tmp_path / "c").labels == ("事件", "人名")

@@ -91,10 +91,10 @@ def _format_of(file: File, load: Load) -> Format | None:
         return None
     if file.suffix in ARCHIVE_SUFFIXES and file.cells is None and not file.text:
         raise InputError("the archive is empty or damaged. Download it again.")
-    if settled := quotes.settled_format(file, load):
-        return settled
     if load.options.format in (None, "spacy") and spacy.detect(file):
         return spacy.FORMAT  # before the others, which would take it for broken JSON
+    if settled := quotes.settled_format(file, load):
+        return settled
     if file.suffix != ".ann" and _is_empty(file):
         return None
     asked = load.options.format
