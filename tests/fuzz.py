@@ -5,12 +5,13 @@
 Any input must give a clear error, or a corpus whose report accounts for every span.
 """
 
+import json
 import sys
 from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["crowdlab.io"]):
+with atheris.instrument_imports(include=["crowdlab.io", "crowdlab.core.align"]):
     import crowdlab.io.reading
 
 import exports
@@ -21,14 +22,29 @@ TEXT = "Mirel Ossin met 🎉 Dorrec\nin Tarnby."
 PARSERS = {
     "conll": ("a.conll", (".conll", ".conllu", ".tsv", ".iob", ".bmes")),
     "tables": ("a.csv", (".csv",)),
-    "json": ("a.json", (".json", ".jsonl", ".py")),
+    "json": ("a.json", (".json", ".jsonl")),
     "xml": ("a.xml", (".xml",)),
     "brat": ("a.ann", (".ann",)),
     "webanno": ("a.tsv", (".webanno",)),
+    "spacy": ("a.py", (".py",)),
+    "inline": ("a.txt", (".marked",)),
+    "quotes": ("answer", (".answer", ".marked")),
 }
+MARKED = [
+    '<PER>Mirel <e type="X">Ossin</e></PER> met 🎉 <START:PER>Dorrec<END>\nin [LOC]Tarnby[/LOC].',
+    "[[Mirel](A) Ossin]{PER} [met|VERB] 🎉 [@Dorrec#PER*]\n[in]IN [LOC Tarnby].",
+    "```xml\n<PER>Mirel Ossin</PER> met Dorrec in Tarnby.\n```",
+]
+ANSWERS = [
+    '<think>[1]</think>Here:\n```json\n[{"text": "mirel … ossin", "type": "A", "start": 3}]\n```',
+    "{'PER': ['Dorrec', 'Mirel Osin'], 'LOC': []}",
+    '{"entities": [["Tarnby.", "LOC"], {"PER": "Dorrec"}]}',
+]
 
 
 def examples():
+    yield from (("a.marked", each) for each in MARKED)
+    yield from (("a.answer", each) for each in ANSWERS)
     yield from ((path.name, path.read_bytes()) for path in CASES.rglob("*.*"))
     for build in exports.BUILDERS.values():
         yield from build(exports.STORY).items()
@@ -47,6 +63,10 @@ def examples():
 
 def read(name, data):
     beside = [crowdlab.io.Upload("a.txt", TEXT.encode())] if name in ("a.ann", "a.xml") else []
+    if name == "answer":  # a model's raw words, in a row that is sound
+        rows = [("a", data.decode(errors="replace")), ("b", ANSWERS[-1])]
+        data = json.dumps([{"text": TEXT, "model": m, "response": r} for m, r in rows]).encode()
+        name = "a.json"
     try:
         corpus = crowdlab.io.reading.read(crowdlab.io.Upload(name, data), *beside)
     except crowdlab.InputError:
