@@ -74,31 +74,33 @@ def answer_from(
     if tags and UNANSWERED.issuperset(tags):
         return []
     marks: list[Mark] = []
-    current = None  # the label of the span that the next tag may continue
+    current: list[Mark] = []  # the spans that the next tag may continue
     for tag, (start, end) in zip(tags, tokens.tolist(), strict=True):
+        before, current = current, []
         if tag in UNANSWERED and not (scheme == "plain" and tag in ("?", "-")):
             load.report.note("assumed", "Tokens without a tag are outside any span.", place)
-            current = None
-        elif tag in OUTSIDE and scheme != "plain":
-            current = None
-        else:
-            part, label = _parts(tag, scheme)
-            if label == current and part in "IMEL":
-                marks[-1].ranges = ((marks[-1].ranges[0][0], end),)
-            else:
-                marks.append(Mark(((start, end),), label))
-                if scheme == "bio" and part in "IMEL":
-                    load.report.note(
-                        "assumed", "Some spans open with I-, as in IOB1 and IO.", place
-                    )
-            current = label if part in "BIM" else None
+        elif tag not in OUTSIDE or scheme == "plain":
+            for part, label in _parts(tag, scheme):
+                mark = next((each for each in before if each.label == label), None)
+                if mark and part in "IMEL":
+                    before.remove(mark)
+                    mark.ranges = ((mark.ranges[0][0], end),)
+                else:
+                    marks.append(mark := Mark(((start, end),), label))
+                    if scheme == "bio" and part in "IMEL":
+                        what = "Some spans open with I-, as in IOB1 and IO."
+                        load.report.note("assumed", what, place)
+                current += [mark] if part in "BIM" else []
     return [Answer(worker, marks)]
 
 
-def _parts(tag: str, scheme: str) -> tuple[str, str]:
+@lru_cache(maxsize=4096)
+def _parts(tag: str, scheme: str) -> list[tuple[str, str]]:
+    """Each span's part and label. Nested spans stack their tags, as in I-ORG|B-LOC."""
     if scheme != "bio":
-        return "I" if scheme == "io" else "S", tag
-    if parts := split_tag(tag):
+        return [("I" if scheme == "io" else "S", tag)]
+    stacked = re.split(r"[|+;,](?=[BIESLUM]-.)", tag)
+    if len(parts := [*filter(None, map(split_tag, stacked))]) == len(stacked):
         return parts
     raise InputError(
         f"{tag!r} is not a tag like O, B-PER or I-PER. Correct it, or, if these tags have no B- "

@@ -56,6 +56,29 @@ ONE_PERSON = {
     "among misc.conllu": conllu(lambda tag: f"SpaceAfter=No|NER={tag}"),
     "only entities in misc.conllu": conllu(lambda tag: "_" if tag == "O" else f"name={tag}"),
     "eleventh column.txt": conllu(lambda tag: f"_\t{tag}"),
+    "no prefix in misc.conllu": conllu(lambda tag: tag[2:] or "O"),
+    "numbered in misc.conllu": conllu(lambda tag: f"NE={tag[2:]}_1|A=b" if tag[2:] else "_"),
+    "dashes for outside.conll": "Mirel PER\nOssin PER\nsaw -\nTarnby LOC\n. -\n",
+    "underscores.txt": lines("{w}_{t} "),
+    "displacy.json": json.dumps(
+        {"text": TEXT, "ents": [{"start": a, "end": b, "label": x} for a, b, x in (PER, LOC)]}
+    ),
+    "dataturks.jsonl": as_lines(
+        [
+            {
+                "content": TEXT,
+                "annotation": [{"label": [x], "points": [{"text": q}]} for q, x in BOTH],
+            }
+        ]
+    ),
+    "label first.jsonl": as_lines([{"text": TEXT, "entities": [pair[::-1] for pair in BOTH]}]),
+    "words for keys.jsonl": as_lines([{"text": TEXT, "output": json.dumps(dict(BOTH))}]),
+    "numpy arrays.csv": as_csv(
+        [
+            ["tokens", "tags"],
+            [f"array({list(each)}, dtype=object)" for each in zip(*TAGGED, strict=True)],
+        ]
+    ),
     "empty chunks.conll": lines("{w} NN O {t}\n"),
     "two empty columns.conll": lines("{w} O O {t}\n"),
     "no prefix.conll": "Mirel PER\nOssin PER\nsaw O\nTarnby LOC\n",
@@ -228,6 +251,30 @@ def test_a_file_without_any_o_is_read_as_the_others_are():
     assert answers(read_files(files)) == [{"ana": BOTH[:1], "ben": [BOTH[0], ("ran", "ACT")]}]
 
 
+def test_a_conllu_file_without_entities_among_those_with_some():
+    files = {"ana.conllu": conllu(lambda tag: f"NER={tag}"), "ben.conllu": conllu(lambda tag: "_")}
+    assert answers(read_files(files)) == [{"ana": BOTH, "ben": []}]
+    assert read_file("ben.conllu", files["ben.conllu"]).labels == ("X",)
+
+
+def test_where_a_blank_means_outside_a_blank_sentence_was_seen():
+    content = "Mirel\tB-PER\nran\t_\n\nIt\t_\nrained\t_\n"
+    assert answers(read_file("a.conll", content)) == [{"a": [("Mirel", "PER")]}, {"a": []}]
+    assert answers(read_file("a.conll", content.replace("ran\t_", "ran\tO")))[1] == {}
+
+
+@pytest.mark.parametrize("stack", ["I-ORG|B-ORG", "I-ORG+S-ORG"])
+def test_stacked_tags_are_nested_spans(stack):
+    corpus = read_file("a.conll", f"Friends\tB-ORG\nTarnby\t{stack}\nClub\tI-ORG\nmet\tO\n")
+    assert answers(corpus) == [{"a": [("Friends Tarnby Club", "ORG"), ("Tarnby", "ORG")]}]
+
+
+def test_a_servers_error_is_no_quote():
+    replies = {"a": '{"PER": "Mirel"}', "b": '{"error": "saw"}', "c": '{"Ossin": ""}'}
+    rows = [{"text": TEXT, "model": who, "output": reply} for who, reply in replies.items()]
+    assert answers(read_file("x.jsonl", as_lines(rows))) == [{"a": [("Mirel", "PER")]}]
+
+
 def test_a_username_that_is_the_texts_author():
     def file(spans):
         return as_lines(
@@ -287,6 +334,27 @@ def test_an_earlier_export_without_times(early, late):
     )
     corpus = read_files(files)
     assert (corpus.workers, unexplained_spans(corpus)) == ((late, "ben"), 0)
+
+
+@pytest.mark.parametrize("early, late", [("ana_v1", "ana_v2"), ("2024-01-05/a", "2024-02-05/a")])
+def test_an_earlier_export_of_which_a_little_was_revised(early, late):
+    def read(earlier):
+        revised = [("0", f"{TEXT} 0", {"x": [LOC]}), *tasks("x", PER, count=12)[1:]]
+        files = {early: earlier, late: revised}
+        return read_files({f"{n}.jsonl": doccano(own)["x.jsonl"] for n, own in files.items()})
+
+    assert len(read(tasks("x", PER, count=6)).workers) == 1
+    unlike = read(tasks("x", PER, LOC, count=6))
+    assert (len(unlike.workers), unlike.report.count("only in a date or version")) == (2, 1)
+
+
+def test_an_earlier_table_without_ids():
+    def sheet(count):
+        rows = ([f"{TEXT} {n}", who, *PER] for n in range(count) for who in "ab")
+        return as_csv([["text", "worker", "start", "end", "label"], *rows])
+
+    corpus = read_files({"monday.csv": sheet(2), "friday.csv": sheet(3)})
+    assert (answers(corpus), unexplained_spans(corpus)) == ([dict.fromkeys("ab", BOTH[:1])] * 3, 0)
 
 
 @pytest.mark.parametrize("names", [("ana", "ben"), ("annotator_1", "annotator_2")])
@@ -449,6 +517,8 @@ def test_refused_with_the_cause(name, content, message):
     "name, content, words",
     [
         ("a.csv", f"text,Anfang,Ende\n{TEXT},0,5\n", "texts but no annotations"),
+        ("a.txt", "[Mirel]PER saw [Tarnby]LOC today.", "seems to hold annotations"),
+        ("a.txt", "7|t|Mirel ran.\n7\t0\t5\tMirel\tPER\t-\n", "seems to hold annotations"),
         ("a.txt", "The DT\ndog NN\nran VB\n", "Every token is a span"),
         ("a.txt", "# word level tags\n" + lines("{w} {t} {t}\n"), "words of a comment"),
         ("a.csv", f"text,start,end,label,confidence\n{TEXT},0,5,X,-2\n", "negative confidence"),

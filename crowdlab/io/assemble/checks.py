@@ -1,5 +1,6 @@
 """The last look at a corpus that was read, for what cannot be what the user meant."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -8,11 +9,14 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, located
 from crowdlab.io import limits
 from crowdlab.io.assemble.gold import SEVERAL_GOLDS
+from crowdlab.io.formats.inline import unmark
 from crowdlab.io.lines import earlier
 from crowdlab.io.load import Load
 from crowdlab.io.records import Export
 from crowdlab.io.report import LoadReport, excerpt
 from crowdlab.io.values import folded
+
+_ANNOTATED = re.compile(r"\t\d++\t\d++\t|@@[^@#]++##|\{\{\w++[:|]")  # offsets, or others' marks
 
 
 def describe(corpus: Corpus, report: LoadReport) -> None:
@@ -34,6 +38,7 @@ def check(corpus: Corpus, exports: Sequence[Export], load: Load) -> None:
     with located(corpus.name):
         _check_names(corpus, load.report)
         _check_gold(corpus, load.report)
+    _check_bare_texts(exports, load)
     _check_density(corpus, load.report)
     _check_shared_ids(corpus, load.report)
     _check_copies(corpus, load.report)
@@ -55,6 +60,18 @@ def _check_unread(exports: Sequence[Export], load: Load) -> None:
                 "those with --columns."
             )
             load.report.note("check", what, f"{export.file.name}: {_listed([*export.unread])}")
+
+
+def _check_bare_texts(exports: Sequence[Export], load: Load) -> None:
+    texts = [each for each in exports if each.format.name == "text" and not load.options.format]
+    for export in texts[:20]:
+        start = export.records[0].text[:10_000]
+        if len(unmark(start, loose=True).marks) > 1 or _ANNOTATED.search(start):
+            what = (
+                "A file was read as a bare text, but seems to hold annotations. For marks in "
+                "brackets use --format inline, and put others in a table."
+            )
+            load.report.note("check", what, export.file.name)
 
 
 def _listed(keys: list[str]) -> str:

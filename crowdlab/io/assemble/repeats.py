@@ -12,10 +12,19 @@ from itertools import combinations
 
 from crowdlab.io.assemble.answers import drop
 from crowdlab.io.assemble.texts import fingerprint
+from crowdlab.io.files.columns import plain
 from crowdlab.io.load import Load
 from crowdlab.io.records import Answer, Entry, Export, Mark, Record, entries
 
 _LEVEL = re.compile(r"(?i)\d+|.*(outer|inner|nest|level|layer).*")
+_EARLIER = (
+    "A file repeats part of another, so it is an earlier export of the same work (--workers-from "
+    "file)."
+)
+_VERSION = re.compile(
+    r"(?i)(?<![^\W_])(v\d+|20\d\d[-_.]?\d\d[-_.]?\d\d|old|new|final|latest|backup|updated"
+    r"|(mon|tues|wednes|thurs|fri|satur|sun)day)(?![^\W_])"
+)
 
 
 def join_columns(exports: Sequence[Export], load: Load) -> None:
@@ -179,9 +188,31 @@ def _join(passes: list[Entry], load: Load) -> None:
 
 
 def drop_earlier_exports(exports: Sequence[Export], load: Load) -> None:
-    """Leave out a file whose answers are all in a later one, where it would be another person."""
-    if load.options.workers_from:
-        return
+    """Leave out a file whose answers are in a later one, where they would count twice."""
+    if not load.options.workers_from:
+        _drop_earlier_people(exports, load)
+        _drop_earlier_tables(exports, load)
+
+
+def _drop_earlier_tables(exports: Sequence[Export], load: Load) -> None:
+    """Without ids, a worker's answer in a second table would be for another copy of the text."""
+    tables = [e for e in exports if e.format.strict and not any(r.id for r in e.records)]
+    said = {
+        table: {
+            (each.answer.worker, each.record.doc, each.record.item, _signature(each))
+            for each in entries([table])
+        }
+        for table in tables
+        if not table.reference
+    }
+    for early, late in combinations(sorted(said, key=lambda table: len(said[table])), 2):
+        if len(said[early]) > 1 and said[early] <= said[late]:
+            for each in entries([early]):
+                drop(each, _EARLIER, load)
+
+
+def _drop_earlier_people(exports: Sequence[Export], load: Load) -> None:
+    """Where files name the people, an earlier export would be one more."""
     work = {
         worker: own for worker, own in _by_worker(exports).items() if own[0].answer.named_by_path
     }
@@ -195,17 +226,27 @@ def drop_earlier_exports(exports: Sequence[Export], load: Load) -> None:
         is_timed = all(time is not None for _, time, _ in repeated)
         has_grown = len(said[late]) > len(said[early]) and repeated == said[early]
         is_copy = re.fullmatch(rf"{re.escape(early)}( \(\d+\)| ?-? ?[Cc]opy)", late)
-        if is_timed or is_copy or (has_grown and (_pieces(early) & _pieces(late)) - common):
+        is_revised = _undated(early) == _undated(late) and len(said[early]) < 0.9 * len(said[late])
+        is_namesake = (_pieces(early) & _pieces(late)) - common
+        if is_timed or is_copy or is_revised or (has_grown and is_namesake):
             gone.add(early)
             texts = {each.record.text for each in work[late]}
             for each in work[early]:
                 if each.record.text in texts:
-                    what = (
-                        "A file repeats part of another, so it is an earlier export of one "
-                        "person's work (--workers-from file)."
-                    )
-                    drop(each, what, load)
+                    drop(each, _EARLIER, load)
                 each.answer.worker = late
+    first: dict[str, str] = {}
+    for worker in (each for each in work if each not in gone):
+        if (other := first.setdefault(_undated(worker), worker)) != worker:
+            what = (
+                "Some workers' names differ only in a date or version. If those are one person's "
+                "exports, give only the latest."
+            )
+            load.report.note("check", what, f"{other!r} and {worker!r}")
+
+
+def _undated(name: str) -> str:
+    return plain(_VERSION.sub("", name))
 
 
 def _tells(entry: Entry) -> bool:

@@ -35,14 +35,19 @@ def drop_placeholders(exports: Sequence[Export], load: Load) -> None:
 
 
 def agree_on_tags(exports: Sequence[Export], load: Load) -> None:
-    """A file of tags without B- or I- that has no O is read as the files that have one are."""
-    dense = [each for each in entries(exports) if is_plain(each.record.meta)]
-    if not (dense and load.report.count("neighbours with one tag") and not load.options.tags):
+    """A file of tags without B- or I- that has no O is read as the files that have one are, and a
+    CoNLL-U file that has no entities, among those that do, is not read for its parts of speech."""
+    tagged = entries(each for each in exports if each.format.name in ("conll", "huggingface"))
+    dense = [each for each in tagged if is_plain(each.record.meta)]
+    if not load.report.count("neighbours with one tag"):
+        dense = [each for each in dense if any(mark.layer for mark in each.answer.marks)]
+    if load.options.tags or not dense or all(is_plain(each.record.meta) for each in tagged):
         return
     load.report.forget("as parts of speech are")
     for _, record, answer in dense:
         record.meta = {k: v for k, v in (record.meta or {}).items() if k not in PLAIN} or None
-        runs = [[*run] for label, run in groupby(answer.marks, lambda m: m.label) if label != "O"]
+        marks = [mark for mark in answer.marks if not mark.layer]
+        runs = [[*run] for label, run in groupby(marks, lambda m: m.label) if label != "O"]
         answer.marks = [Mark(((r[0].ranges[0][0], r[-1].ranges[0][1]),), r[0].label) for r in runs]
 
 

@@ -14,7 +14,8 @@ ROLES = {
         "text": "text sentence passage paragraph abstract content fulltext documenttext doctext "
         "sourcetext body tweet context",
         "worker": "worker workerid annotator annotatorid annotatorname workername coder rater "
-        "raterid labeler labeller judge contributor user userid username",
+        "raterid labeler labeller judge contributor user userid username annotatedby "
+        "labeledby labelledby annotatoremail useremail createdby",
         "start": "start startoffset begin startchar charstart spanstart offsetstart startindex "
         "startidx startpos startposition beginoffset",
         "end": "end endoffset stop endchar charend spanend offsetend endindex endidx endpos "
@@ -22,7 +23,7 @@ ROLES = {
         "label": "label tag entitytype entitylabel spanlabel type category class code labels "
         "entity",
         "span": "span spantext quote mention coveredtext selectedtext entitytext surface",
-        "spans": "spans entities annotations",
+        "spans": "spans entities annotations ents",
         "token": "token word form tokens words",
         "status": "status assignmentstatus",
         "submission": "assignmentid submissionid responseid attempt",

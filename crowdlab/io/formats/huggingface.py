@@ -20,7 +20,7 @@ _TAGS = ("ner_tags", "tags", "labels", "ner", "pos_tags", "upos")
 def detect(file: File) -> bool:
     cells = (str(file.columns.cell(row, *_WORDS)) for row in file.sample)
     return bool(file.columns.named(*_TAGS)) and any(
-        each.startswith(("['", '["', "[np.str_(")) for each in cells
+        each.startswith(("['", '["', "[np.str_(", "array([")) for each in cells
     )
 
 

@@ -61,6 +61,7 @@ LISTS = [
     "errors",
     "results",
 ]
+_REPLIES = {"error", "status", "message", "detail", "refusal", "result", "answer", "reason"}
 _STARTS = ("start", "startoffset", "startchar", "charstart", "startindex", "startpos", "begin")
 _THOUGHTS = regex.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|$)", regex.S)
 _JSON_START = regex.compile(r"""[\[{]\s*["'\[\]{}(]""")
@@ -86,6 +87,39 @@ def find_quotes(value: Any, label: str | None = None) -> list[Mark] | None:
     if not all(each is None or isinstance(each, list) for each in value.values()):
         return None
     return _joined([find_quotes(each or [], str(key)) for key, each in value.items()])
+
+
+def quotes_in(text: str, value: Any) -> list[Mark] | None:
+    """As `find_quotes`, but in pairs without keys the text tells the words from the label.
+
+    >>> answers = [["PER", "Mirel"]], {"Mirel": "PER"}, {"PER": "Mirel", "LOC": None}
+    >>> {(mark.quote, mark.label) for each in answers for mark in quotes_in("Mirel ran", each)}
+    {('Mirel', 'PER')}
+    """
+    marks = find_quotes(value)
+    if any((mark.quote or "").casefold() in text.casefold() for mark in marks or ()):
+        return marks
+    pairs = _pairs(value)
+    for reading in pairs, [pair[::-1] for pair in pairs]:
+        if sum(words in text for words, _ in reading) * 2 > len(reading):
+            return [_mark(*pair) for pair in reading]
+    return marks
+
+
+def _pairs(value: Any) -> list[tuple[str, str]]:
+    match value:
+        case [str(one), str(other)] if one.strip() and other.strip():
+            return [(one, other)]
+        case [*items]:
+            return [pair for each in items for pair in _pairs(each)]
+        case dict() if not _from_fields(value, None) and _REPLIES.isdisjoint(map(plain, value)):
+            return [
+                pair
+                for key, own in value.items()
+                for each in ([own] if plain(key) in LISTS or not isinstance(own, list) else own)
+                for pair in _pairs(each if plain(key) in LISTS else [each, key])
+            ]
+    return []
 
 
 def parse_raw(answer: str) -> Any:
@@ -132,6 +166,8 @@ def _item(value: Any, label: str | None) -> list[Mark] | None:
             return [_mark(value, label)]
         case [str(words), str(own)]:
             return [_mark(words, own)]
+        case {"points": [*points], "label": [str(own), *_] | str(own)}:  # Dataturks'
+            return find_quotes(points, own)
         case dict():
             found = _from_fields(value, label)
             if found is None and [*map(type, value.values())] == [str]:

@@ -21,6 +21,7 @@ from crowdlab.io.formats.model_answers import (
     find_quotes,
     message_of,
     parse_raw,
+    quotes_in,
     without_thoughts,
 )
 from crowdlab.io.formats.table.rows import quote_column
@@ -93,7 +94,8 @@ def _answers(value: Any, worker: str | None, text: str, place: str, load: Load) 
     if several := _by_annotator(value):
         return [a for who, own in several for a in _answers(own, who, text, place, load)]
     value = message_of(value)
-    if (marks := find_quotes(parse_raw(value) if isinstance(value, str) else value)) is not None:
+    parsed = parse_raw(value) if isinstance(value, str) else value
+    if (marks := quotes_in(text, parsed)) is not None:
         return [Answer(worker, marks)]
     if isinstance(value, str):
         marked = _marked_copy(value, text)
@@ -144,7 +146,7 @@ def _is_answer(value: Any, text: str | None, expected: bool, asked: bool) -> boo
         return any(_is_answer(own, text, True, asked) for _, own in several)
     value = message_of(value)
     parsed = parse_raw(value) if isinstance(value, str) else value
-    if marks := find_quotes(parsed):
+    if marks := quotes_in(text, parsed) if text and expected else find_quotes(parsed):
         if not asked and _has_sound_offsets(parsed, text):
             return False
         labelled = any(mark.label != ANY_LABEL for mark in marks)

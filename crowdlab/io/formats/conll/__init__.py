@@ -1,6 +1,7 @@
 """CoNLL and its relatives: a token a line, with one worker's tag or a column for each worker."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -16,7 +17,9 @@ from crowdlab.io.load import Load
 from crowdlab.io.records import Answer, Format, Record
 from crowdlab.io.report import excerpt
 from crowdlab.io.tokens import (
+    OUTSIDE,
     PLAIN,
+    UNANSWERED,
     answer_from,
     is_plain,
     is_tag,
@@ -79,9 +82,11 @@ def read(file: File, load: Load) -> Iterator[Record]:
     if header and header.comment and len(layout.tags) > 1:
         what = "Workers were named after the words of a comment. If it is no header, delete it."
         load.report.note("check", what, f"{file.at(header.place)}: {excerpt(header.comment)}")
+    sentences = _sentences(content, layout, load, file)
+    if len(layout.tags) == 1 and not layout.layer and load.options.tags != "plain":
+        _spell_outside(sentences, *layout.tags, load=load, file=file)
     tags = named_tags((cells[column] for column in layout.tags for cells in table), load)
     scheme = scheme_of(tags, load, file.name)
-    sentences = _sentences(content, layout, load, file)
     if file.text.startswith(_LABEL_STUDIO) and not load.options.workers_from:
         _check_one_annotator(sentences)
     has_documents = any(sentence.document for sentence in sentences)
@@ -96,6 +101,8 @@ def read(file: File, load: Load) -> Iterator[Record]:
                 found = answer_from(sentence.worker or worker, tags, tokens, scheme, load, where)
             for answer in found:
                 answer.column = len(layout.tags) > 1 and not sentence.worker
+                for mark in answer.marks if layout.layer else ():
+                    mark.layer = layout.layer
             answers += found
         yield Record(
             text,
@@ -107,6 +114,17 @@ def read(file: File, load: Load) -> Iterator[Record]:
             rebuilt=text != given,
             place=sentence.place,
         )
+
+
+def _spell_outside(sentences: list[_Sentence], column: int, load: Load, file: File) -> None:
+    """A file without any O may write a dash or nothing for it, all through its tagged sentences."""
+    tags = [[cells[column] for cells in each.rows] for each in sentences]
+    counts = Counter(tag for each in tags if not UNANSWERED.issuperset(each) for tag in each)
+    blank = max("-", "_", "", key=counts.__getitem__)
+    if OUTSIDE.isdisjoint(counts) and counts[blank] * 4 > counts.total():
+        load.report.note("assumed", f"The tag {blank!r} means outside any span.", file.name)
+        for cells in (cells for each in sentences for cells in each.rows):
+            cells[column] = "O" if cells[column] == blank else cells[column]
 
 
 def _check_one_annotator(sentences: list[_Sentence]) -> None:

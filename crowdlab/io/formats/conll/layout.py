@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from crowdlab.core.errors import InputError
 from crowdlab.io.files.columns import Columns
@@ -14,6 +15,7 @@ CONLLU_WIDTH, _CONLLU_TAG = 10, 3
 _ENTITY = re.compile(
     r"(?:^|\||(?i:ner?|name|entity|bio|iob|tag|label)=)(O|[BIESLUM]-[^|=]++)(?:\||$)"
 )
+_ENTITY_LABEL = re.compile(r"(?:^|(?:^|\|)(?i:ner?)=)([^\W\d_][\w.-]*+)(?:\||$)")  # PER, NE=PER_7
 _NOTHING = OUTSIDE | UNANSWERED
 
 
@@ -26,6 +28,7 @@ class Layout:
     sentence: int | None
     worker: int | None
     numbered: bool  # the first column counts tokens, and 3-4 there is no token of its own
+    layer: str | None  # "POS" where a CoNLL-U file has nothing else
 
 
 def find_layout(header: list[str] | None, table: list[list[str]], load: Load, file: str) -> Layout:
@@ -44,10 +47,12 @@ def find_layout(header: list[str] | None, table: list[list[str]], load: Load, fi
     ):
         sentence = None
     worker = position(columns.get("worker"))
+    layer = None
     if chosen := columns.chosen("label"):
         tags = [names.index(each) for each in chosen]
     elif width >= CONLLU_WIDTH and numbered and _is_conllu(header, table):
-        tags = _entity_columns(table) or [_CONLLU_TAG]
+        if not (tags := _entity_columns(table)):
+            tags, layer = [_CONLLU_TAG], "POS"
     else:
         first = int(numbered) if header else word
         later = [n for n in range(first, width) if n not in (word, sentence, worker)]
@@ -63,7 +68,7 @@ def find_layout(header: list[str] | None, table: list[list[str]], load: Load, fi
     if not tags:
         raise InputError("no column holds tags. Name it: --columns label=NAME.")
     workers = {n: names[n] if len(tags) > 1 else None for n in tags}
-    return Layout(word, workers, sentence, worker, numbered and sentence is None)
+    return Layout(word, workers, sentence, worker, numbered and sentence is None, layer)
 
 
 def _is_conllu(header: list[str] | None, table: list[list[str]]) -> bool:
@@ -77,11 +82,29 @@ def _entity_columns(table: list[list[str]]) -> list[int]:
     found = []
     for column in range(CONLLU_WIDTH - 1, len(table[0])):
         tags = [_ENTITY.search(cells[column]) for cells in table]
-        if any(tags):
+        labels = [None if cells[8].isdigit() else _label(cells[column]) for cells in table]
+        if any(tag and tag[1] != "O" for tag in tags) or not any(labels):
+            column_tags = [tag[1] if tag else "O" for tag in tags] * any(tags)
+        else:
+            column_tags = _with_prefixes(labels)
+        if column_tags:
             found.append(column)
-            for cells, tag in zip(table, tags, strict=True):
-                cells[column] = tag[1] if tag else "O"
+            for cells, tag in zip(table, column_tags, strict=True):
+                cells[column] = tag
     return found
+
+
+def _label(cell: str) -> str | None:
+    found = _ENTITY_LABEL.search(cell)
+    return found[1] if found and found[1] != "O" else None
+
+
+def _with_prefixes(labels: list[str | None]) -> list[str]:
+    """Neighbours with one label are one span, unless a number after it tells them apart."""
+    return [
+        ("I-" if label == before else "B-") + re.sub(r"_\d+$", "", label) if label else "O"
+        for before, label in pairwise([None, *labels])
+    ]
 
 
 def _without_placeholders(tags: list[int], table: list[list[str]]) -> list[int]:

@@ -65,7 +65,7 @@ def _joint(lines: list[str]) -> tuple[str, int, bool] | None:
     """For items such as Mirel|NNP|B-PER or Mirel/B-PER: the character that joins their parts, how
     often it does, and whether a line is a whole sentence."""
     items = [item for line in lines for item in line[:10_000].split()][:2000]
-    for joint in "|/":
+    for joint in "|/_":
         tags = [item.rpartition(joint)[2] for item in items if joint in item[1:]]
         is_tagged = tags and len(tags) >= 0.8 * len(items)
         if is_tagged and sum(is_tag(tag) or tag.isupper() for tag in tags) >= 0.7 * len(tags):
