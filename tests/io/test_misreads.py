@@ -79,6 +79,7 @@ ONE_PERSON = {
             [f"array({list(each)}, dtype=object)" for each in zip(*TAGGED, strict=True)],
         ]
     ),
+    "retyped text.csv": f"text,quote,label\n{TEXT},Mirel Ossin,PER\n{TEXT}\xa0,Tarnby,LOC\n",
     "empty chunks.conll": lines("{w} NN O {t}\n"),
     "two empty columns.conll": lines("{w} O O {t}\n"),
     "no prefix.conll": "Mirel PER\nOssin PER\nsaw O\nTarnby LOC\n",
@@ -527,6 +528,12 @@ def test_refused_with_the_cause(name, content, message):
 def test_a_doubtful_result_is_reported(name, content, words):
     assert read_file(name, content).report.count(words) == 1
     assert read_files(brat(STORY)).report.count(words) == 0
+
+
+@pytest.mark.parametrize("opener", ["[", "[a ", "<X>a "])
+def test_marks_after_many_that_never_close(opener):
+    corpus = read_file("a.txt", opener * 20_000 + " [Mirel](PER) ran</Y>")
+    assert answers(corpus) == [{"a": [("Mirel", "PER")]}]
 
 
 def test_blank_rows_take_no_room_and_a_sheet_has_a_limit():

@@ -4,6 +4,7 @@ Each file is one annotator's copy of one text. Marks may nest.
 """
 
 import html
+from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from crowdlab.io.records import Answer, Export, Format, Mark, Record
 from crowdlab.io.report import excerpt
 
 SUFFIXES = (".txt", ".text", ".xml", ".sgml", ".sgm", ".md", ".html")
+_DEEPEST = 20  # levels of brackets
 _LABEL = r"(?P<label>\p{L}[\w-]*+)"
 _WORDS = r"(?P<words>(?:[^\[\]]|(?&nested)){1,2000}?)"
 _NESTED = r"(?(DEFINE)(?P<nested>\[(?:[^\[\]]++|(?&nested))*+\]))"
@@ -73,7 +75,7 @@ def unmark(source: str, *, loose: bool = False, xml: bool = False) -> Marked:
     """
     source = _PROLOGUE.sub("", source) if xml else source
     pairs, removed, stray = _tag_pairs(source, xml)
-    pairs += _bracket_pairs(source, _LOOSE if loose and not pairs else _SURE, 0, len(source))
+    pairs += _bracket_pairs(source, _LOOSE if loose and not pairs else _SURE)
     if not (pairs or xml):
         return Marked(source, [], [])
     removed += [edge for opening, closing, _ in pairs for edge in (opening, closing)]
@@ -96,7 +98,7 @@ _Pair = tuple[_Place, _Place, str]
 def _tag_pairs(source: str, xml: bool) -> tuple[list[_Pair], list[_Place], list[str]]:
     """The labelled pairs of tags, the other tags to remove, and those among them that are stray."""
     pairs: list[_Pair] = []
-    removed, unpaired = [], []
+    removed, unpaired, root = [], [], len(source) - len(source.lstrip())
     opened: dict[str, list[regex.Match]] = {}
     for tag in _TAG.finditer(source):
         name = (
@@ -109,7 +111,7 @@ def _tag_pairs(source: str, xml: bool) -> tuple[list[_Pair], list[_Place], list[
         elif not opened.get(name):
             unpaired.append(tag)
         elif (label := _label_of(opening := opened[name].pop())) and not (
-            xml and not source[: opening.start()].strip()  # the root element
+            xml and opening.start() == root
         ):
             pairs.append((opening.span(), tag.span(), label))
         elif xml or len(opening["name"]) > 3:  # a text's own <b> and <sub> stay in it
@@ -121,7 +123,8 @@ def _tag_pairs(source: str, xml: bool) -> tuple[list[_Pair], list[_Place], list[
         tag for tag in unpaired if _label_of(tag) in labels or (tag["close"] and _label_of(tag))
     ]
     if stray:  # of <PER>Mirel</ORG>, both halves go
-        stray += [t for t in unpaired if t not in stray and t[0][0] == "<" and t["name"].isupper()]
+        halves = (tag for tag in unpaired if tag[0][0] == "<" and tag["name"].isupper())
+        stray = [*dict.fromkeys([*stray, *halves])]
     return pairs, removed + [tag.span() for tag in stray], [tag[0] for tag in stray]
 
 
@@ -132,13 +135,24 @@ def _label_of(tag: regex.Match) -> str | None:
     return None if _NO_LABELS.fullmatch(name) and name != "TITLE" else name.removeprefix("START:")
 
 
-def _bracket_pairs(source: str, pattern: regex.Pattern, start: int, end: int) -> list[_Pair]:
-    pairs = []
-    for found in pattern.finditer(source, start, end):
-        first, last = found.span("words")
-        pairs.append(((found.start(), first), (last, found.end()), found["label"].strip()))
-        pairs += _bracket_pairs(source, pattern, first, last)
+def _bracket_pairs(source: str, pattern: regex.Pattern) -> list[_Pair]:
+    pairs, first = [], 0
+    for start in _closed_brackets(source):
+        if start >= first and (found := pattern.match(source, start)):
+            first, last = found.span("words")
+            pairs.append(((start, first), (last, found.end()), found["label"].strip()))
     return pairs
+
+
+def _closed_brackets(source: str) -> list[int]:
+    """Where a mark can start. Trying a pattern at every [ would take quadratic time."""
+    opened, closed = deque[int](maxlen=_DEEPEST), []
+    for bracket in regex.finditer(r"[\[\]]", source):
+        if bracket[0] == "[":
+            opened.append(bracket.start())
+        elif opened:
+            closed.append(opened.pop())
+    return sorted(closed)
 
 
 def without_fence(answer: str) -> str:

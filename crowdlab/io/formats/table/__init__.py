@@ -41,7 +41,9 @@ def read(file: File, load: Load) -> Iterator[Record]:
     asked = item or [key for key in spare if plain(key) in QUESTIONS and "id" not in layout]
     groups: dict[object, list[Row]] = {}
     for row in rows:
-        groups.setdefault((row.id or (row.doc,), row.text, _cells(row, asked)), []).append(row)
+        # Where rows have no offsets, their copies of a text may be spaced differently.
+        text = row.text if {"start", "spans"} & set(layout) else " ".join(row.text.split())
+        groups.setdefault((row.id or (row.doc,), text, _cells(row, asked)), []).append(row)
     for group in groups.values():
         row = group[0]
         meta = values.metadata(_shared_cells(group, spare, is_own(file)))
