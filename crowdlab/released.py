@@ -82,7 +82,7 @@ MOVED = {
     "ui.panels.base": "ui.panels.panel",
     "ui.panels.changes": "ui.panels.change_list",
     "ui.panels.consensus": "ui.panels.method_panel",
-    "ui.panels.options": "ui.panels.data_panel",
+    "ui.panels.options": "ui.panels.forms",
     "ui.panels.paths": "workspace.locations",
     "ui.panels.review.bars": "ui.panels.review_controls",
     "ui.panels.review.panel": "ui.panels.review_panel",

@@ -8,6 +8,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.base import Aggregator
@@ -45,6 +46,9 @@ class Estimate:
 
     def to_dict(self) -> dict[str, dict[str, float]]:
         return {name: getattr(self, name)._asdict() for name in ("precision", "recall", "f1")}
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame.from_dict(self.to_dict(), "index")
 
     def __str__(self) -> str:
         return (

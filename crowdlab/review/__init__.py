@@ -1,7 +1,7 @@
 """Reading answers side by side, deciding disputes, and planning more judgments. No widgets."""
 
 from crowdlab.review.bulk import Preview, offers, recurring
-from crowdlab.review.comparison import Comparison, Selection
+from crowdlab.review.comparison import Comparison, Selection, threshold_curve
 from crowdlab.review.disputes import Candidate, Dispute
 from crowdlab.review.links import LinkReview
 from crowdlab.review.passage import Passage, Row
@@ -26,5 +26,6 @@ __all__ = [
     "offers",
     "quality_curve",
     "recurring",
+    "threshold_curve",
     "write_tasks",
 ]

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from crowdlab.core.consensus import Consensus
+from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.core.records import GOLD, Span
+from crowdlab.core.records import GOLD, Known, Span
 from crowdlab.metrics import (
     KINDS,
     Match,
@@ -23,6 +24,9 @@ from crowdlab.metrics.passages import Passages
 from crowdlab.metrics.table import SpanTable
 from crowdlab.review.passage import Passage, Row
 from crowdlab.workers import WorkerAnalysis
+from crowdlab.workers.analysis import NO_SPAN
+
+_SPAN_COLUMNS = ["position", "source", "start", "end", "label", "confidence"]
 
 
 class Comparison:
@@ -54,7 +58,7 @@ class Comparison:
         self._method_spans = _place(passages, _list_spans(answered))
         gold_spans = _place(passages, _list_spans([(p, GOLD, s) for p, s in gold.items()]))
         every = pd.concat([gold_spans, self._method_spans, self._worker_spans])
-        self._all_spans = every[["passage", "start", "end", "label"]].astype({"label": "category"})
+        self._all_spans = every[["passage", *_SPAN_COLUMNS]].astype({"label": "category"})
         self._method_errors = _place(
             passages, _list_errors([a for a in answered if a[0] in gold], gold)
         )
@@ -85,29 +89,35 @@ class Comparison:
         text: str | None = None,
         document: str | None = None,
         pair: tuple[str, str] | None = None,
+        confusion: tuple[str, str] | None = None,
+        erring: bool = False,
     ) -> "Selection":
         """The passages that pass every filter given, in reading order.
 
         - `disagree`: the methods differ, or with fewer than two of them the workers do
         - `kind`: an error of `worker`; else of a method against gold; without gold, of any worker
+        - `erring`: any error of `worker`
         - `below`: a method's span has less confidence than this
         - `label`: the error or span has this label
         - `worker`: they judged the unit; `method`: look at this method's spans and errors alone
         - `text`: the passage holds this, in any case
         - `document`: its `doc`, or the id of a unit without one
         - `pair`: these two workers both judged the unit, and differ here
+        - `confusion`: the right label and the one that `worker` gave, as in their confusion matrix
         """
         self._check(kind, worker, method)
         found = [self._disputed] if disagree else []
         if kind and worker is None and self._scores_methods:
             found.append(_where(self._method_errors, kind=kind, source=method))
-        elif kind:
+        elif kind or erring:
             found.append(_where(self._worker_errors, kind=kind, source=worker))
         if below is not None:
             spans = _where(self._method_spans, source=method)
             found.append(spans[spans["confidence"] < below])
         if pair is not None:
             found.append(self._differences(*pair))
+        if confusion is not None:
+            found.append(self._confused(worker, *confusion))
         if label:
             found = [_with_label(each, label) for each in found or [self._spans_of(worker, method)]]
 
@@ -154,6 +164,17 @@ class Comparison:
             return _where(self._method_spans, source=method)
         return self._all_spans
 
+    def _confused(self, worker: str | None, right: str, given: str) -> pd.DataFrame:
+        errors = _where(self._worker_errors, source=worker)
+        labels = errors[["label", "given"]].astype(object).fillna(NO_SPAN)
+        if right != given:
+            return errors[(labels["label"] == right) & (labels["given"] == given)]
+        spans = _where(self._worker_spans, source=worker, label=given)
+        wrong = errors.loc[labels["label"] != labels["given"], ["passage", "start", "end"]]
+        near = spans.reset_index().merge(wrong, on="passage", suffixes=("", "_wrong"))
+        inside = (near["start_wrong"] <= near["start"]) & (near["end"] <= near["end_wrong"])
+        return spans.drop(near.loc[inside, "index"])
+
     def _differences(self, first: str, second: str) -> pd.DataFrame:
         spans = self._worker_spans[self._worker_spans["source"].isin([first, second])]
         for worker in (first, second):
@@ -183,6 +204,13 @@ class Selection:
 
     def __repr__(self) -> str:
         return f"<Selection of {len(self):,} passages>"
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each span in these passages, with the `source` that gave it."""
+        spans = self.comparison._all_spans
+        spans = spans[spans["passage"].isin(self.passages)].drop_duplicates(_SPAN_COLUMNS)
+        spans = spans.sort_values(["position", "start"], kind="stable")
+        return with_words(spans[_SPAN_COLUMNS], self.comparison.corpus)
 
     def pages(self, size: int = 10) -> int:
         return -(-len(self) // size)
@@ -241,6 +269,31 @@ def scoreboard(
     table = pd.DataFrame(rows, pd.Index(consensuses, name="method"))
     table.attrs = {"against": "gold" if corpus.gold else name, "match": match}
     return table
+
+
+def threshold_curve(consensus: Consensus, gold: Known | None = None) -> pd.DataFrame:
+    """By `threshold`: the `spans` that reach it, their mean `confidence`, and any scores against
+    `gold`. The consensus must have been predicted with a threshold of 0.05 or less."""
+    match, rows = usual_match(consensus.corpus), {}
+    for threshold in (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95):
+        kept = [
+            tuple(s for s in own if (s.confidence or 0) >= threshold) for own in consensus.spans
+        ]
+        confidence = pd.Series([span.confidence for own in kept for span in own], dtype=float)
+        scores = evaluate(Consensus(consensus.corpus, kept), gold, match=match) if gold else None
+        rows[threshold] = {"spans": len(confidence), "confidence": confidence.mean()}
+        rows[threshold] |= scores.to_dict() if scores else {}
+    return pd.DataFrame.from_dict(rows, "index").rename_axis("threshold")
+
+
+def with_words(places: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
+    """The table with each unit's `id` in place of its `position`, and the `span` that it names."""
+    units = [corpus.units[position] for position in places["position"]]
+    words = [u.text[a:b] for u, a, b in zip(units, places["start"], places["end"], strict=True)]
+    named = places.drop(columns="position").reset_index(drop=True)
+    named.insert(0, "id", [unit.id for unit in units])
+    named.insert(named.columns.get_loc("end") + 1, "span", words)
+    return named
 
 
 Answer = tuple[int, str, tuple[Span, ...]]

@@ -34,6 +34,16 @@ class Dispute:
     candidates: tuple[Candidate, ...]
     done: bool
 
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each candidate."""
+        unit = self.passage.unit
+        rows = [
+            (unit.id, span.start, span.end, span.covered(unit.text), span.label, *rest)
+            for span, *rest in self.candidates
+        ]
+        columns = ["id", "start", "end", "span", "label", *Candidate._fields[1:]]
+        return pd.DataFrame(rows, columns=columns)
+
 
 def list_candidates(
     passage: Passage, modelled: Sequence[Span], edits: Sequence[Edit]

@@ -4,23 +4,29 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from crowdlab.aggregate.base import aggregator
 from crowdlab.core import registry
 from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import counted
 from crowdlab.core.records import Known
 from crowdlab.io.reading import read
-from crowdlab.metrics import Scores, evaluate, usual_match
+from crowdlab.metrics import Scores, evaluate, intervals, usual_match
+from crowdlab.storage.files import staged
 from crowdlab.taggers.base import Tagger, tagger
 from crowdlab.training.data import Step, StoppedError
-from crowdlab.training.epochs import content, digest
+from crowdlab.training.epochs import best_epoch, content, digest
 from crowdlab.workers import WorkerAnalysis
 
 TEST_EVERY = 5
+_RECORD = ".run.json"
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class Plan:
     """What to train. `data` and `validation` are anything that `crowdlab.read` takes.
 
     With `test`, every fifth document that has gold is set aside, to score the finished tagger.
+    Where there is no gold, `reference` stands in for it, or else the default consensus.
     """
 
     data: Any
@@ -37,6 +44,8 @@ class Plan:
     known: Known = field(default_factory=dict)
     validation: Any = None
     test: bool = False
+    reference: Known = field(default_factory=dict)
+    project: str = ""
 
 
 class TrainingJob:
@@ -58,6 +67,7 @@ class TrainingJob:
         self.model: Tagger | None = None
         self.path: Path | None = None
         self.scores: Scores | None = None
+        self.scored_against = "gold"
         self.workers: WorkerAnalysis | None = None
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -84,6 +94,27 @@ class TrainingJob:
             raise self.error
         return self.model
 
+    def summary(self) -> dict[str, Any]:
+        """The run as a row of a table."""
+        plan, steps = self.plan, list(self.steps)
+        kept = best_epoch(steps, plan.validation is not None)
+        f1, low, high = intervals(self.scores).loc["f1"].tolist() if self.scores else [None] * 3
+        answers = f" and {counted(len(plan.known), 'final answers')}" * bool(plan.known)
+        return {
+            "tagger": plan.tagger,
+            "data": self.data,
+            "learned_from": (plan.consensus or "judgments") + answers,
+            "settings": ", ".join(f"{k}={v}" for k, v in plan.settings.items()) or "defaults",
+            "state": self.state,
+            "epoch_kept": f"{kept} of {len(steps)}" if kept else None,
+            "validation_f1": steps[kept - 1].validation_f1 if kept else None,
+            "test_f1": f1,
+            "low": low,
+            "high": high,
+            "scored_against": self.scored_against if self.scores else None,
+            "seconds": self.seconds,
+        }
+
     def _run(self) -> None:
         listener = logging.Handler(logging.WARNING)
         listener.addFilter(self._note)
@@ -102,9 +133,12 @@ class TrainingJob:
         plan = self.plan
         model, corpus = tagger(plan.tagger, **plan.settings), read(plan.data)
         self.data = corpus.name
-        training, test = set_aside(corpus) if plan.test else (corpus, None)
+        right: Known = corpus.gold
+        if plan.test and not right:
+            self.scored_against, right = "the consensus", _stand_in(corpus, plan.reference)
+        training, test = set_aside(corpus, right) if plan.test else (corpus, None)
         known = {unit: spans for unit, spans in plan.known.items() if unit in training.positions}
-        validation = None if plan.validation is None else read(plan.validation)
+        validation = None if plan.validation is None else read(*_listed(plan.validation))
         choices = [model, plan.consensus, known, training.gold, validation and validation.gold]
         path = self._folder / f"{plan.tagger}-{digest(chain(choices, content(training)))[:8]}"
         checkpoint = path.with_suffix(".checkpoint")
@@ -123,13 +157,23 @@ class TrainingJob:
         self.path = path
         self._announce("scoring")
         if test:
-            self.scores = evaluate(model.predict(test), match=usual_match(corpus))
+            self.scores = evaluate(
+                model.predict(test),
+                {unit.id: right[unit.id] for unit in test if unit.id in right},
+                match=usual_match(corpus),
+            )
+        self._record("stopped" if model.stopped_ else "finished")
         if model.stopped_:
             return "stopped"
         checkpoint.unlink(missing_ok=True)
         if len(getattr(model, "worker_vectors_", ())):
             self.workers = WorkerAnalysis(training, aggregator("dawid-skene").fit(training))
         return "finished"
+
+    def _record(self, state: str) -> None:
+        record = {"version": 1, "project": self.plan.project, **self.summary(), "state": state}
+        with staged(f"{self.path}{_RECORD}") as place:
+            place.write_bytes(orjson.dumps(record))
 
     def _advance(self, step: Step) -> None:
         self.step = step
@@ -147,9 +191,36 @@ class TrainingJob:
         return False
 
 
-def set_aside(corpus: Corpus) -> tuple[Corpus, Corpus | None]:
-    """The corpus without every fifth document that has gold, and those documents."""
-    with_gold = [units for units in corpus.documents() if any(corpus[u].gold for u in units)]
+def saved_runs(folder: Path, project: str) -> dict[Path, dict[str, Any]]:
+    """The `summary` of each of a project's taggers in `folder`, oldest first. One without a record
+    that can be read has only its name, and is listed in every project."""
+    runs = {}
+    models = (path for path in folder.glob("[!.]*") if path.is_dir())
+    for path in sorted(models, key=lambda path: path.stat().st_mtime):
+        record = {"tagger": path.name.removesuffix("-stopped").rpartition("-")[0], "state": "saved"}
+        with suppress(OSError, ValueError, TypeError):
+            record |= orjson.loads(Path(f"{path}{_RECORD}").read_bytes())
+        if record.get("project", project) == project:
+            runs[path] = record
+    return runs
+
+
+def _listed(sources: Any) -> list[Any]:
+    return sources if isinstance(sources, list) else [sources]
+
+
+def _stand_in(corpus: Corpus, reference: Known) -> Known:
+    judged = [unit.id for unit in corpus if unit.judgments]
+    if all(unit in reference for unit in judged):
+        return reference
+    spans = aggregator().fit_predict(corpus, known=reference).spans
+    return {unit: spans[corpus.positions[unit]] for unit in judged}
+
+
+def set_aside(corpus: Corpus, right: Known | None = None) -> tuple[Corpus, Corpus | None]:
+    """The corpus without every fifth document that has gold or a `right` answer, and those."""
+    right = right or corpus.gold
+    with_gold = [units for units in corpus.documents() if any(corpus[u].id in right for u in units)]
     held = set(chain(*with_gold[TEST_EVERY - 1 :: TEST_EVERY]))
     rest = corpus.select(unit for unit in range(len(corpus)) if unit not in held)
     return rest, corpus.select(sorted(held)) if held else None

@@ -84,7 +84,7 @@ def assessment(found: Assessment) -> Markup:
         tag("p", found.against, " ", MATCHES[found.match]),
         tag("ul", (tag("li", line) for line in found.summary()[:_MOST_CANDIDATES])),
         tag("div", map(chart_markup, charts), class_="cl-pair"),
-        table(frame, cells),
+        table(frame, cells, most=_MOST_CANDIDATES),
         muted(
             "The test is the alternative annotator test (Calderon, Reichart and Dror 2025). “At "
             "least as good” is the share of units on which the candidate was as close to the other "

@@ -1,12 +1,15 @@
 """The workbench's charts, as Altair objects. Users' names are only ever data, never fields.
 
-A chart that can be clicked has a `description` column in its data, which is also its tooltip."""
+A chart that can be clicked has an `action` in its data, and a `description` as its tooltip.
+"""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import altair as alt
+import numpy as np
 import pandas as pd
 
 from crowdlab.core.errors import counted
@@ -15,30 +18,37 @@ from crowdlab.ui.kit.markup import ACCENT, WARNING, label_colours
 from crowdlab.ui.kit.svg import WHOLE_NUMBERS
 
 SCARCE = "too little data"  # the one flag that says nothing against a worker
-_CELL = 24  # pixels
+_CELL = 26  # pixels
+_MOST_COLUMNS, _MOST_NAMES = 26, 14
 _SHARE_AXIS = alt.Axis(format="%", tickCount=5)
 # Half-transparent, so that the page's own text colour reads on it in either theme.
 _LOW_TO_HIGH = ["rgba(232,110,42,0.8)", "rgba(150,150,150,0.12)", "rgba(59,130,214,0.6)"]
 
 
-def heat_map(cells: pd.DataFrame, title: str, subtitle: str) -> alt.LayerChart:
-    """`cells` has a `row`, a `column` and a `value` from 0 to 1, in the order to show them."""
-    cells = cells.assign(figure=[_figure(value) for value in cells["value"]])
+def heat_map(
+    cells: pd.DataFrame, title: str, subtitle: str, order: list[str] | None = None
+) -> alt.VConcatChart:
+    """`cells` has a `row`, a `column`, a `value` from 0 to 1 and its `figure`. They come in the
+    order to show them, unless `order` lists both axes. Too many columns continue below."""
+    number = pd.factorize(cells["column"])[0]
+    parts = 1 if order else number.max(initial=0) // _MOST_COLUMNS + 1
+    cells = cells.assign(part=number // -(-(number.max(initial=0) + 1) // parts))
+    scale = alt.Scale(domain=order or alt.Undefined)
     grid = alt.Chart().encode(
-        x=alt.X("column:N", sort=None, title=None, axis=_names(labelAngle=-50)),
-        y=alt.Y("row:N", sort=None, title=None, axis=_names()),
+        x=alt.X("column:N", sort=None, title=None, scale=scale, axis=_names(labelAngle=-50)),
+        y=alt.Y("row:N", sort=None, title=None, scale=scale, axis=_names()),
     )
     colour = alt.Color("value:Q", legend=None).scale(
         domain=[0, 0.6, 1], range=_LOW_TO_HIGH, interpolate="rgb", clamp=True
     )
     patches = grid.mark_rect(invalid=None).encode(color=colour, description="description:N")
     figures = grid.mark_text(fontSize=10, aria=False).encode(text="figure:N")
-    return alt.layer(patches, figures, data=cells).properties(
-        width=alt.Step(_CELL), height=alt.Step(_CELL - 2), title=_title(title, subtitle)
-    )
+    whole = alt.layer(patches, figures).properties(width=alt.Step(_CELL), height=alt.Step(22))
+    pieces = (whole.transform_filter(alt.datum.part == part) for part in range(parts))
+    return alt.vconcat(*pieces, data=cells, title=_title(title, subtitle))
 
 
-def confusion_vectors(workers: pd.DataFrame, tags: list[str]) -> alt.LayerChart:
+def confusion_vectors(workers: pd.DataFrame, tags: list[str]) -> alt.VConcatChart:
     """From a model's `workers_`: each worker's chance of giving each tag where it is true."""
     vectors = workers.sort_values("accuracy")[tags].rename_axis(index="worker", columns="tag")
     cells = vectors.stack().rename("value").reset_index().dropna()
@@ -46,29 +56,33 @@ def confusion_vectors(workers: pd.DataFrame, tags: list[str]) -> alt.LayerChart:
         f"{worker} gives {tag} in {value:.0%} of the places where it is right"
         for worker, tag, value in cells.itertuples(index=False)
     ]
+    cells["action"] = _tag_actions(cells["worker"], cells["tag"].str[2:])
     subtitle = "How often each worker gives a tag where it is right (%), least accurate first"
     return heat_map(_lying_flat(cells, "tag"), "Accuracy on each tag", subtitle)
 
 
-def label_scores(by_label: pd.DataFrame) -> alt.LayerChart:
+def label_scores(by_label: pd.DataFrame) -> alt.VConcatChart:
     """From `WorkerAnalysis.by_label`, for methods that have no confusion vectors."""
     cells = by_label.rename(columns={"f1": "value"})
     cells["description"] = [
         f"{each.worker} has an F1 of {each.value:.0%} on {each.label}"
         for each in cells.itertuples()
     ]
+    cells["action"] = _tag_actions(cells["worker"], cells["label"])
     return heat_map(_lying_flat(cells, "label"), "F1 by label", "For each worker (%)")
 
 
 def pair_agreement(
     pairs: pd.DataFrame, measure: str, name: str, workers: list[str]
-) -> alt.LayerChart:
+) -> alt.VConcatChart:
     """From `Agreement.by_pair`, for these workers. Pairs that share no unit stay blank."""
     pairs = pairs[pairs["first"].isin(workers) & pairs["second"].isin(workers)]
     pairs = pairs.assign(
         value=pairs[measure],
+        figure=["–" if pd.isna(value) else f"{value:.2f}" for value in pairs[measure]],
+        action=pair_names(pairs),
         description=[
-            f"{each.first} and {each.second}; {each.units:,} shared units; {each.reason}".strip(
+            f"{each.first} and {each.second}; {each.units:,} shared texts; {each.reason}".strip(
                 "; "
             )
             for each in pairs.itertuples()
@@ -76,14 +90,15 @@ def pair_agreement(
     )
     both_ways = [{"first": "row", "second": "column"}, {"first": "column", "second": "row"}]
     cells = pd.concat([pairs.rename(columns=names) for names in both_ways], ignore_index=True)
-    subtitle = "In hundredths. Blank: no unit in common. –: undefined."
-    chart = heat_map(cells, f"{name} of each pair of workers", subtitle)
-    for layer in chart.layer:
-        layer.encoding.x.scale = layer.encoding.y.scale = alt.Scale(domain=workers)
-    return chart
+    subtitle = "Blank: no text in common. –: undefined."
+    return heat_map(cells, f"Agreement of each pair of workers, by {name}", subtitle, workers)
 
 
-def precision_recall(table: pd.DataFrame) -> alt.Chart:
+def pair_names(pairs: pd.DataFrame) -> pd.Series:
+    return (pairs["first"].astype(str) + " and " + pairs["second"].astype(str)).rename("pair")
+
+
+def precision_recall(table: pd.DataFrame) -> alt.LayerChart:
     """From `WorkerAnalysis.table`. Flagged workers differ in shape as well as in colour."""
     points = table.dropna(subset=["precision", "recall"]).sort_values("units", ascending=False)
     points = points.reset_index()
@@ -92,17 +107,18 @@ def precision_recall(table: pd.DataFrame) -> alt.Chart:
     ]
     points["description"] = [
         f"{each.worker}; precision {each.precision:.0%}, recall {each.recall:.0%}; "
-        f"{counted(each.units, 'units')}; {each.flags}".strip("; ")
+        f"{counted(each.units, 'texts')}; {each.flags}".strip("; ")
         for each in points.itertuples()
     ]
     states, share = ["not flagged", "flagged", SCARCE], alt.Scale(domain=[0, 1])
     legend = alt.Legend(title=None, orient="bottom", offset=6)
-    return (
-        alt.Chart(points[["worker", "precision", "recall", "units", "state", "description"]])
+    points["action"] = "worker:" + points["worker"]
+    marks = (
+        alt.Chart()
         .mark_point(filled=True, opacity=0.75)
         .encode(
-            x=alt.X("recall:Q", scale=share, axis=_SHARE_AXIS),
-            y=alt.Y("precision:Q", scale=share, axis=_SHARE_AXIS),
+            x=alt.X("recall:Q", title="recall", scale=share, axis=_SHARE_AXIS),
+            y=alt.Y("precision:Q", title="precision", scale=share, axis=_SHARE_AXIS),
             size=alt.Size("units:Q", scale=alt.Scale(range=[30, 220]), legend=None),
             color=alt.Color("state:N", legend=legend).scale(
                 domain=states, range=[ACCENT, WARNING, "gray"]
@@ -112,8 +128,49 @@ def precision_recall(table: pd.DataFrame) -> alt.Chart:
             ),
             description="description:N",
         )
-        .properties(width=250, height=210)
-        .properties(title=_title("Precision and recall", "Larger marks judged more units"))
+    )
+    # The names stand in a column beside the plot, each on a line to its point, so none overlap.
+    named = points.sort_values(
+        ["state", "f1"], key=lambda c: c if c.name == "f1" else c != "flagged"
+    )
+    named = named[(named["state"] != SCARCE) | (len(points) <= _MOST_NAMES)].head(_MOST_NAMES)
+    named = named.sort_values("precision")[["worker", "precision", "recall"]]
+    names = alt.Chart(named.assign(edge=1.04, height=_spread_out(named["precision"])))
+    lines = names.mark_rule(opacity=0.3, aria=False).encode(
+        x="recall:Q", y="precision:Q", x2="edge:Q", y2="height:Q"
+    )
+    words = names.mark_text(align="left", dx=3, fontSize=11, limit=170, aria=False)
+    subtitle = "Larger marks judged more texts."
+    subtitle += " The flagged and the weakest are named." * (len(named) < len(points))
+    shown = points[["precision", "recall", "units", "state", "description", "action"]]
+    return alt.layer(
+        lines, marks, words.encode(x="edge:Q", y="height:Q", text="worker:N"), data=shown
+    ).properties(width=280, height=230, title=_title("Precision and recall", subtitle))
+
+
+def trade_off(curve: pd.DataFrame, threshold: float) -> alt.HConcatChart:
+    """From `review.threshold_curve`: how many spans stay and how good they are, with a rule at the
+    present `threshold`."""
+    x = alt.X("threshold:Q", title="Threshold", scale=alt.Scale(domain=[0, 1]))
+    rule = alt.Chart(pd.DataFrame({"threshold": [threshold]})).mark_rule(strokeDash=[4, 3])
+    kept = alt.Chart(curve.reset_index()).mark_line(point=True)
+    scored = "f1" in curve
+    shares = curve[["precision", "recall", "f1"] if scored else ["confidence"]]
+    shares = shares.rename(columns={"f1": "F1"}).reset_index().melt("threshold").dropna()
+    good = alt.Chart(shares).mark_line(point=True)
+    legend = alt.Legend(title=None) if scored else None
+    share = alt.Y("value:Q", title=None, axis=_SHARE_AXIS, scale=alt.Scale(zero=False))
+    parts = {
+        "Spans kept": kept.encode(x, alt.Y("spans:Q", title=None, axis=alt.Axis(tickCount=5))),
+        "Against gold" if scored else "Their mean confidence": good.encode(
+            x, share, alt.Color("variable:N", legend=legend)
+        ),
+    }
+    return alt.hconcat(
+        *(
+            (lines + rule.encode(x)).properties(title=title, width=280, height=150)
+            for title, lines in parts.items()
+        )
     )
 
 
@@ -130,7 +187,7 @@ def score_intervals(board: pd.DataFrame) -> alt.LayerChart:
 
 def quality_curve(curve: pd.DataFrame) -> alt.LayerChart:
     """From `review.quality_curve`: F1 by the number of judgments that a unit gets."""
-    count = alt.X("judgments:Q", title="Most judgments for each unit", axis=WHOLE_NUMBERS)
+    count = alt.X("judgments:Q", title="Most judgments of each text", axis=WHOLE_NUMBERS)
     base = alt.Chart().encode(x=count.scale(zero=False, nice=False, padding=20))
     share = alt.Y("low:Q", title="F1", axis=_SHARE_AXIS, scale=alt.Scale(zero=False))
     return alt.layer(
@@ -143,7 +200,7 @@ def quality_curve(curve: pd.DataFrame) -> alt.LayerChart:
 def settling(steps: pd.DataFrame) -> alt.LayerChart:
     """The estimated `f1`, `low` and `high`, indexed by the number of checked units."""
     base = alt.Chart().encode(
-        x=alt.X("units:Q", title="Checked units", axis=WHOLE_NUMBERS).scale(zero=False, nice=False)
+        x=alt.X("units:Q", title="Checked texts", axis=WHOLE_NUMBERS).scale(zero=False, nice=False)
     )
     share = alt.Y("low:Q", title="Estimated F1", axis=_SHARE_AXIS, scale=alt.Scale(domain=[0, 1]))
     return alt.layer(
@@ -156,11 +213,19 @@ def settling(steps: pd.DataFrame) -> alt.LayerChart:
 def _lying_flat(cells: pd.DataFrame, other: str) -> pd.DataFrame:
     """Workers across if they are many, and down if they are few: a page has more width."""
     down, across = sorted([other, "worker"], key=lambda name: cells[name].nunique())
-    return cells.assign(row=cells[down], column=cells[across])
+    figures = ["–" if pd.isna(value) else str(round(100 * value)) for value in cells["value"]]
+    return cells.assign(row=cells[down], column=cells[across], figure=figures)
 
 
-def _figure(value: float) -> str:
-    return "–" if pd.isna(value) else str(round(100 * value))
+def _tag_actions(workers: pd.Series, labels: pd.Series) -> list[str]:
+    return [f"tag:{json.dumps(pair)}" for pair in zip(workers, labels, strict=True)]
+
+
+def _spread_out(heights: pd.Series, gap: float = 0.06) -> np.ndarray:
+    """Rising shares, moved apart until there is a `gap` between any two."""
+    steps = gap * np.arange(len(heights))
+    lifted = np.maximum.accumulate(heights.to_numpy() - steps)
+    return np.minimum(lifted, 1 - steps.max(initial=0)) + steps
 
 
 def _names(**options: object) -> alt.Axis:

@@ -23,6 +23,7 @@ from crowdlab.storage.files import PathLike, bundled, staged
 from crowdlab.ui import assessment_view, charts, passage_view, sections
 from crowdlab.ui.kit.markup import ROOT_CLASS, muted, note, tag
 from crowdlab.ui.kit.table import table
+from crowdlab.ui.sections import MOST_ROWS
 from crowdlab.ui.spans import SpanView
 from crowdlab.ui.spans.view import DRAW_SCRIPT, SPAN_STYLE
 from crowdlab.workers import Assessment
@@ -110,18 +111,28 @@ def _belongs_on_paper(output: nbformat.NotebookNode) -> bool:
     return "text/html" in data if was_widget else output.get("name") != "stderr"
 
 
+def findings(work: Workspace) -> HTML:
+    now = work.snapshot()
+    sample = note(sections.SAMPLE_NOTICE) if now.sources == ["sample"] else None
+    topics = (
+        (tag("h2", topic), tag("ul", (tag("li", each) for each in found)))
+        for topic, found in work.findings().groupby("topic", sort=False)["finding"]
+    )
+    return _section(muted(now.describe()), sample, tag("div", topics, class_="cl-findings"))
+
+
 def summary(work: Workspace) -> HTML:
     now = work.snapshot()
     made = f"Made by crowdlab {__version__} on {date.today()}. {now.describe()}"
     sample = note(sections.SAMPLE_NOTICE) if now.sources == ["sample"] else None
-    return _section(muted(made), sample, sections.quality(now), sections.load_report(now))
+    return _section(muted(made), sample, sections.load_report(now))
 
 
 def agreement(work: Workspace) -> HTML:
     measured = Agreement(work.corpus)
     return _section(
         sections.agreement_tiles(measured.overall()),
-        table(*sections.agreement_columns(measured.by_label())),
+        table(*sections.agreement_columns(measured.by_label()), most=MOST_ROWS),
         sections.pair_chart(measured.by_pair()),
         assessment_view.disagreements(work.corpus, measured),
     )
@@ -143,11 +154,12 @@ def workers(work: Workspace) -> HTML:
     model, consensus, _ = work.fit()
     analysis = work.workers()
     serious = analysis.flags[analysis.flags["flag"] != charts.SCARCE]
-    flags = tag("h4", "Why they are flagged"), table(serious.set_index("worker"))
+    flags = tag("h4", "Why they are flagged"), table(serious.set_index("worker"), most=MOST_ROWS)
     return _section(
         muted(analysis.against, " ", sections.MATCHES[analysis.match]),
         sections.worker_charts(analysis, model, consensus.tags),
-        table(*sections.worker_columns(analysis.table)),
+        tag("h4", "Lowest F1 first"),
+        table(*sections.worker_columns(analysis.table), most=MOST_ROWS),
         flags if len(serious) else None,
     )
 
@@ -160,7 +172,7 @@ def disputes(work: Workspace, count: int = 10) -> HTML | SpanView:
         return _section(muted("No dispute is open."))
     shown = [passage_view.to_view(review.dispute(rank).passage) for rank in ranks[:count]]
     numbered = [
-        replace(each, title=f"{number}. Unit {each.title}") for number, each in enumerate(shown, 1)
+        replace(each, title=f"{number}. {each.title}") for number, each in enumerate(shown, 1)
     ]
     return SpanView(*numbered, labels=work.loaded.labels)
 
@@ -174,6 +186,7 @@ def scores(work: Workspace) -> HTML:
     )
     return _section(
         sections.scores(work.snapshot()),
+        sections.quality(work.snapshot()) if work.estimate() else None,
         versus if len(board) > 1 else None,
     )
 

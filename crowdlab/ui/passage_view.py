@@ -1,7 +1,9 @@
 """The analysis's passages as the span view's, with the evidence for a span beneath."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,7 @@ from crowdlab.ui.spans.content import MARKED_NOTHING
 
 UNMARKED = "no worker marked this"
 _SOURCES = {"text": "the text", "checks": "what checked answers taught"}
+_SERIAL = re.compile(r"-?\d{7,}|(?=.*\d)[\da-f-]{12,}", re.IGNORECASE)  # a hash, a UUID or the like
 _CONTEXT = 400  # characters on each side
 
 
@@ -41,12 +44,27 @@ def to_view(
         )
         for row in passage.rows
     ]
-    unit, caption = passage.unit, ""
+    unit, title = passage.unit, title_of(passage.unit.id, passage.position)
+    caption = [] if unit.id in title else [f"id {unit.id}"]
     if len(passage.text) < len(unit.text):
-        caption = f"characters {passage.start:,} to {passage.end:,} of {len(unit.text):,}"
+        caption.insert(0, f"characters {passage.start:,} to {passage.end:,} of {len(unit.text):,}")
     found = [(_inside(passage, start), _inside(passage, end)) for start, end in passage.marks]
     outlined = merge(passage.text, found)
-    return Passage(passage.text, rows, unit.id, caption, outlined=outlined, context=unit.context)
+    return Passage(
+        passage.text, rows, title, " · ".join(caption), outlined=outlined, context=unit.context
+    )
+
+
+def title_of(unit_id: str, position: int) -> str:
+    """What to call a text: by its id, unless that is a hash or a long serial number."""
+    if _SERIAL.fullmatch(unit_id):
+        return f"Text {position + 1}"
+    return f"Text {unit_id}" if unit_id.isdigit() else unit_id
+
+
+def title_column(corpus: Corpus) -> dict[str, Any]:
+    """The cells that name the text of each row of a table with an `id`."""
+    return {"in": lambda row: title_of(row["id"], corpus.positions[row["id"]])}
 
 
 def clip(passage: review.Passage, span: Span) -> Span:

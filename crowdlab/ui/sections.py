@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,12 +31,17 @@ SAMPLE_NOTICE = (
     "no evidence of accuracy."
 )
 _NOTE_KINDS = {"left out": "error", "check": "warning", "repaired": "good"}
-_MOST_IN_A_CHART = 30
+_COUNTS = {"units": "texts", "gold units": "texts with gold"}
+MOST_ROWS = 20  # of a table that cannot be paged
+_MOST_IN_A_CHART = 25
 _MOST_SIDE_BY_SIDE = 50
 
 
-def load_report(snapshot: Snapshot) -> Markup:
-    """What was read, and each repair, omission and assumption. Files go by their own names."""
+def load_report(snapshot: Snapshot, clickable: Callable[[str], bool] | None = None) -> Markup:
+    """What was read, and each repair, omission and assumption. Files go by their own names.
+
+    A reading option that is `clickable` becomes a button, with itself as the action.
+    """
     corpus = snapshot.loaded
     folders = {
         str(Path(each).parent) + os.sep for each in snapshot.inputs if Path(each).is_absolute()
@@ -48,21 +53,31 @@ def load_report(snapshot: Snapshot) -> Markup:
             words = words.replace(folder, "")
         return tag("span", words, class_="cl-muted")
 
-    counts = {what: n for what, n in corpus.counts().items() if n or what != "gold units"}
+    counts = {_COUNTS.get(k, k): n for k, n in corpus.counts().items() if n or k != "gold units"}
     labels = tag("p", "Labels: ", [chip(label) for label in corpus.labels] or "none")
     if corpus.report is None:
         return join(tiles(counts), labels)
     notes = corpus.report.to_frame()
     cells: Cells = {
         "kind": lambda row: chip(row["kind"], _NOTE_KINDS.get(row["kind"], "plain")),
-        "what": lambda row: _with_options(row["what"]),
+        "what": lambda row: _with_options(row["what"], clickable),
         "count": lambda row: cell(row["count"]),
         "example": example,
     }
     details = table(notes, cells) if len(notes) else muted("Nothing was repaired or left out.")
     fits = corpus.report.quotes_frame()
-    quotes = (tag("h4", "How the quotes fitted their texts"), table(fits)) if len(fits) else None
-    return join(tag("p", corpus.report.headline()), tiles(counts), labels, details, quotes)
+    quotes = (
+        (tag("h4", "How the quotes fitted their texts"), table(fits, most=MOST_ROWS))
+        if len(fits)
+        else None
+    )
+    return join(
+        tag("p", corpus.report.headline().rpartition(": ")[0], "."),
+        tiles(counts),
+        labels,
+        details,
+        quotes,
+    )
 
 
 def quality(snapshot: Snapshot) -> Markup:
@@ -73,8 +88,8 @@ def quality(snapshot: Snapshot) -> Markup:
     return join(
         tiles({f"estimated {name}": interval(*each) for name, each in measures.items()}),
         muted(
-            "Percentages for exact spans in the units that nobody checked, with 95% intervals. "
-            f"They rest on a sample of {counted(found.units, 'checked units')} with "
+            "Percentages for exact spans in the texts that nobody checked, with 95% intervals. "
+            f"They rest on a sample of {counted(found.units, 'checked texts')} with "
             f"{counted(found.spans, 'spans')}. Four times as many would halve the intervals."
         ),
     )
@@ -103,10 +118,10 @@ def scores(snapshot: Snapshot) -> Markup:
     cells = columns("precision", "recall", "F1", shown_as=percent) | columns("spans", "gold spans")
     names = {"f1": "F1", "predicted": "spans", "gold": "gold spans"}
     how = (
-        f"Percentages on {counted(len(scored.units), 'units')} with gold, with 95% intervals. "
+        f"Percentages on {counted(len(scored.units), 'texts')} with gold, with 95% intervals. "
         f"{MATCHES[match]}{_held(snapshot, [snapshot.method])}"
     )
-    by_label = table(scored.by_label().rename(columns=names), cells)
+    by_label = table(scored.by_label().rename(columns=names), cells, most=MOST_ROWS)
     return join(tiles(figures), by_label, muted(how), notes)
 
 
@@ -116,10 +131,10 @@ def worker_columns(workers: pd.DataFrame) -> tuple[pd.DataFrame, Cells]:
     def with_interval(title: str, name: str) -> Any:
         return lambda row: interval(row[title], row[f"{name}_low"], row[f"{name}_high"])
 
-    frame = workers.rename(columns={"f1": "F1", "accuracy": "estimated accuracy"})
+    frame = workers.rename(columns={"f1": "F1", "accuracy": "estimated accuracy", "units": "texts"})
     frame["scarce"] = frame["flags"] == charts.SCARCE
     return frame.sort_values(["scarce", "F1"]), {
-        **columns("units", "spans"),
+        **columns("texts", "spans"),
         **{title: with_interval(title, title.lower()) for title in ("precision", "recall", "F1")},
         **columns("estimated accuracy", shown_as=percent),
         "flags": lambda row: tag("span", flag_chips(row["flags"]), title=row["reasons"]),
@@ -127,7 +142,7 @@ def worker_columns(workers: pd.DataFrame) -> tuple[pd.DataFrame, Cells]:
 
 
 def worker_charts(analysis: WorkerAnalysis, model: Aggregator, tags: Sequence[str]) -> Markup:
-    """The scatter and the heat map. A click on a worker's mark gives the action `worker:NAME`."""
+    """The scatter and the heat map, whose actions are `worker:NAME` and `tag:[NAME, LABEL]`."""
     scatter = _clickable(charts.precision_recall(analysis.table))
     heat = confusion_vectors(model, tags)
     if heat is None:
@@ -150,13 +165,26 @@ def _busiest(units: pd.Series) -> tuple[list[str], Markup | None]:
     """The workers to draw, and a remark if that is not all. A chart of hundreds is unreadable, and
     slows every click in JupyterLab."""
     shown = sorted(units.nlargest(_MOST_SIDE_BY_SIDE).index)
-    remark = f"These are the {len(shown)} of {len(units):,} workers who judged the most units."
+    remark = f"These are the {len(shown)} of {len(units):,} workers who judged the most texts."
     return shown, muted(remark) if len(shown) < len(units) else None
 
 
 def _clickable(chart: Any) -> Markup:
-    actions = zip(chart.data["description"], "worker:" + chart.data["worker"], strict=True)
+    actions = zip(chart.data["description"], chart.data["action"], strict=True)
     return chart_markup(chart, dict(actions))
+
+
+def shaded_shares(shares: pd.DataFrame) -> Markup:
+    """A small table of shares as percentages, each shaded by how far it is from a half."""
+
+    def patch(share: float) -> Markup:
+        style = f"--cl-value: {90 * abs(share - 0.5):.0f}%"
+        kind = "cl-good" if share >= 0.5 else "cl-error"
+        return tag("td", f"{share:.0%}", class_=kind, style=style)
+
+    head = tag("tr", tag("th"), (tag("th", name) for name in shares.columns))
+    body = (tag("tr", tag("th", name), map(patch, row)) for name, row in shares.iterrows())
+    return tag("table", tag("thead", head), tag("tbody", body), class_="cl-matrix")
 
 
 def restore_buttons(excluded: Sequence[str]) -> Markup | None:
@@ -173,29 +201,29 @@ def flag_chips(flags: str) -> Markup:
 def agreement_tiles(overall: pd.Series) -> Markup:
     figures = {title: _agreement(overall[name]) for name, title in MEASURES.items()}
     reason = note("Undefined: ", overall["reason"], kind="warning") if overall["reason"] else None
-    return join(tiles(figures | {"shared units": int(overall["units"])}), reason)
+    return join(tiles(figures | {"shared texts": int(overall["units"])}), reason)
 
 
 def agreement_columns(figures: pd.DataFrame) -> tuple[pd.DataFrame, Cells]:
     """One of `Agreement`'s tables, lowest first, with the cells that show it."""
-    frame = figures.infer_objects().rename(columns=MEASURES | {"units": "shared units"})
+    frame = figures.infer_objects().rename(columns=MEASURES | {"units": "shared texts"})
     cells = columns(*MEASURES.values(), shown_as=_agreement)
-    cells["shared units"] = lambda row: cell(int(row["shared units"]))
+    cells["shared texts"] = lambda row: cell(int(row["shared texts"]))
     if frame["reason"].any():
         cells["why undefined"] = lambda row: row["reason"]
-    return frame.sort_values(["span F1", "shared units"], ascending=[True, False]), cells
+    return frame.sort_values(["span F1", "shared texts"], ascending=[True, False]), cells
 
 
 def pair_chart(pairs: pd.DataFrame, measure: str = "span_f1") -> Markup:
     """`Agreement.by_pair` as a heat map, of the workers who share most if there are too many."""
     if pairs.empty:
-        return muted("No two workers judged the same unit.")
+        return muted("No two workers judged the same text.")
     if len(pairs) == 1:
         return join()
     shared = pairs.melt("units", ["first", "second"]).groupby("value")["units"].sum()
     workers = sorted(shared.nlargest(_MOST_IN_A_CHART).index)
-    chart = chart_markup(charts.pair_agreement(pairs, measure, MEASURES[measure], workers))
-    left_out = f"These are the {len(workers)} of {len(shared):,} workers who share the most units."
+    chart = _clickable(charts.pair_agreement(pairs, measure, MEASURES[measure], workers))
+    left_out = f"These are the {len(workers)} of {len(shared):,} workers who share the most texts."
     return join(chart, muted(left_out) if len(workers) < len(shared) else None)
 
 
@@ -214,17 +242,19 @@ def scoreboard(board: pd.DataFrame, snapshot: Snapshot) -> Markup:
         "F1": lambda row: interval(row["F1"], row["low"], row["high"]),
     }
     if board.attrs["against"] == "gold":
-        cells |= {"gap": gap, "p": lambda row: _p_value(row["p"])}
+        cells |= {"gap to the best": gap, "p-value": lambda row: _p_value(row["p-value"])}
         meaning = (
             "Percentages against gold. The gap to the best F1 comes from resampling documents "
-            "for both at once: if its 95% interval includes 0, this data cannot tell them apart."
+            "for both at once: if its 95% interval includes 0, this data cannot tell them apart. "
+            "The p-value is how often chance alone would give two equally good methods such a gap; "
+            "under 0.05 is the usual mark of a real difference."
         )
     else:
         meaning = (
             "Without gold, nothing can say which method is right. These percentages tell how "
             f"close each comes to {board.attrs['against']}."
         )
-    frame = board.rename(columns={"f1": "F1", "p_value": "p"})
+    frame = board.rename(columns={"f1": "F1", "p_value": "p-value"})
     if board.attrs["against"] != "gold":  # 100 against itself would read as a perfect score
         frame.loc[board.attrs["against"], ["precision", "recall", "F1", "low", "high"]] = pd.NA
     return join(
@@ -234,11 +264,15 @@ def scoreboard(board: pd.DataFrame, snapshot: Snapshot) -> Markup:
 
 
 def score_change(before: Consensus, after: Consensus) -> str:
-    """How F1 moved, where there is gold to tell."""
+    """How the scores moved, where there is gold to tell."""
     if not after.corpus.gold:
         return ""
-    old, new = (evaluate(each, match=usual_match(after.corpus)).f1 for each in (before, after))
-    return f"F1 against gold went from {percent(old)} to {percent(new)}."
+    old, new = (evaluate(e, match=usual_match(after.corpus)).to_dict() for e in (before, after))
+    moves = ", ".join(
+        f"{name.replace('f1', 'F1')} went from {percent(old[name])} to {percent(new[name])}"
+        for name in new
+    )
+    return f"Against gold, {moves}."
 
 
 def _held(snapshot: Snapshot, methods: Collection[str]) -> str:
@@ -250,14 +284,19 @@ def _held(snapshot: Snapshot, methods: Collection[str]) -> str:
         flattered = "trust-vote measures trust on this gold, which flatters its score."
         remarks.append(flattered if "trust-vote" in methods else "No method saw the gold.")
     if reviewed := len(snapshot.outcome.edits):
-        remarks.append(f"The reviewer's answers in {counted(reviewed, 'units')} count too.")
+        remarks.append(f"The reviewer's answers in {counted(reviewed, 'texts')} count too.")
     return "".join(f" {each}" for each in remarks)
 
 
-def _with_options(words: str) -> Markup:
+def _with_options(words: str, clickable: Callable[[str], bool] | None) -> Markup:
     """Set a reading option, as in "(--keep draft)", apart from the sentence."""
     parts = re.split(r"\((--[^()]+)\)", words)
-    return join(tag("code", part) if number % 2 else part for number, part in enumerate(parts))
+
+    def option(flag: str) -> Markup:
+        code, hint = tag("code", flag), "Read again with this option"
+        return button(code, action=flag, title=hint) if clickable and clickable(flag) else code
+
+    return join(option(part) if number % 2 else part for number, part in enumerate(parts))
 
 
 def _agreement(value: float) -> str:

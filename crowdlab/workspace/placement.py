@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from crowdlab import datasets
 from crowdlab.core.errors import InputError
+from crowdlab.storage.files import PathLike
 from crowdlab.workspace import locations
 from crowdlab.workspace.projects import Catalog, Project, sketch
 from crowdlab.workspace.snapshot import Snapshot
@@ -47,6 +49,27 @@ def place(
         if old.name == own_name or (not is_dataset and _continues(old, new)):
             return new.of(old.name, old.project.changed(**new.project.model_dump(include=_DATA)))
     return new
+
+
+def relocated(project: Snapshot, old: PathLike, new: PathLike) -> Snapshot:
+    """The project with one input in another place. It is read once no other is missing."""
+    folder = project.folder
+    if (
+        gone := locations.from_stored(locations.to_stored(old, folder), folder)
+    ) not in project.inputs:
+        raise InputError(f"{old} is no input of {project.name}. Choose one of its `inputs`.")
+    if not Path(new).expanduser().exists():
+        raise InputError(f"There is nothing at {new}. Check the path.")
+
+    def moved(path: Any, folder: Path) -> str:
+        return str(new if path == gone else path)
+
+    sources = [moved(each, folder) for each in project.sources]
+    options = locations.map_paths(project.options, moved, folder)
+    draft = project.changed(**locations.stored(sources, options, folder))
+    if project.project.texts and not draft.missing and not _continues(project, draft):
+        raise InputError(f"{new} has other texts than {project.name}. Load it as a new project.")
+    return draft
 
 
 def with_data(old: Snapshot, sources: list[Any], options: Mapping[str, Any]) -> Snapshot:

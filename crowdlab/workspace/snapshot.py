@@ -7,11 +7,15 @@ A snapshot never changes, and each result is stored under a key made of all that
 a later snapshot can take over results without ever taking a wrong one.
 """
 
+import hashlib
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from crowdlab import __version__, io
+import pandas as pd
+
+from crowdlab import __version__, datasets, io
 from crowdlab.aggregate.audit import Estimate
 from crowdlab.aggregate.base import Aggregator, Progress, aggregator
 from crowdlab.collect.units import reviewed_documents
@@ -22,7 +26,7 @@ from crowdlab.core.records import Known
 from crowdlab.core.settings import check_threshold
 from crowdlab.io.live_label_studio import is_address
 from crowdlab.io.reading import read
-from crowdlab.review import Review
+from crowdlab.review import Review, threshold_curve
 from crowdlab.review.decision_file import DecisionFile
 from crowdlab.review.decisions import TextIndex, fingerprint
 from crowdlab.review.final_labels import Outcome, with_provenance
@@ -98,6 +102,17 @@ class Snapshot:
         )
 
     @property
+    def stamp(self) -> str:
+        """A short stand-in for `key`."""
+        return hashlib.sha256(repr((self.setup, list(self.decisions))).encode()).hexdigest()[:16]
+
+    @property
+    def missing(self) -> list[str]:
+        """The inputs that are no longer where they were."""
+        paths = (each for each in self.inputs if each not in datasets.NAMES)
+        return [each for each in paths if not os.path.exists(each)]  # noqa: PTH110  (never raises)
+
+    @property
     def loaded(self) -> Corpus:
         """The data as it was read, with every worker."""
         self.require_data()
@@ -148,8 +163,8 @@ class Snapshot:
             return str(found)
         outcome = self.outcome
         if all(unit.id in outcome.right for unit in self.corpus if unit.judgments):
-            return "Every unit has been checked, so there is nothing to estimate."
-        checked = counted(len({*outcome.sample, *outcome.gold}), "checked units")
+            return "Every text has been checked, so there is nothing to estimate."
+        checked = counted(len({*outcome.sample, *outcome.gold}), "checked texts")
         so_far = f": {checked} are too few, or unlike the others" * bool(
             outcome.gold or outcome.sample
         )
@@ -200,6 +215,15 @@ class Snapshot:
         model = self._kept(("taught", untaught.name), (untaught, lessons), teach)
         return self._kept(("fit", model.name), (model, outcome), predict)
 
+    def thresholds(self) -> pd.DataFrame:
+        """What the final labels would be at each threshold: see `review.threshold_curve`."""
+        model, outcome = self.fit().model, self.outcome
+        choices: dict[str, Any] = self._applying | {"threshold": 0.05}
+        lowest = Outcome(self._index, self.decisions, **choices)
+        gold = {} if self.use_gold else self.corpus.gold
+        key = (model, outcome.stored, self.use_gold)
+        return self._kept("thresholds", key, lambda: threshold_curve(lowest.predict(model), gold))
+
     def workers(self, use_gold: bool = True, progress: Progress | None = None) -> WorkerAnalysis:
         """Each worker's scores, errors and flags."""
         model, _, known = self.fit()
@@ -220,11 +244,15 @@ class Snapshot:
 
         If `method` is the project's own, every judged unit of the corpus gets its final spans.
         """
-        own = not source or [locations.to_stored(source, self.folder)] == self.project.sources
-        corpus, positions = self.corpus if own else read(source), set(self.outcome.edits)
+        paths = locations.typed_paths(source)
+        own = [locations.to_stored(each, self.folder) for each in paths] in (
+            [],
+            self.project.sources,
+        )
+        corpus, positions = self.corpus if own else read(*paths), set(self.outcome.edits)
         if own and method == self.method:
             positions.update(position for position, unit in enumerate(corpus) if unit.judgments)
-        here, there = TextIndex(self.corpus), TextIndex(corpus)
+        here, there = self._index, TextIndex(corpus)
         found = {there.find(here.anchor(position)): position for position in sorted(positions)}
         return corpus, {
             corpus.units[at].id: self.consensus.spans[position]
@@ -274,7 +302,7 @@ class Snapshot:
         if self.threshold is not None:
             parts.append(f"threshold: {self.threshold:g}")
         if self.outcome.gold:
-            parts.append(f"gold used for {counted(len(self.outcome.gold), 'units')}")
+            parts.append(f"gold used for {counted(len(self.outcome.gold), 'texts')}")
         excluded = ", ".join(self.excluded) if names else len(self.excluded)
         parts.append(f"excluded workers: {excluded or 'none'}")
         parts.append(f"review decisions: {len(self.outcome.decisions):,}")
@@ -298,13 +326,16 @@ class Snapshot:
         }
         return {"label_names": names, "use_gold": self.use_gold, "threshold": self.threshold}
 
+    @property
+    def _index(self) -> TextIndex:
+        return self._kept("index", self._workers, lambda: TextIndex(self.corpus))
+
     def _outcome(self, threshold: float | None) -> Outcome:
-        index = self._kept("index", self._workers, lambda: TextIndex(self.corpus))
         choices: dict[str, Any] = self._applying | {"threshold": threshold}
         return self._kept(
             ("outcome", threshold is None),
             (self._workers, self.decisions, choices),
-            lambda: Outcome(index, self.decisions, **choices),
+            lambda: Outcome(self._index, self.decisions, **choices),
         )
 
     def _new_model(self, method: str | None) -> Aggregator:

@@ -22,8 +22,8 @@ from crowdlab.review import Review
 from crowdlab.review.decision_file import DecisionFile
 from crowdlab.storage.files import PathLike
 from crowdlab.workers import WorkerAnalysis
-from crowdlab.workspace import locations
-from crowdlab.workspace.placement import place, with_data
+from crowdlab.workspace import findings, locations
+from crowdlab.workspace.placement import place, relocated, with_data
 from crowdlab.workspace.projects import (
     Catalog,
     Project,
@@ -153,6 +153,11 @@ class Workspace:
         with self.lock:
             return self.snapshot().estimate
 
+    def findings(self) -> pd.DataFrame:
+        """How good the labels are, who needs attention and what to do next, a sentence a row."""
+        with self.lock:
+            return findings.find(self.snapshot())
+
     def fit(self, method: str | None = None, progress: Progress | None = None) -> Fit:
         """The chosen method's fit, or another's, once it has learned from the decisions."""
         with self.lock:
@@ -204,6 +209,13 @@ class Workspace:
     def switch(self, project: str) -> Self:
         """Make this the project that every notebook and command works on."""
         return self.choose(project=project)
+
+    def relocate(self, old: PathLike, new: PathLike) -> Self:
+        """Follow one of the `inputs` to its new place, with all the project's choices."""
+        with self.lock:
+            catalog = read_catalog(self.folder)
+            self._store(relocated(self.snapshot(), old, new), catalog, make_current=False)
+        return self
 
     def set_threshold(self, threshold: float | None) -> Self:
         """Keep the spans with at least this confidence. None leaves the choice to the method."""

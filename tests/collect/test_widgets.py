@@ -204,7 +204,7 @@ def test_the_notebook_follows_a_running_job(lab, page):
     notebook.write_text(notebook.read_text().replace("job_file = None", "job_file = 'test.job'"))
     page.set_viewport_size({"width": 1280, "height": 3000})
     lab.run(page, notebook.name)
-    expect(page.get_by_role("row").filter(has_text=MARKUP)).to_contain_text("2 of 2")
+    expect(page.get_by_role("row").filter(has_text=MARKUP).first).to_contain_text("2 of 2")
     overall = page.get_by_role("row").filter(has_text="(all)").first
     expect(overall).to_have_text(re.compile(r"100\.0100\.0100\.0"))
 

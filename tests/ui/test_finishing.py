@@ -1,4 +1,4 @@
-"""Notebook 10 and the review desk's offers, in real JupyterLab."""
+"""The finishing notebook and the review desk's offers, in real JupyterLab."""
 
 import csv
 import json
@@ -54,7 +54,7 @@ def test_a_correction_is_repeated_with_a_preview_and_undone_at_once(lab, page, w
 
 def test_the_notebook_settles_a_phrase_and_links_and_writes_a_release_and_a_sheet(lab, page, work):
     page.set_viewport_size({"width": 1280, "height": 5000})
-    lab.run(page, "10-finish.ipynb")
+    lab.run(page, "05b-finish.ipynb")
     page.locator("tr[data-action='row:Irish']").click()
     expect(page.get_by_placeholder("Words")).to_have_value("Irish")
     page.get_by_label("Label", exact=True).select_option("MISC")

@@ -34,6 +34,7 @@ function render({ model, el }) {
       event.preventDefault();
     }
   });
+  model.on("msg:custom", () => el.scrollIntoView({ block: "center", behavior: "smooth" }));
   model.on("change:value", draw);
   model.on("change:current", mark);
   draw();

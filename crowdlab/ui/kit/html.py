@@ -34,6 +34,10 @@ class Html(anywidget.AnyWidget):
         content = join(*parts)
         self.value = str(tag("div", content, class_=ROOT_CLASS)) if content else ""
 
+    def scroll_into_view(self) -> None:
+        """For the answer to a click that was made further up or down the page."""
+        self.send("scroll")
+
     def on_action(self, callback: Callable[[str], object]) -> None:
         """Call `callback(action)` when an element with `data-action` is clicked."""
         self._acted.register_callback(callback)

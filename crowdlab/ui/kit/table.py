@@ -10,7 +10,7 @@ import traitlets
 from markupsafe import Markup
 
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, flow, tag
+from crowdlab.ui.kit.markup import button, flow, join, muted, tag
 
 Cells = Mapping[str, Callable[[Any], object]]
 """The columns to show, each with a function from the frame's row to text or markup."""
@@ -50,8 +50,13 @@ def table(
     *,
     heading: Callable[[str], object] = str,
     row_attributes: Callable[[Any], Mapping[str, object]] = lambda key: {},
+    most: int | None = None,
 ) -> Markup:
-    """The frame's `cells`, or else all its columns. A named index leads each row."""
+    """The frame's `cells`, or else all its columns, in its first `most` rows. A named index leads
+    each row."""
+    if most and len(frame) > most:
+        shown = table(frame[:most], cells, heading=heading, row_attributes=row_attributes)
+        return join(shown, muted(f"These are the first {most} of {len(frame):,} rows."))
     cells = cells or columns(*frame.columns)
     kinds = {name: "cl-number" if _is_numeric(frame, name) else None for name in cells}
     keyed = frame.index.name is not None

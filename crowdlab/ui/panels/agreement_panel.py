@@ -4,7 +4,7 @@ import pandas as pd
 
 from crowdlab.metrics import Agreement
 from crowdlab.review import Comparison
-from crowdlab.ui import sections
+from crowdlab.ui import charts, sections
 from crowdlab.ui.kit.controls import choice, reveal
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import flow, muted, tag, toggle
@@ -22,7 +22,7 @@ class AgreementPanel(Panel):
     def __init__(self, work: Workspace) -> None:
         super().__init__(work)
         self.overall, self.chart, self.tabs, self.heading = Html(), Html(), Html(), Html()
-        self.measure = choice("Chart")
+        self.measure = choice("Measure in the chart")
         self.measure.options = [(title, name) for name, title in sections.MEASURES.items()]
         self.measure.index = 0
         self.table = Table(pd.DataFrame(), rows=12, selectable=True)
@@ -31,11 +31,19 @@ class AgreementPanel(Panel):
 
         self.on_change(self._draw_chart, self.measure)
         self.tabs.on_action(self.guard(self.break_down))
+        self.chart.on_action(self.guard(self._open_pair))
         self.table.observe(self.guard(lambda change: self._open_row()), "selected")
         self.assemble(
             *(self.status, self.overall, self.tabs, self.table, self.heading, self.sentences),
             *(self.measure, self.chart),
         )
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """Everyone's spans where the workers differ: for the selected row, or else anywhere."""
+        everywhere = self.table.selected is None
+        found = self.comparison.select(disagree=True) if everywhere else self.sentences.selection
+        return found.to_frame()
 
     def refresh(self) -> None:
         consensus = self.fit().consensus
@@ -50,8 +58,7 @@ class AgreementPanel(Panel):
     def break_down(self, by: str) -> None:
         self.by = by
         if by == "pair":
-            names = self.pairs["first"].astype(str) + " and " + self.pairs["second"].astype(str)
-            figures = self.pairs.set_index(names.rename("pair"))
+            figures = self.pairs.set_index(charts.pair_names(self.pairs))
         else:
             figures = getattr(self.agreement, f"by_{by}")()
         self.table.selected = None
@@ -60,6 +67,11 @@ class AgreementPanel(Panel):
         hint = muted("Lowest first. Select a row to read where they differ.")
         self.tabs.show(flow(tabs, hint))
         self._open_row()
+
+    def _open_pair(self, pair: str) -> None:
+        self.break_down("pair")
+        self.table.selected = pair
+        self.heading.scroll_into_view()
 
     def _open_row(self) -> None:
         key = self.table.selected

@@ -15,6 +15,7 @@ from crowdlab.ui.kit.html import Html, Submit
 from crowdlab.ui.kit.markup import button, flow, muted, note, tag, toggle
 from crowdlab.ui.kit.table import Table, columns
 from crowdlab.ui.panels.panel import Panel
+from crowdlab.ui.passage_view import title_column
 from crowdlab.workspace import Workspace
 
 _IS = "is a span with the label"
@@ -35,7 +36,7 @@ class PreviewBox(widgets.VBox):
     def __init__(self, panel: Panel, applied: Callable[[str], object]) -> None:
         self.head, self.table = Html(), Table(pd.DataFrame(), rows=8)
         super().__init__([self.head, self.table])
-        self._applied, self._serial = applied, 0
+        self._panel, self._applied, self._serial = panel, applied, 0
         for part in (self.head, self.table):
             part.on_action(lambda action: self._is_own(action) and panel.guard(self._act)(action))
         self.present(None)
@@ -46,7 +47,7 @@ class PreviewBox(widgets.VBox):
         self.head.subject = self.table.subject = str(self._serial)
         reveal(self, preview is not None)
         if preview is not None:
-            frame = preview.to_frame().rename(columns={"id": "unit"})
+            frame = preview.to_frame()
             self.table.update(frame[:0])  # back to the first page
             self._draw(preview, frame)
 
@@ -81,7 +82,8 @@ class PreviewBox(widgets.VBox):
                 dir="auto",
             )
 
-        cells = columns("unit") | columns("now", shown_as=lambda now: tag("bdi", now))
+        cells = title_column(self._panel.snapshot.corpus)
+        cells |= columns("now", shown_as=lambda now: tag("bdi", now))
         cells |= {"becomes": in_context, "support": lambda r: f"{r['support']} of {r['workers']}"}
         self.table.update(frame, {"": skip} | cells)
         reveal(self.table, len(preview))
@@ -167,6 +169,12 @@ class RulesPanel(Panel):
         self.phrases.observe(self.guard(lambda change: self._pick(change.new)), "selected")
         self.on_change(lambda: self.box.present(None), self.kind, self.label, self.match_case)
         self.assemble(self.phrases, form.add_class("cl-form"), self.status, self.box, self.last)
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """The places that the preview would change, without the skipped ones."""
+        preview = self.box.preview
+        return pd.DataFrame() if preview is None else preview.to_frame().drop(self.box.skipped)
 
     def reset(self) -> None:
         self.words.value, self.phrases.selected = "", None

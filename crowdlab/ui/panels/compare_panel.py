@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import ipywidgets as widgets
+import pandas as pd
 
 from crowdlab.core.registry import METHODS
 from crowdlab.metrics import KINDS
@@ -31,6 +32,11 @@ class ReadingPanel(Panel):
     @property
     def methods(self) -> list[str]:
         return [self.snapshot.method]
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """Everyone's spans in the passages that the filters found."""
+        return self.sentences.selection.to_frame()
 
     def refresh(self) -> None:
         consensuses = {name: self.fit(name).consensus for name in self.methods}
@@ -80,7 +86,7 @@ class ReadingPanel(Panel):
         self.below.index = 0
         offer(self.kind, KINDS)
         self.links = tick("Links")
-        self.disagree, self.posteriors = tick("Workers disagree"), tick("Token probabilities")
+        self.disagree, self.posteriors = tick("Workers disagree"), tick("Word probabilities")
         self.filters = row(
             *(self.text, self.label, self.worker, self.kind, self.below),
             *(self.disagree, self.posteriors, self.links),
@@ -111,9 +117,7 @@ class ComparePanel(ReadingPanel):
         with_gold = self.scoreboard.attrs["against"] == "gold"
         chart = chart_markup(charts.score_intervals(self.scoreboard)) if with_gold else None
         table = sections.scoreboard(self.scoreboard, self.snapshot)
-        self.board.show(
-            tag("div", tag("div", table, style="max-width: 640px"), chart, class_="cl-columns")
-        )
+        self.board.show(tag("div", tag("div", table), chart, class_="cl-columns"))
 
     def toggle(self, method: str) -> None:
         if method in self.others:

@@ -1,21 +1,15 @@
 """Choose data by path, upload or name, with its reading options, and see what was read."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import fields
-from typing import Any
-
 import ipywidgets as widgets
 
-from crowdlab.core.errors import InputError
-from crowdlab.io import READERS
-from crowdlab.io.options import CHOICES, ReadOptions
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import row, sized, tick
 from crowdlab.ui.kit.html import Html, Submit
 from crowdlab.ui.kit.markup import button, flow, muted, tag
+from crowdlab.ui.panels.forms import OptionsForm, is_complete
 from crowdlab.ui.panels.panel import Panel
 from crowdlab.workspace import Workspace
-from crowdlab.workspace.locations import listed, typed_paths, written_paths
+from crowdlab.workspace.locations import typed_paths, written_paths
 
 DATASETS = {
     "sample": "Medication paragraphs with a simulated crowd; works offline",
@@ -31,7 +25,7 @@ class DataPanel(Panel):
         super().__init__(work)
         self.path = widgets.Text(
             placeholder="A file, folder or zip; several with ; between, or *.jsonl",
-            **sized("Your export", "520px"),
+            **sized("Your export", "420px"),
         )
         self.upload = widgets.FileUpload(multiple=True, description="Upload")
         self.form = OptionsForm()
@@ -45,18 +39,19 @@ class DataPanel(Panel):
         self.path.on_msg(self.guard(lambda *submitted: self.load()))  # sent on Enter
         self.path.observe(lambda change: self._follow_path(), "value")
         public.on_action(self.guard(self._load_dataset))
+        self.report.on_action(self.guard(self._take_option))
         self.on_change(self._load_upload, self.upload)
         self.button = Submit("Load", self.path)
         self.button.on_action(self.guard(lambda action: self.load()))
         controls = row(self.path, self.button, self.upload, public).add_class("cl-form")
-        self.assemble(controls, self.separate, self.form, self.status, self.report, tolerant=True)
+        self.assemble(controls, self.form, self.separate, self.status, self.report, tolerant=True)
 
     def refresh(self) -> None:
         if self._filled_for != (self.snapshot.name, self.snapshot.sources, self.snapshot.options):
             self._fill()
         self.report.show()
         with self.status.working("Reading"):
-            self.report.show(sections.load_report(self.snapshot))
+            self.report.show(sections.load_report(self.snapshot, is_complete))
 
     def load(self) -> None:
         paths, options = typed_paths(self.path.value), self.form.options()
@@ -89,6 +84,11 @@ class DataPanel(Panel):
             self.form.fill({}, keep=self.form.edited())
         self._has_own_path = own
 
+    def _take_option(self, option: str) -> None:
+        self._fill()
+        self.form.take(option)
+        self.load()
+
     def _load_dataset(self, name: str) -> None:
         self.path.value = name
         self.form.fill(self.snapshot.options if self._has_own_path else {})
@@ -101,100 +101,3 @@ class DataPanel(Panel):
             # The path comes first: if reading needs an option, the user sets it and loads again.
             self.path.value = written_paths([str(self.work.keep_uploads(files))])
             self.load()
-
-
-_CHOICES = {**CHOICES, "format": READERS}
-HELP = {
-    "format": "The tool that made the export",
-    "gold": "A file with the right answers",
-    "gold_worker": "A worker whose answers are the right ones",
-    "offsets": "What the export's offsets count",
-    "workers_from": "What tells the workers apart",
-    "match_by": "What makes two items the same unit",
-    "keep": "Keep what is usually left out: " + ", ".join(CHOICES["keep"]),
-    "drop_workers": "Workers to leave out, with commas between",
-    "empty": "What an answer without spans means",
-    "missing": "What it means that a worker has no answer",
-    "columns": "role=column, … The roles: " + ", ".join(CHOICES["columns"]),
-    "layers": "The layers or fields that hold the spans",
-    "label_names": "old=new, … to rename or merge labels",
-    "worker_names": "old=new, … to rename or merge workers",
-    "tags": "How token tags are written",
-    "texts": "The folder of texts, if the export only names them",
-    "encoding": "Such as cp1252, if the text looks garbled",
-    "mentions": "Whether a quote marks one mention or all",
-    "context": "The field that says what the annotator was asked",
-    "groups": "Who the experts and models are: experts=dr-*, models=gpt*",
-    "costs": "What one text costs: experts=1.50, gpt*=0.02",
-    "skip_invalid": "Count bad records in the report, and go on",
-}
-
-
-class OptionsForm(widgets.Accordion):
-    def __init__(self) -> None:
-        self._usual = vars(ReadOptions())
-        self._filled: dict[str, object] = {}
-        self.controls = {each.name: self._control(each.name) for each in fields(ReadOptions)}
-        cells = [
-            part
-            for name, each in self.controls.items()
-            for part in (each, Html(muted(HELP.get(name))))
-        ]
-        layout = {"grid_template_columns": "400px 1fr", "grid_gap": "0 12px"}
-        super().__init__([widgets.GridBox(cells, layout=layout)])
-        self.fill({})
-
-    def fill(self, options: Mapping[str, Any], keep: Collection[str] = ()) -> None:
-        """Show these options, apart from the controls named in `keep`."""
-        for name, control in self.controls.items():
-            if name in keep:
-                continue
-            value = options.get(name)
-            if isinstance(control, widgets.Text):
-                control.value = written_paths(listed(value)) if name == "gold" else _written(value)
-            else:
-                control.value = value or self._usual[name]
-            self._filled[name] = control.value
-        self.titles = (f"Reading options ({len(options)} set)" if options else "Reading options",)
-
-    def edited(self) -> list[str]:
-        """The controls that the user has changed since they were filled."""
-        return [name for name, each in self.controls.items() if each.value != self._filled[name]]
-
-    def options(self) -> dict[str, Any]:
-        """What differs from the usual, as keywords for `crowdlab.read`."""
-        given = {name: self._parse(name, each.value) for name, each in self.controls.items()}
-        return {
-            name: value for name, value in given.items() if value and value != self._usual[name]
-        }
-
-    def _control(self, name: str) -> Any:
-        usual, flag = self._usual[name], name.replace("_", "-")
-        look = {"style": {"description_width": "110px"}, "layout": {"width": "390px"}}
-        if isinstance(usual, bool):
-            return tick(flag)
-        if name in _CHOICES and not isinstance(usual, tuple | dict):
-            options = [
-                *([("detect", None)] if usual is None else []),
-                *((c, c) for c in _CHOICES[name]),
-            ]
-            return widgets.Dropdown(options=options, description=flag, **look)
-        return widgets.Text(description=flag, **look)
-
-    def _parse(self, name: str, value: Any) -> Any:
-        if name == "gold":
-            return typed_paths(value)
-        if not isinstance(value, str) or not isinstance(self._usual[name], tuple | dict):
-            return value.strip() if isinstance(value, str) else value
-        items = [item.strip() for item in value.split(",") if item.strip()]
-        if isinstance(self._usual[name], tuple):
-            return items
-        if bad := [item for item in items if "=" not in item]:
-            raise InputError(f"{name.replace('_', '-')}: {bad[0]!r} has no =. Write old=new.")
-        return {old.strip(): new.strip() for old, _, new in (item.partition("=") for item in items)}
-
-
-def _written(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return ", ".join(f"{old}={new}" for old, new in value.items())
-    return ", ".join(value) if isinstance(value, list | tuple) else str(value or "")

@@ -48,7 +48,7 @@ class ExportPanel(Panel):
 
     def _write_labels(self, path: Path) -> str:
         final = self.snapshot.export(path, self.format.value, marked_by=self.marked_by.value)
-        return f"{counted(sum(map(len, final.spans)), 'spans')} in {counted(len(final), 'units')}"
+        return f"{counted(sum(map(len, final.spans)), 'spans')} in {counted(len(final), 'texts')}"
 
     def _write_report(self, path: Path) -> str:
         from crowdlab.ui.html_report import write_report  # papermill is slow to import
@@ -71,7 +71,7 @@ class Saver(widgets.VBox):
         write: Callable[[Path], str],
         *controls: widgets.Widget,
     ) -> None:
-        self._panel, self._write = panel, write
+        self._panel, self._write, self._usual_name = panel, write, Path(name).name
         self._asked: Path | None = None
         self._written: Path | None = None
         self.path, self.status = widgets.Text(name, **sized("", "300px")), Status()
@@ -89,6 +89,9 @@ class Saver(widgets.VBox):
             panel.update()
         panel.snapshot.check_output(path)
         self._written = None
+        if path.is_dir() and path != replace:
+            example = path / self._usual_name
+            raise InputError(f"{path} is a folder. Give a name that is new, such as {example}.")
         if path.exists() and path != replace:
             self._asked = path
             replace_it = button("Replace it", action="replace")

@@ -15,6 +15,7 @@ from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.kit.table import Table, columns, percent, table
 from crowdlab.ui.panels.export_panel import Saver
 from crowdlab.ui.panels.panel import Panel
+from crowdlab.ui.passage_view import title_column
 from crowdlab.workspace import Workspace
 
 _FORMATS = "Save it as .json for Label Studio, .jsonl for doccano or Prodigy, or .csv."
@@ -63,7 +64,7 @@ class NextJudgmentsPanel(Panel):
     def __init__(self, work: Workspace, budget: int = 50) -> None:
         super().__init__(work)
         self.budget = widgets.BoundedIntText(
-            budget, min=1, max=10**6, **sized("Judgments", "160px")
+            budget, min=1, max=10**6, **sized("New judgments", "190px")
         )
         self.cap = widgets.BoundedIntText(
             budget, min=1, max=10**6, **sized("At most, for one worker", "230px")
@@ -74,10 +75,15 @@ class NextJudgmentsPanel(Panel):
         self.saver = Saver(self, "Save as tasks", "next-judgments.json", self._write)
         self.on_change(self.assign, self.budget, self.cap, self.available)
         self.assemble(
-            row(self.budget, self.cap, widgets.Label("Available"), self.available),
+            row(self.budget, self.cap, widgets.Label("Available workers"), self.available),
             *(self.status, self.summary, self.table),
             self.saver,
         )
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """The plan for the chosen budget and workers."""
+        return self.plan
 
     def reset(self) -> None:
         self.available.value = []
@@ -103,9 +109,9 @@ class NextJudgmentsPanel(Panel):
         self.saver.expire()
         self.summary.show(muted(f"The plan has {self._counts()}. ", _FORMATS))
         corpus = self.snapshot.corpus
-        names = {"id": "unit", "worker": "ask", "expected_f1": "expected F1"}
-        cells = columns("unit") | {"text": lambda row: excerpt(corpus[row["unit"]].text)}
-        cells |= columns("judgments", "doubt", "ask") | columns("expected F1", shown_as=percent)
+        names = {"doubt": "priority", "worker": "ask", "expected_f1": "expected F1"}
+        cells = title_column(corpus) | {"text": lambda row: excerpt(corpus[row["id"]].text)}
+        cells |= columns("judgments", "priority", "ask") | columns("expected F1", shown_as=percent)
         cells |= columns("reason")
         self.table.update(self.plan.rename(columns=names), cells)
 

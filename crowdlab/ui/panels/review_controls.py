@@ -9,6 +9,7 @@ from crowdlab.core.errors import counted
 from crowdlab.review import Dispute, Review
 from crowdlab.ui.kit.markup import button, excerpt, flow, join, muted, note, tag, toggle
 from crowdlab.ui.kit.table import Table, columns
+from crowdlab.ui.passage_view import title_column
 
 _DISPUTE_ADVICE = "The passages with the most errors to expect come first."
 _SAMPLE_ADVICE = (
@@ -21,7 +22,7 @@ def progress(review: Review, dispute: Dispute | None, extras: Collection[str]) -
     total, done = len(review.queue), int(review.queue["done"].sum())
     saved = counted(len(review.outcome.decisions), "decisions")
     refit = (
-        "The saved labels always learn from every decision. Refit brings the proposals and the "
+        "The saved labels always learn from every decision. This brings the proposals and the "
         "order here up to date too."
     )
     what = "Passage" if review.sampling else "Dispute"
@@ -37,8 +38,8 @@ def progress(review: Review, dispute: Dispute | None, extras: Collection[str]) -
             muted(f"{done:,} of {total:,} done · {saved} saved"),
             toggle("Queue", action="queue", on="queue" in extras),
             toggle("Decisions", action="decisions", on="decisions" in extras),
-            button("Refit", action="refit", title=refit),
-            muted(f"The proposals here are {counted(review.unlearned, 'decisions')} behind.")
+            button("Update the proposals", action="refit", title=refit),
+            muted(f"They are {counted(review.unlearned, 'decisions')} behind.")
             if review.unlearned
             else None,
         ),
@@ -60,7 +61,7 @@ def finished(review: Review) -> Markup:
         )
         more = button("Draw more texts", action="sample") if left else None
         return note("The sample is checked. ", more, " ", undo, kind="good")
-    return note("No dispute is left. Export your labels below. ", undo, kind="good")
+    return note("No dispute is left. ", undo, kind="good")
 
 
 def alternatives(dispute: Dispute, cursor: int) -> Markup | None:
@@ -112,13 +113,11 @@ class QueueTable(Table):
 
     def present(self, review: Review, rank: int) -> None:
         """Number the disputes from 1, and select the one of this rank."""
-        queue = review.queue.rename(columns={"id": "unit", "value": "doubt"}).set_axis(
-            review.queue.index + 1
-        )
+        queue = review.queue.rename(columns={"value": "priority"}).set_axis(review.queue.index + 1)
         cells = {
-            **columns("unit"),
-            "text": lambda row: excerpt(review.corpus[row["unit"]].text[row["start"] : row["end"]]),
-            **({} if review.sampling else columns("doubt")),
+            **title_column(review.corpus),
+            "text": lambda row: excerpt(review.corpus[row["id"]].text[row["start"] : row["end"]]),
+            **({} if review.sampling else columns("priority")),
             "done": lambda row: "✓" * row["done"],
         }
         self.update(queue.rename_axis("passage" if review.sampling else "dispute"), cells)
@@ -139,9 +138,7 @@ class DecisionTable(Table):
                 for title in ("Open", "Withdraw")
             )
 
-        history = review.history().rename(
-            columns={"id": "unit", "span": "text", "time": "time (UTC)"}
-        )
+        history = review.history().rename(columns={"span": "text", "time": "time (UTC)"})
         cells = columns("time (UTC)", shown_as=lambda time: time[:16].replace("T", " "))
-        cells |= columns("unit", "action") | columns("text", shown_as=excerpt)
+        cells |= title_column(review.corpus) | columns("action") | columns("text", shown_as=excerpt)
         self.update(history[::-1], cells | columns("places") | {"": buttons})

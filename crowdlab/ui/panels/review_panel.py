@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from string import ascii_uppercase
 
+import pandas as pd
+
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Span
 from crowdlab.review import Dispute
@@ -70,6 +72,11 @@ class ReviewPanel(Panel):
             *(self.head, self.changes, self.queue, self.decisions),
             *(self.bar, self.status, self.view, self.takers, self.gauge, self.offers),
         )
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """Every span that was proposed in the passage on show."""
+        return self.dispute.to_frame() if self.dispute else pd.DataFrame()
 
     def refresh(self) -> None:
         reveal(self.changes, False)
@@ -160,10 +167,12 @@ class ReviewPanel(Panel):
         self.status.say(f"Undid {undone.action}: ", undone.subject[:200], kind="plain")
 
     def refit(self) -> None:
-        with self.status.working("Refitting on your decisions") as progress:
+        with self.status.working("Learning from your decisions") as progress:
             changed = self.review.refit(progress)
         self.go_to(self.review.next_open())
-        self.changes.tell("After the refit", changed, "The queue is ranked afresh.")
+        self.changes.tell(
+            "After learning", changed, "The queue is ranked afresh.", self.review.corpus
+        )
 
     def _open_queue(self) -> None:
         if self._sampling:

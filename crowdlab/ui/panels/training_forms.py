@@ -8,15 +8,16 @@ from crowdlab import datasets
 from crowdlab.core import registry
 from crowdlab.core.errors import MissingExtraError
 from crowdlab.core.records import GOLD
-from crowdlab.core.settings import Setting, settings_of
 from crowdlab.taggers.base import Tagger
 from crowdlab.taggers.job import Plan
 from crowdlab.ui.kit.controls import reveal, row, tick
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import muted, tag
+from crowdlab.ui.kit.markup import tag
 from crowdlab.ui.kit.status import Status
+from crowdlab.ui.panels.forms import SettingsForm
 from crowdlab.ui.spans import Passage, Row, SpanView
 from crowdlab.workspace import Snapshot
+from crowdlab.workspace.locations import typed_paths
 
 _LOOK: dict[str, Any] = {"style": {"description_width": "110px"}, "layout": {"width": "380px"}}
 _ANSWERS = [
@@ -28,27 +29,21 @@ _ANSWERS = [
 
 class PlanForm(widgets.VBox):
     def __init__(self, status: Status) -> None:
-        self.data = _source("Data", "this project's, or a path or dataset")
+        self.data = _source("Data", "this project's, or a path or pattern")
         self.validation = _source("Validation gold", "none: stop on held-out judgments")
         self.tagger = widgets.Dropdown(
             options=list(registry.TAGGERS), value=_first_tagger(), description="Tagger", **_LOOK
         )
         self.consensus = widgets.Dropdown(options=_ANSWERS, description="Learn from", **_LOOK)
         self.reviewed = tick("Learn from the project's review decisions", True)
-        self.test = tick("Set aside a fifth of the gold documents to score on", True)
-        self.fields: dict[str, tuple[Setting, widgets.Text]] = {}
-        self._settings = widgets.VBox()
+        self.test = tick("Set aside a fifth of the documents to score on", True)
+        self.settings = SettingsForm()
         pairs = (
             [self.data, self.validation],
             [self.tagger, self.consensus],
             [self.reviewed, self.test],
         )
-        super().__init__(
-            [
-                *(row(*pair) for pair in pairs),
-                widgets.Accordion([self._settings], titles=["Settings"]),
-            ]
-        )
+        super().__init__([*(row(*pair) for pair in pairs), self.settings])
         self.tagger.observe(status.guard(self._list_settings), "value")
         self._list_settings()
 
@@ -59,38 +54,26 @@ class PlanForm(widgets.VBox):
         if consensus not in (None, GOLD):
             registry.find(str(consensus), registry.METHODS)
         self.tagger.value, self.consensus.value = kind.name, consensus or ""
-        for name, (_, field) in self.fields.items():
-            field.value = str(values[name])
+        self.settings.fill(values)
 
     def plan(self, snapshot: Snapshot) -> Plan:
-        corpus, reviewed = snapshot.for_training(self.data.value.strip(), self.consensus.value)
-        typed = ((setting, field.value.strip()) for setting, field in self.fields.values())
+        typed = self.data.value.strip()
+        corpus, reviewed = snapshot.for_training(typed, self.consensus.value)
+        needs_reference = self.test.value and not corpus.gold
         return Plan(
             corpus,
             self.tagger.value,
             self.consensus.value or None,
-            {
-                each.name: each.parse(text)
-                for each, text in typed
-                if text not in ("", str(each.default))
-            },
+            self.settings.values(),
             reviewed if self.reviewed.value else {},
-            self.validation.value.strip() or None,
+            typed_paths(self.validation.value) or None,
             self.test.value,
+            snapshot.for_training(typed, snapshot.method)[1] if needs_reference else {},
+            snapshot.name,
         )
 
     def _list_settings(self, change: object = None) -> None:
-        """A setting that the user changed stays changed for the next tagger that has it."""
-        changed = {n: f.value for n, (s, f) in self.fields.items() if f.value != str(s.default)}
-        self.fields, self._settings.children = {}, ()
-        for name, setting in settings_of(
-            registry.find(self.tagger.value, registry.TAGGERS)
-        ).items():
-            value = changed.get(name, str(setting.default))
-            self.fields[name] = setting, widgets.Text(value, description=name, **_LOOK)
-        self._settings.children = [
-            row(field, Html(muted(setting.about.help))) for setting, field in self.fields.values()
-        ]
+        self.settings.list(registry.find(self.tagger.value, registry.TAGGERS))
 
 
 def _source(name: str, placeholder: str) -> widgets.Combobox:

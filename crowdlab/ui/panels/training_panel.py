@@ -8,18 +8,16 @@ from weakref import WeakValueDictionary
 import pandas as pd
 from markupsafe import Markup
 
-from crowdlab.core.errors import InputError, counted
-from crowdlab.metrics import intervals
+from crowdlab.core.errors import InputError
 from crowdlab.taggers.base import Tagger
-from crowdlab.taggers.job import TrainingJob
-from crowdlab.training.epochs import best_epoch
+from crowdlab.taggers.job import TrainingJob, saved_runs
 from crowdlab.ui.charts import learning_curves, worker_chart
 from crowdlab.ui.kit.controls import push, reveal, row
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import join, muted, note, tag
 from crowdlab.ui.kit.status import explain
 from crowdlab.ui.kit.svg import chart_markup
-from crowdlab.ui.kit.table import UNDEFINED, Cells, Table, columns, interval, percent
+from crowdlab.ui.kit.table import Cells, Table, columns, interval, percent
 from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.training_forms import PlanForm, TrialBox
 from crowdlab.workspace import Workspace
@@ -29,7 +27,8 @@ _benches: "WeakValueDictionary[Path, TrainingBench]" = WeakValueDictionary()
 
 
 class TrainingBench(Panel):
-    """`jobs` has every run by name, and `model` is the tagger of the run selected in the table."""
+    """`jobs` has the runs that were started here, by name. The table also lists the project's
+    earlier taggers, and `model` is the one that is selected in it."""
 
     after_decisions = "at once"
 
@@ -37,6 +36,9 @@ class TrainingBench(Panel):
         super().__init__(work)
         self.jobs: dict[str, TrainingJob] = {}
         self._folder = Path(work.folder) / "taggers"
+        self._earlier: dict[str, tuple[Path, dict[str, Any]]] = {}
+        self._loaded: dict[str, Tagger] = {}
+        self._listed_for: str | None = None
         self._noted = self._charted = 0.0
         self._charted_steps = 0
         # Running the cell again hides the old bench, and its Stop button with it.
@@ -50,7 +52,7 @@ class TrainingBench(Panel):
         self._stop.disabled = True
         self.runs = Table(runs_frame({}), RUN_CELLS, selectable=True)
         reveal(self.runs, False)
-        self.runs.observe(self._show_selected, "selected")
+        self.runs.observe(self.status.guard(self._show_selected, clear=False), "selected")
         buttons = row(self._start, self._stop)
         results = (self.runs, self._curves, self.trial, self._workers)
         self.assemble(self.form, buttons, self.status, *results, tolerant=True)
@@ -60,11 +62,26 @@ class TrainingBench(Panel):
 
     def refresh(self) -> None:
         """Each run reads the project when it starts, and keeps what it was trained on."""
+        if self._listed_for != self.snapshot.name:
+            self._listed_for = self.snapshot.name
+            self.jobs = {name: job for name, job in self.jobs.items() if job.running}
+            saved = saved_runs(self._folder, self.snapshot.name).items()
+            self._earlier = {f"#{n} {run[1]['tagger']}": run for n, run in enumerate(saved, 1)}
+            self._loaded, self.runs.selected = {}, None
+            self._draw_runs()
 
     @property
     def model(self) -> Tagger | None:
-        job = self.jobs.get(self.runs.selected)
-        return job.model if job else None
+        name = self.runs.selected
+        if name in self._earlier and name not in self._loaded:
+            self._loaded[name] = Tagger.load(self._earlier[name][0])
+        return self.jobs[name].model if name in self.jobs else self._loaded.get(name)
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """The selected run, or all of them while none is selected."""
+        runs = self.runs.frame
+        return runs if self.runs.selected is None else runs.loc[[self.runs.selected]]
 
     def start(self) -> TrainingJob:
         """Train what the form says, in the background."""
@@ -74,8 +91,7 @@ class TrainingBench(Panel):
             self.update()
             plan = self.form.plan(self.snapshot)
         job = TrainingJob(plan, self._folder, self._report)
-        self.jobs = {**self.jobs, f"#{len(self.jobs) + 1} {job.plan.tagger}": job}
-        reveal(self.runs, True)
+        self.jobs = {**self.jobs, f"#{len(self.runs.frame) + 1} {job.plan.tagger}": job}
         self._noted = self._charted = 0.0
         self._charted_steps = -1
         self._report(job)
@@ -108,31 +124,43 @@ class TrainingBench(Panel):
         self._start.disabled, self._stop.disabled = not ended, ended
 
     def _draw_runs(self) -> None:
-        self.runs.update(runs_frame(self.jobs), RUN_CELLS)
+        summaries = {name: summary for name, (_, summary) in self._earlier.items()}
+        summaries |= {name: job.summary() for name, job in self.jobs.items()}
+        self.runs.update(runs_frame(summaries), RUN_CELLS)
+        reveal(self.runs, summaries)
         curves = {name: job.steps for name, job in self.jobs.items() if job.steps}
         self._curves.show(chart_markup(learning_curves(curves)) if curves else None)
 
     def _show_selected(self, change: object) -> None:
         name = self.runs.selected
-        self.trial.offer({each: job.model for each, job in self.jobs.items() if job.model}, name)
-        self._workers.show(workers_section(self.jobs[name]) if name else None)
-        if name:
+        if name in self._earlier and self.model:
+            self.status.say(f"{name} is saved in {self._earlier[name][0]}.")
+        trained = {each: job.model for each, job in self.jobs.items() if job.model}
+        self.trial.offer(self._loaded | trained, name)
+        self._workers.show(workers_section(self.jobs[name]) if name in self.jobs else None)
+        if name in self.jobs:
             self.status.show(progress_note(name, self.jobs[name]))
 
 
 MOST_WORKERS = 50
 
+_COLUMNS = {
+    **{name: name.replace("_", " ") for name in ("data", "learned_from", "settings", "state")},
+    **{name: name.replace("_", " ") for name in ("epoch_kept", "scored_against", "low", "high")},
+    **{"validation_f1": "validation F1", "test_f1": "test F1", "seconds": "seconds"},
+}
 RUN_CELLS: Cells = {
-    **columns("data", "learned from", "settings", "state", "epoch kept"),
+    **columns("data", "learned from", "settings", "state"),
     **columns("validation F1", shown_as=percent),
     "test F1": lambda row: interval(row["test F1"], row["low"], row["high"]),
-    "seconds": lambda row: f"{row['seconds']:,.0f}",
+    **columns("scored against"),
 }
 
 
-def runs_frame(jobs: dict[str, TrainingJob]) -> pd.DataFrame:
-    names = [*RUN_CELLS, "low", "high"]
-    return pd.DataFrame(map(_row, jobs.values()), pd.Index(list(jobs), name="run"), names)
+def runs_frame(summaries: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    frame = pd.DataFrame(summaries.values(), pd.Index(list(summaries), name="run"), list(_COLUMNS))
+    figures = dict.fromkeys(("validation_f1", "test_f1", "low", "high", "seconds"), float)
+    return frame.astype(figures).rename(columns=_COLUMNS)
 
 
 def progress_note(name: str, job: TrainingJob) -> Markup:
@@ -166,23 +194,3 @@ def workers_section(job: TrainingJob) -> Markup | None:
         muted(f"{which}, best first. {job.workers.against}{meaning}"),
         chart_markup(worker_chart(vectors, shown)),
     )
-
-
-def _row(job: TrainingJob) -> list[object]:
-    plan, steps, missing = job.plan, list(job.steps), float("nan")
-    kept = best_epoch(steps, plan.validation is not None)
-    f1 = steps[kept - 1].validation_f1 if kept else None
-    test, low, high = intervals(job.scores).loc["f1"] if job.scores else [missing] * 3
-    return [
-        job.data,
-        (plan.consensus or "judgments")
-        + f" and {counted(len(plan.known), 'final answers')}" * bool(plan.known),
-        ", ".join(f"{name}={value}" for name, value in plan.settings.items()) or "defaults",
-        job.state,
-        f"{kept} of {len(steps)}" if kept else UNDEFINED,
-        missing if f1 is None else f1,
-        test,
-        job.seconds,
-        low,
-        high,
-    ]

@@ -1,11 +1,15 @@
 """Whom to trust: every worker in a table and two charts, and one worker's errors in full."""
 
+import json
+from typing import Any
+
 import ipywidgets as widgets
 import pandas as pd
 from markupsafe import Markup
 
 from crowdlab.core.errors import counted
 from crowdlab.review import Comparison
+from crowdlab.review.comparison import with_words
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import reveal, row, tick
 from crowdlab.ui.kit.html import Html
@@ -17,6 +21,8 @@ from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.passage_list import PassageList
 from crowdlab.workspace import Workspace
 
+_ROOM_FOR_NAMES = 45  # characters of labels side by side; more are set upright
+
 
 class WorkersPanel(Panel):
     """`analysis` holds the tables, and `table.selected` the worker on show."""
@@ -25,7 +31,7 @@ class WorkersPanel(Panel):
 
     def __init__(self, work: Workspace, use_gold: bool = True) -> None:
         super().__init__(work)
-        self.use_gold, self.against = tick("Use gold", use_gold), Html()
+        self.use_gold, self.against = tick("Score against the gold", use_gold), Html()
         self.charts, self.excluded, self.detail = Html(), Html(), Html()
         self.table = Table(pd.DataFrame(), rows=12, selectable=True)
         self.changes, self.acting = Changes(), Status()
@@ -40,6 +46,17 @@ class WorkersPanel(Panel):
             [self.acting, self.excluded, self.changes, self.detail, self.sentences]
         )
         self.assemble(row(self.use_gold, self.against), self.status, self.charts, self.table, below)
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """The errors on show, or everyone's while no worker is selected."""
+        errors = self.analysis.errors
+        if self.table.selected is not None:
+            shown = pd.concat(self.sentences.selection.marks or [errors[:0]])
+            place = ["position", "start", "end"]
+            own = errors[errors["worker"] == self.table.selected]
+            errors = own.merge(shown[place].drop_duplicates())
+        return with_words(errors, self.snapshot.corpus)
 
     def reset(self) -> None:
         self.table.selected = None
@@ -63,8 +80,15 @@ class WorkersPanel(Panel):
         verb, _, what = action.partition(":")
         if verb == "worker":
             self.table.selected = what
+            self.detail.scroll_into_view()
+        elif verb == "tag":
+            self.table.selected, label = json.loads(what)
+            self._show_worker(**{"label": label, "erring": True} if label else {"kind": "spurious"})
+            self.detail.scroll_into_view()
         elif verb == "kind":
-            self._show_worker(what)
+            self._show_worker(kind=what)
+        elif verb == "cell":
+            self._show_worker(confusion=tuple(json.loads(what)))
         elif verb == "exclude":
             self._exclude({*self.work.excluded, what}, f"Without {what}")
         elif verb == "restore":
@@ -76,10 +100,11 @@ class WorkersPanel(Panel):
         before = self.work.consensus
         with self.acting.working("Refitting") as progress:
             changed = self.work.exclude(workers, progress)
-        self.changes.tell(title, changed, sections.score_change(before, self.work.consensus))
+        after = self.work.consensus
+        self.changes.tell(title, changed, sections.score_change(before, after), after.corpus)
 
-    def _show_worker(self, kind: str | None = None) -> None:
-        """Their errors of one kind, or else of their commonest."""
+    def _show_worker(self, **wanted: Any) -> None:
+        """What this filter of `Comparison.select` finds, or else their commonest kind of error."""
         worker = self.table.selected
         self.charts.current = "" if worker is None else f"worker:{worker}"
         if worker is None:
@@ -87,7 +112,7 @@ class WorkersPanel(Panel):
             reveal(self.sentences, False)
             return
         counts = self.analysis.error_counts.loc[worker]
-        self.kind = kind or (str(counts.idxmax()) if counts.any() else None)
+        self.kind = wanted.get("kind") if wanted or not counts.any() else str(counts.idxmax())
         flags = self.analysis.flags[self.analysis.flags["worker"] == worker]
         reasons = flags.groupby("flag", sort=False)["reason"]
         kinds = [
@@ -99,17 +124,21 @@ class WorkersPanel(Panel):
             )
             for name, count in counts.items()
         ]
-        exclude = button("Exclude and refit", action=f"exclude:{worker}")
+        exclude = button("Exclude this worker", action=f"exclude:{worker}")
         self.detail.show(
             flow(tag("h3", tag("bdi", worker)), exclude),
             (note(sections.flag_chips(flag), " ".join(why)) for flag, why in reasons),
-            _confusion(self.analysis.confusion(worker)),
+            _confusion(self.analysis.confusion(worker), wanted.get("confusion")),
             flow(tag("b", counted(int(counts.sum()), "errors")), kinds),
+            muted("Their errors on ", tag("bdi", wanted["label"]), ":")
+            if "label" in wanted
+            else None,
         )
-        self.sentences.present(self.comparison.select(worker=worker, kind=self.kind), [worker])
+        found = self.comparison.select(worker=worker, **wanted or {"kind": self.kind})
+        self.sentences.present(found, [worker])
 
 
-def _confusion(counts: pd.DataFrame) -> Markup:
+def _confusion(counts: pd.DataFrame, chosen: tuple[str, str] | None) -> Markup:
     """Each row is shaded by its own shares, so that a rare label shows as well as a common one."""
     used = counts.any(axis=0) | counts.any(axis=1)
     counts = counts.loc[used, used]
@@ -118,14 +147,20 @@ def _confusion(counts: pd.DataFrame) -> Markup:
         count = counts.at[right, given]
         style = f"--cl-value: {55 * count / max(counts.loc[right].sum(), 1):.0f}%"
         kind = "cl-good" if right == given else "cl-error"
-        return tag("td", f"{count:,}" if count else "·", class_=kind, style=style)
+        action, on = f"cell:{json.dumps([right, given])}", (right, given) == chosen
+        examples = toggle(f"{count:,}", action=action, on=on, title="Show these")
+        return tag("td", examples if count else "·", class_=kind, style=style)
 
     title = tag("th", "This worker's label", colspan=len(counts.columns))
-    names = tag("th", "Reference label"), (tag("th", name) for name in counts.columns)
+    names = tag("th", "Reference label"), (tag("th", tag("span", name)) for name in counts.columns)
     head = tag("tr", tag("th"), title), tag("tr", names)
     body = (
         tag("tr", tag("th", right), (patch(right, given) for given in counts.columns))
         for right in counts.index
     )
-    matrix = tag("table", tag("thead", head), tag("tbody", body), class_="cl-matrix")
-    return tag("div", matrix, class_="cl-scroll") if used.any() else join()
+    look = (
+        "cl-matrix cl-upright" if sum(map(len, counts.columns)) > _ROOM_FOR_NAMES else "cl-matrix"
+    )
+    matrix = tag("table", tag("thead", head), tag("tbody", body), class_=look)
+    hint = muted("Click a number to read those spans.")
+    return join(tag("div", matrix, class_="cl-scroll"), hint) if used.any() else join()

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from markupsafe import Markup
 
 from crowdlab.core.records import Judgment, Link, Range, Span
 from crowdlab.core.text import Utf16
-from crowdlab.ui.kit.markup import join, label_colours
+from crowdlab.ui.kit.markup import chip, join, label_colours, tag
 
 MARKED_NOTHING = "marked nothing"
 
@@ -71,6 +72,26 @@ def for_browser(passages: Sequence[Passage], labels: Sequence[str]) -> dict[str,
         "colours": list(label_colours([*labels, *sorted(used.difference(labels))]).items()),
         "passages": [_passage(passage) for passage in passages],
     }
+
+
+def in_words(passage: Passage) -> Markup:
+    """The text and each row's spans as a list, for a reader who allows no scripts."""
+
+    def listed(row: Row) -> Markup:
+        spans = (
+            [tag("mark", tag("bdi", span.covered(passage.text))), " ", chip(span.label), " "]
+            for span in row.spans
+        )
+        return tag("tr", tag("th", row.name), tag("td", spans if row.spans else row.empty))
+
+    return tag(
+        "section",
+        tag("p", tag("b", passage.title), " ", tag("span", passage.caption, class_="cl-muted")),
+        tag("p", tag("i", passage.context), dir="auto") if passage.context else None,
+        tag("p", passage.text, dir="auto"),
+        tag("table", map(listed, passage.rows)),
+        class_="cl-passage",
+    )
 
 
 def to_units(ranges: Iterable[Range], offsets: Utf16) -> list[list[int]]:

@@ -14,7 +14,7 @@ from crowdlab.core.records import Span
 from crowdlab.core.text import Utf16, merge, tokenize
 from crowdlab.ui.kit.markup import STYLE, tag
 from crowdlab.ui.spans import selection as gestures
-from crowdlab.ui.spans.content import Passage, for_browser, to_units
+from crowdlab.ui.spans.content import Passage, for_browser, in_words, to_units
 
 _HERE = Path(__file__).parent
 DRAW_SCRIPT = (_HERE / "draw.js").read_text("utf-8")
@@ -105,10 +105,11 @@ class SpanView(anywidget.AnyWidget):
         self.send({"type": "focus"})
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        """Also as HTML, for a page without a kernel that loads DRAW_SCRIPT and SPAN_STYLE."""
+        """Also as HTML, for a page without a kernel. DRAW_SCRIPT draws it over its plain words."""
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         page = json.dumps(for_browser(self.passages, self.labels), ensure_ascii=False)
-        return data | {"text/html": str(tag("div", class_="cl cl-spans", data_page=page))}, metadata
+        html = tag("div", map(in_words, self.passages), class_="cl cl-spans", data_page=page)
+        return data | {"text/html": str(html)}, metadata
 
     @traitlets.observe("selection")
     def _draw_selection(self, change: object) -> None:

@@ -1,0 +1,208 @@
+"""The forms for reading options, and for the settings of a method or a tagger."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import fields
+from typing import Any
+
+import ipywidgets as widgets
+
+from crowdlab.core.errors import InputError
+from crowdlab.core.settings import Setting, settings_of
+from crowdlab.io import READERS
+from crowdlab.io.options import CHOICES, ReadOptions
+from crowdlab.ui.kit.controls import reveal, row, sized, tick
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import muted
+from crowdlab.workspace.locations import listed, typed_paths, written_paths
+
+_CHOICES = {**CHOICES, "format": READERS}
+_LOOK: dict[str, Any] = {"style": {"description_width": "110px"}, "layout": {"width": "340px"}}
+HELP = {
+    "gold": "A file with the right answers",
+    "gold_worker": "A worker whose answers are the right ones",
+    "groups": "Who the experts and models are: experts=dr-*, models=gpt*",
+    "costs": "What one text costs: experts=1.50, gpt*=0.02",
+    "label_names": "Rename or merge labels: old=new, …",
+    "worker_names": "Rename or merge workers: old=new, …",
+    "drop_workers": "Workers to leave out, with commas between",
+    "keep": "Keep what is usually left out",
+    "empty": "What an answer without spans means",
+    "missing": "What it means that a worker has no answer",
+    "format": "The tool that made the export",
+    "columns": "What a table's columns hold: text=sentence, …",
+    "workers_from": "What tells the workers apart",
+    "match_by": "What makes two items the same text",
+    "context": "The field that says what the annotator was asked",
+    "layers": "The layers or fields that hold the spans",
+    "offsets": "What the export's offsets count",
+    "tags": "How token tags are written",
+    "mentions": "Whether a quote marks one mention or all",
+    "texts": "The folder of texts, if the export only names them",
+    "encoding": "The encoding, such as cp1252, if the text looks garbled",
+    "skip_invalid": "Count bad records in the report, and go on",
+}
+
+
+class OptionsForm(widgets.VBox):
+    """Only the options that are set, or were asked for, take up room."""
+
+    def __init__(self) -> None:
+        self._usual = vars(ReadOptions())
+        self._filled: dict[str, object] = {}
+        self.controls = {each.name: self._control(each.name) for each in fields(ReadOptions)}
+        self._rows = {
+            name: row(control, Html(muted(self._help(name))))
+            for name, control in self.controls.items()
+        }
+        offered = [(f"{what} ({_flag(name)})", name) for name, what in HELP.items()]
+        self.add = widgets.Dropdown(
+            options=[("Add one, if crowdlab guessed wrong…", None), *offered],
+            **sized("Reading options", "520px"),
+        )
+        self.add.observe(lambda change: self.offer(change.new), "value")
+        super().__init__([self.add, *self._rows.values()])
+        self.fill({})
+
+    def offer(self, name: str | None) -> None:
+        if name:
+            reveal(self._rows[name], True)
+            self.add.index = 0
+
+    def take(self, option: str) -> None:
+        """Set an option that is written as on the command line, such as `--keep draft`."""
+        name, value = parse_flag(option)
+        control = self.controls[name]
+        if isinstance(self._usual[name], tuple):
+            value = ", ".join(dict.fromkeys([*_items(control.value), value]))
+        control.value = True if isinstance(control, widgets.Checkbox) else value
+        self.offer(name)
+
+    def fill(self, options: Mapping[str, Any], keep: Collection[str] = ()) -> None:
+        """Show these options, apart from the controls named in `keep`."""
+        for name, control in self.controls.items():
+            if name in keep:
+                continue
+            value = options.get(name)
+            if isinstance(control, widgets.Text):
+                control.value = written_paths(listed(value)) if name == "gold" else _written(value)
+            else:
+                control.value = value or self._usual[name]
+            self._filled[name] = control.value
+            reveal(self._rows[name], value)
+
+    def edited(self) -> list[str]:
+        """The controls that the user has changed since they were filled."""
+        return [name for name, each in self.controls.items() if each.value != self._filled[name]]
+
+    def options(self) -> dict[str, Any]:
+        """What differs from the usual, as keywords for `crowdlab.read`."""
+        given = {name: self._parse(name, each.value) for name, each in self.controls.items()}
+        return {
+            name: value for name, value in given.items() if value and value != self._usual[name]
+        }
+
+    def _help(self, name: str) -> str:
+        typed = name in CHOICES and isinstance(self.controls[name], widgets.Text)
+        return HELP[name] + (f". Choose from: {', '.join(CHOICES[name])}" if typed else "")
+
+    def _control(self, name: str) -> Any:
+        usual = self._usual[name]
+        if isinstance(usual, bool):
+            return tick(_flag(name))
+        if name in _CHOICES and not isinstance(usual, tuple | dict):
+            options = [
+                *([("detect", None)] if usual is None else []),
+                *((c, c) for c in _CHOICES[name]),
+            ]
+            return widgets.Dropdown(options=options, description=_flag(name), **_LOOK)
+        return widgets.Text(description=_flag(name), **_LOOK)
+
+    def _parse(self, name: str, value: Any) -> Any:
+        if name == "gold":
+            return typed_paths(value)
+        if not isinstance(value, str) or not isinstance(self._usual[name], tuple | dict):
+            return value.strip() if isinstance(value, str) else value
+        items = _items(value)
+        if isinstance(self._usual[name], tuple):
+            return items
+        if bad := [item for item in items if "=" not in item]:
+            raise InputError(f"{_flag(name)}: {bad[0]!r} has no =. Write old=new.")
+        return {old.strip(): new.strip() for old, _, new in (item.partition("=") for item in items)}
+
+
+def parse_flag(option: str) -> tuple[str, str]:
+    flag, _, value = option.removeprefix("--").partition(" ")
+    return flag.replace("-", "_"), value
+
+
+def is_complete(option: str) -> bool:
+    """Whether `OptionsForm.take` can set this as it stands, with nothing left to fill in."""
+    name, value = parse_flag(option)
+    allowed = _CHOICES.get(name, {"skip_invalid": [""], "gold_worker": ["ground_truth"]}.get(name))
+    return value in (allowed or ())
+
+
+class SettingsForm(widgets.Accordion):
+    """A control for each setting of a method or tagger. `changed` is called after each edit."""
+
+    def __init__(self, changed: Callable[..., object] | None = None) -> None:
+        self.fields: dict[str, tuple[Setting, Any]] = {}
+        self._changed, self._kind = changed, type(None)
+        super().__init__([widgets.VBox()], titles=["Settings"])
+
+    def list(self, kind: Any, hidden: Collection[str] = ()) -> None:
+        """A setting that the user changed stays changed for the next kind that has it."""
+        if kind is self._kind:
+            return
+        edited = {n: f.value for n, (s, f) in self.fields.items() if f.value != _shown(s.default)}
+        self.fields, self._kind = {}, kind
+        for name, setting in settings_of(kind).items():
+            if name not in hidden:
+                self.fields[name] = setting, self._control(setting, edited.get(name))
+        self.children[0].children = [
+            row(field, Html(muted(setting.about.help))) for setting, field in self.fields.values()
+        ]
+
+    def fill(self, values: Mapping[str, Any]) -> None:
+        for name, (setting, field) in self.fields.items():
+            field.value = _shown(values.get(name, setting.default))
+
+    def values(self) -> dict[str, Any]:
+        """The settings that differ from their defaults. An empty box stands for the default."""
+        return {
+            name: _items(typed) if setting.default == () else setting.parse(typed)
+            for name, (setting, field) in self.fields.items()
+            if (typed := str(field.value).strip()) not in ("", str(_shown(setting.default)))
+        }
+
+    def _control(self, setting: Setting, value: object) -> Any:
+        value = _shown(setting.default) if value is None else value
+        control = (
+            widgets.Checkbox(bool(value), description=setting.name, **_LOOK)
+            if isinstance(setting.default, bool)
+            else widgets.Text(str(value), description=setting.name, **_LOOK)
+        )
+        if self._changed:
+            control.continuous_update = False  # a half-typed number is no setting
+            control.observe(self._changed, "value")
+        return control
+
+
+def _flag(name: str) -> str:
+    return name.replace("_", "-")
+
+
+def _items(typed: str) -> list[str]:
+    return [item.strip() for item in typed.split(",") if item.strip()]
+
+
+def _shown(setting: Any) -> Any:
+    if isinstance(setting, list | tuple):
+        return _written(setting)
+    return setting if isinstance(setting, bool) else str(setting)
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{old}={new}" for old, each in value.items() for new in listed(each))
+    return ", ".join(value) if isinstance(value, list | tuple) else str(value or "")

@@ -1,0 +1,70 @@
+"""Watch EM at work on a few sentences: the answers and the workers' accuracies, step by step."""
+
+from collections.abc import Sequence
+
+import ipywidgets as widgets
+import pandas as pd
+
+from crowdlab.aggregate.base import aggregator
+from crowdlab.core.corpus import Corpus
+from crowdlab.ui import sections
+from crowdlab.ui.kit.controls import sized
+from crowdlab.ui.kit.html import Html
+from crowdlab.ui.kit.markup import tag
+from crowdlab.ui.kit.status import KernelNotice
+from crowdlab.ui.spans import Passage, Row, SpanView
+
+
+class IterationsPanel(widgets.VBox):
+    """`models` has each method as it stands after 1 to `iterations` steps of EM. The units at
+    `positions` are shown, and by default the first three."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        methods: Sequence[str] = ("majority", "dawid-skene", "hmm-crowd"),
+        iterations: int = 10,
+        positions: Sequence[int] | None = None,
+    ) -> None:
+        self._shown = corpus[:3] if positions is None else corpus.select(positions)
+        self.models = {
+            step: {name: aggregator(name, max_iter=step, tol=0).fit(corpus) for name in methods}
+            for step in range(1, iterations + 1)
+        }
+        self.slider = widgets.IntSlider(1, 1, iterations, **sized("EM iteration", "420px"))
+        self.vectors, self.view = Html(), SpanView(labels=corpus.labels)
+        super().__init__([KernelNotice(), self.slider, self.vectors, self.view])
+        self.add_class("cl-panel")
+        self.slider.observe(lambda change: self._draw(), "value")
+        self._draw()
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """Each method's confusion vectors at the chosen iteration, by method and worker."""
+        models = self.models[self.slider.value]
+        vectors = {name: model.workers_.iloc[:, 2:] for name, model in models.items()}
+        return pd.concat(vectors, names=["method"])
+
+    def _draw(self) -> None:
+        models, vectors = self.models[self.slider.value], self.selection
+        tables = (
+            tag("div", tag("h4", name), sections.shaded_shares(vectors.loc[name]))
+            for name in models
+        )
+        self.vectors.show(tag("div", tables, class_="cl-columns"))
+        answers = {name: model.predict(self._shown) for name, model in models.items()}
+        self.view.show(
+            *(
+                Passage(
+                    unit.text,
+                    [
+                        *(
+                            Row(name, answer.spans[at], stressed=True, empty="no spans")
+                            for name, answer in answers.items()
+                        ),
+                        *map(Row.of, unit.judgments),
+                    ],
+                )
+                for at, unit in enumerate(self._shown)
+            )
+        )

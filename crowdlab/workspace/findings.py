@@ -1,0 +1,104 @@
+"""A project in a few sentences: how good it is, who needs attention, and what to do next."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from crowdlab.core.errors import counted
+from crowdlab.metrics import Agreement, evaluate, intervals, usual_match
+from crowdlab.workspace.snapshot import Snapshot
+
+QUALITY, WORKERS, NEXT = "How good the labels are", "Who needs attention", "What to do next"
+_GRAVITY = {"spammer": 0, "copies another worker": 1, "skips text": 2, "confuses two labels": 3}
+_MOST_NAMED = 5
+_WIDE = 0.15  # an interval of F1 that says too little
+_EDGES_MATTER = 0.15  # overlap F1 above span F1
+_LAGGING, _ENOUGH_SPANS = 0.15, 20  # a label's agreement below the overall one, and its least use
+
+
+def find(project: Snapshot) -> pd.DataFrame:
+    """A row for each `finding`, under its `topic`."""
+    agreement = Agreement(project.corpus)
+    topics = {
+        QUALITY: _quality(project, agreement),
+        WORKERS: _workers(project),
+        NEXT: _next_steps(project, agreement),
+    }
+    rows = [(topic, finding) for topic, findings in topics.items() for finding in findings]
+    return pd.DataFrame(rows, columns=["topic", "finding"])
+
+
+def _quality(project: Snapshot, agreement: Agreement) -> Iterator[str]:
+    corpus, labels = project.corpus, project.consensus
+    scored = bool(corpus.gold) and not project.use_gold
+    if scored:
+        match = usual_match(corpus)
+        f1 = 100 * intervals(evaluate(labels, match=match)).loc["f1"]
+        bounds = f" (95% interval: {f1['low']:.1f} to {f1['high']:.1f})" * pd.notna(f1["low"])
+        partly = ", with partial credit for long spans" * (match == "relaxed")
+        if pd.notna(f1["value"]):
+            gold = counted(len(corpus.gold), "texts")
+            yield f"Against the gold of {gold}, F1 is {f1['value']:.1f}{bounds}{partly}."
+    if project.estimate or not scored:
+        yield project.describe_quality()
+    spans, checked = sum(map(len, labels.spans)), len(project.outcome.known)
+    yield (
+        f"The labels hold {counted(spans, 'spans')} in {counted(len(corpus), 'texts')}, of which a "
+        f"reviewer has checked {checked or 'none'} in full."
+    )
+    if pd.notna(same := agreement.overall()["span_f1"]):
+        yield f"Two workers on the same text agree on its exact spans with an F1 of {same:.2f}."
+    yield from project.fit().model.assumptions_
+    yield from (note for note in labels.notes if note.startswith("Warning"))
+
+
+def _workers(project: Snapshot) -> Iterator[str]:
+    analysis = project.workers()
+    table, flags = analysis.table, analysis.flags[analysis.flags["flag"].isin(_GRAVITY)]
+    # The gravest flag first, and then whoever did the most work.
+    flags = flags.assign(
+        gravity=flags["flag"].map(_GRAVITY), work=-flags["worker"].map(table["units"])
+    ).sort_values(["gravity", "work"], kind="stable")
+    flagged = flags.drop_duplicates("worker")
+    for each in flagged.head(_MOST_NAMED).itertuples():
+        texts = counted(-each.work, "texts")
+        yield f"{each.worker} ({texts}) is flagged “{each.flag}”. {each.reason}"
+    if len(flagged) > _MOST_NAMED:
+        yield f"In all, {len(flagged):,} of the {len(table):,} workers are flagged."
+    if flagged.empty:
+        f1 = 100 * table.loc[table["flags"] == "", "f1"].dropna()
+        if len(f1) < 2:
+            yield "There is too little shared work to compare the workers."
+        else:
+            yield (
+                f"Nobody is flagged. The workers' F1 runs from {f1.min():.1f} ({f1.idxmin()}) to "
+                f"{f1.max():.1f} ({f1.idxmax()}). {analysis.against}"
+            )
+
+
+def _next_steps(project: Snapshot, agreement: Agreement) -> Iterator[str]:
+    corpus, found = project.corpus, project.estimate
+    unchecked = [unit for unit in corpus if unit.judgments and unit.id not in project.outcome.right]
+    if unchecked and not found and (project.use_gold or not corpus.gold):
+        yield "Check a random sample of about 100 spans. It measures and improves the labels."
+    elif found and found.f1.high - found.f1.low > _WIDE:
+        yield "Check more of the random sample, to narrow the estimate."
+    if project.workers().flags["flag"].isin(_GRAVITY).any():
+        yield "Read the flagged workers' errors, and exclude or retrain them if the flag is right."
+    queue = project.review().queue
+    if left := int((~queue["done"]).sum()):
+        yield f"Review the disputes from the top, where most errors are. There are {left:,} open."
+    overall, by_label = agreement.overall(), agreement.by_label()["span_f1"].astype(float)
+    if overall["overlap_f1"] - overall["span_f1"] > _EDGES_MATTER:
+        yield (
+            "Say in the instructions where a span starts and ends: agreement rises from "
+            f"{overall['span_f1']:.2f} to {overall['overlap_f1']:.2f} if any overlap counts."
+        )
+    used = pd.Series([s.label for u in corpus for j in u.judgments for s in j.spans]).value_counts()
+    common = by_label[by_label.index.isin(used.index[used >= _ENOUGH_SPANS])]
+    if len(lagging := common[common < overall["span_f1"] - _LAGGING].nsmallest(3)):
+        listed = ", ".join(f"{label} ({f1:.2f})" for label, f1 in lagging.items())
+        yield f"Clarify the instructions for the labels with the least agreement: {listed}."
+    if alone := sum(len(unit.judgments) == 1 for unit in unchecked):
+        yield f"Get a second opinion where only one worker looked: {counted(alone, 'texts')}."
+    yield "Release the dataset once the quality is what you need."
