@@ -57,7 +57,7 @@ def actions(workers, compare, review, sample):
         "filter by confidence": [(field("Confidence"), n) for n in (2, 0)],
         "filter by worker": [(field("Worker"), n) for n in (1, 2, 0)],
         "filter by text": [(compare.get_by_placeholder("Search"), t) for t in ("dose", "e", "")],
-        "show token posteriors": [(field("Token probabilities"), None)],
+        "show token posteriors": [(field("Word probabilities"), None)],
         "confirm a dispute": [(review.locator("[data-action=Enter]"), None)],
         "confirm in the sample": [(sample.locator("[data-action=Enter]"), None)],
     }

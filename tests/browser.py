@@ -120,8 +120,7 @@ class Lab:
         notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
         nbformat.write(notebook, self.folder / name)
 
-    def run(self, page, name):
-        """Open a notebook, run all its cells, and wait for the last. No cell may fail."""
+    def open(self, page, name):
         workspace = secrets.token_hex(4)
         page.goto(f"{self.address}/lab/workspaces/{workspace}/tree/{name}?token={self.token}")
         page.wait_for_function(
@@ -130,6 +129,10 @@ class Lab:
             timeout=PATIENCE * 1000,
         )
         page.evaluate("jupyterapp.shell.collapseLeft()")
+
+    def run(self, page, name):
+        """Open a notebook, run all its cells, and wait for the last. No cell may fail."""
+        self.open(page, name)
         self.command(page, "notebook:run-all-cells")
         errors = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
         assert errors.count() == 0, errors.all_inner_texts()

@@ -1,6 +1,7 @@
 """Every notebook runs as it is, in an empty folder, under papermill and under nbval."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -13,11 +14,34 @@ import pytest
 import crowdlab
 from crowdlab.lab.launch import own_kernel
 from crowdlab.storage.files import bundled
+from crowdlab.workspace import Workspace
 
 ROOT = bundled("notebooks")
 NOTEBOOKS = sorted(path for path in ROOT.rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
 RELEASED = sorted((Path(__file__).parent / "released" / "notebooks").rglob("*.ipynb"))
+EXPORT = "label-studio/leoka-team-1.json"
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+each_run = pytest.mark.parametrize(
+    ("path", "project"),
+    [
+        *(pytest.param(path, None, id=path.stem) for path in NOTEBOOKS),
+        *(
+            pytest.param(path, EXPORT, id=f"{path.stem}-export", marks=pytest.mark.real_data)
+            for path in NOTEBOOKS
+            if "open_workspace" in path.read_text("utf-8")  # the others bring their own data
+        ),
+    ],
+    indirect=["project"],
+)
+
+
+@pytest.fixture
+def project(request, tmp_path):
+    """A notebook carries on with the data that was last chosen in its folder."""
+    if request.param:
+        export = request.getfixturevalue("exports_folder") / request.param
+        Workspace(tmp_path / "crowdlab-work").choose(export)
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +67,13 @@ def test_has_parameters_and_no_outputs(path):
 
 
 @each_notebook
-def test_runs_under_papermill(path, tmp_path):
+def test_links_lead_to_notebooks(path):
+    for name in re.findall(r"\]\(([\w./-]+\.ipynb)\)", path.read_text("utf-8")):
+        assert (path.parent / name).is_file()
+
+
+@each_run
+def test_runs_under_papermill(path, project, tmp_path):
     outputs = run(path, tmp_path)
     # An error in a callback or a repr does not stop a run, but it does leave these behind.
     assert '"output_type": "error"' not in outputs
@@ -58,8 +88,8 @@ def test_a_released_notebook_runs_unchanged(path, tmp_path):
     assert "cl-note cl-error" not in outputs
 
 
-@each_notebook
-def test_runs_under_nbval(path, tmp_path):
+@each_run
+def test_runs_under_nbval(path, project, tmp_path):
     shutil.copy(path, tmp_path)
     command = [sys.executable, "-m", "pytest", "-q", "-p", "nbval.plugin", "--nbval-lax"]
     command += ["--disable-plugin-autoload", path.name]

@@ -1,12 +1,19 @@
 """Data for the workbench's tests."""
 
 from browser import MARKUP
+from markupsafe import escape
 from tiny import unit
 
 import crowdlab
 from crowdlab import Corpus, Judgment, Span, Unit
 
 LABEL, WORKER = f"L{MARKUP}", f'w"{MARKUP} $a$'
+
+
+def click(html, action):
+    """Click what has this action in an `Html` widget, without a browser."""
+    assert f'data-action="{escape(action)}"' in html.value
+    html._handle_custom_msg({"action": action}, [])
 
 
 def disputed(path):

@@ -56,12 +56,11 @@ def _workers(project: Snapshot) -> Iterator[str]:
     analysis = project.workers()
     table, flags = analysis.table, analysis.flags[analysis.flags["flag"].isin(_GRAVITY)]
     # The gravest flag first, and then whoever did the most work.
-    flags = flags.assign(
-        gravity=flags["flag"].map(_GRAVITY), work=-flags["worker"].map(table["units"])
-    ).sort_values(["gravity", "work"], kind="stable")
+    flags = flags.join(table["units"], on="worker").assign(gravity=flags["flag"].map(_GRAVITY))
+    flags = flags.sort_values(["gravity", "units"], ascending=[True, False])
     flagged = flags.drop_duplicates("worker")
     for each in flagged.head(_MOST_NAMED).itertuples():
-        texts = counted(-each.work, "texts")
+        texts = counted(each.units, "texts")
         yield f"{each.worker} ({texts}) is flagged “{each.flag}”. {each.reason}"
     if len(flagged) > _MOST_NAMED:
         yield f"In all, {len(flagged):,} of the {len(table):,} workers are flagged."

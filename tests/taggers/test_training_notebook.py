@@ -86,7 +86,9 @@ def test_train_stop_compare_and_try(lab, page, crowd):
     expect(page.get_by_label("vectors", exact=True)).to_have_count(0)
     page.get_by_label("epochs", exact=True).fill("")
     press("Start")
-    expect(page.locator("tr", has_text="#3 crf")).to_contain_text(re.compile("finished.*100.0"))
+    expect(page.locator(".cl-panel tr", has_text="#3 crf")).to_contain_text(
+        re.compile("finished.*100.0")
+    )
 
     page.get_by_placeholder("Type a sentence").fill(f"Then Ben stopped heparin. {MARKUP}")
     view = page.locator(".cl-span-view")

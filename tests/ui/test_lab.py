@@ -26,13 +26,19 @@ def test_an_upload_goes_through_every_panel_and_stays_text(lab, page, tmp_path):
     with source.open("a") as file:
         file.write("\n".rjust(11_000_000))  # beyond what Jupyter accepts by itself
     lab.run(page, "01-consensus.ipynb")
+    expect(page.get_by_role("button", name="Upload")).to_be_in_viewport()  # and not the last cell
+    outdated = page.locator(".cl-outdated:visible")
+    expect(outdated).to_have_count(0)
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Upload").click()
     chooser.value.set_files(source)
-    expect(page.get_by_text("12 units, 3 workers")).to_be_visible()
+    expect(page.get_by_text("Read crowd.jsonl as jsonl.")).to_be_visible()
     expect(page.locator(".cl-count")).to_have_text("1–5 of 12 passages")
+    outdated.first.get_by_role("button", name="Run the cells again").click()
+    expect(page.locator(".cl-frame").first).to_contain_text(LABEL)
+    expect(outdated).to_have_count(0)
     page.get_by_role("button", name="Save the labels").click()
-    expect(page.get_by_text("Wrote 24 spans in 12 units")).to_be_visible()
+    expect(page.get_by_text("Wrote 24 spans in 12 texts")).to_be_visible()
 
     names = ("Workers", "Agreement", "Compare", "Review", "NextJudgments")
     opening = "from crowdlab import ui\nwork = ui.open_workspace()"
@@ -49,7 +55,7 @@ def test_an_upload_goes_through_every_panel_and_stays_text(lab, page, tmp_path):
     expect(workers.locator("h3")).to_have_text("ana")
     expect(workers.locator("tr[aria-current] th")).to_have_text("ana")
     cell = workers.locator(".cl-chart", has_text="Accuracy on each tag").last
-    cell.locator("[data-action^='worker:w']").first.click()  # its figure lies over its middle
+    cell.locator("""[data-action^='tag:["w']""").first.click()  # its figure lies over its middle
     expect(workers.locator("h3")).to_have_text(WORKER)
 
     agreement.locator("tr", has_text=LABEL).click()
@@ -80,6 +86,7 @@ def test_decisions_survive_a_killed_kernel(lab, page):
     answer = page.locator(".cl-main .cl-label")
     expect(answer).to_have_text(["PER", "LOC 50%"])
 
+    cells = page.locator(".jp-CodeCell").count()
     page.locator(".cl-passage-head").click()
     page.keyboard.press("r")
     expect(answer).to_have_text(["PER"])
@@ -93,11 +100,15 @@ def test_decisions_survive_a_killed_kernel(lab, page):
     page.keyboard.press("ArrowUp")  # a button hands the keyboard back
     page.keyboard.press("1")
     expect(answer).to_have_text(["LOC · relabelled", "LOC · redrawn"])
-    assert page.locator(".jp-CodeCell").count() == 4  # JupyterLab took none of the keys
+    assert page.locator(".jp-CodeCell").count() == cells  # JupyterLab took none of the keys
 
+    lab.command(page, "docmanager:save")
     os.kill(int(lab.evaluate(page, "__import__('os').getpid()")), signal.SIGKILL)
     lab.close_kernels()
-    lab.run(page, "05-review.ipynb")
+    lab.open(page, "05-review.ipynb")
+    expect(page.get_by_text("This panel needs a running kernel")).to_have_count(3)
+    expect(page.get_by_text("Error displaying widget")).to_have_count(0)
+    lab.command(page, "notebook:run-all-cells")
     expect(page.get_by_text("2 decisions saved")).to_be_visible()
     expect(answer).to_have_text(["LOC · relabelled", "LOC · redrawn"])
     assert answer.last.locator("..").get_attribute("title").startswith("LOC: Tarnby Bay")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from tiny import unit
-from ui_helpers import disputed
+from ui_helpers import click, disputed
 
 import crowdlab
 from crowdlab import Corpus, Judgment, Span, review, ui
@@ -16,7 +16,7 @@ from crowdlab.core.text import tokenize
 from crowdlab.io import ReadOptions
 from crowdlab.ui import html_report as parts
 from crowdlab.ui import passage_view, sections
-from crowdlab.ui.panels.data_panel import HELP
+from crowdlab.ui.panels.forms import HELP
 from crowdlab.ui.panels.method_panel import ABOUT
 from crowdlab.workers import WorkerAnalysis
 from crowdlab.workspace.locations import typed_paths
@@ -26,6 +26,7 @@ PER = [(0, 5, "PER")]
 PANELS = [
     *("DataPanel", "MethodPanel", "ConfusionPanel", "ReadingPanel", "WorkersPanel"),
     *("AgreementPanel", "ComparePanel", "ReviewPanel", "QualityPanel", "NextJudgmentsPanel"),
+    "ThresholdPanel",
 ]
 AWKWARD = {
     "one worker": Corpus([unit("1", "Mirel ran", a=PER)]),
@@ -47,11 +48,6 @@ def work(tmp_path, monkeypatch):
     return ui.Workspace().choose(disputed(tmp_path / "export.jsonl"), "majority")
 
 
-def click(html, action):
-    assert f'data-action="{action}"' in html.value
-    html._handle_custom_msg({"action": action}, [])
-
-
 @pytest.mark.parametrize(
     ("crowd", "method"),
     [*((name, "auto") for name in AWKWARD), ("names that clash", "simple-vote")],
@@ -69,6 +65,9 @@ def test_every_panel_and_report_part_opens_on_an_awkward_crowd(tmp_path, crowd, 
     panels["ComparePanel"].posteriors.value = True
     assert panels["WorkersPanel"].acting.error is None
     assert {name: panel.status.error for name, panel in panels.items()} == dict.fromkeys(PANELS)
+    for panel in panels.values():
+        assert isinstance(getattr(panel, "selection", pd.DataFrame()), pd.DataFrame)
+    assert "nan" not in " ".join(work.findings()["finding"])
     for part in (parts.summary, parts.agreement, parts.workers, parts.disputes, parts.scores):
         assert ">nan" not in getattr(part(work), "data", "")
 
@@ -249,7 +248,7 @@ def test_the_heat_map_of_a_large_crowd_shows_the_busiest_and_says_so(method):
     drawn = sections.worker_charts(WorkerAnalysis(corpus, model), model, model.predict(corpus).tags)
     scatter, heat = drawn.split('class="cl-chart"')[1:]
     assert {name for name in crowd if f'"worker:{name}"' in scatter} == set(crowd)
-    assert {name for name in crowd if f'"worker:{name}"' in heat} == set(busy)
+    assert {name for name in crowd if f"tag:[&#34;{name}&#34;" in heat} == set(busy)
     assert "the 50 of 60 workers" in heat
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from browser import MARKUP, chromium, page  # noqa: F401
+from browser import MARKUP, chromium, page, visit  # noqa: F401
 from playwright.sync_api import expect
 from ui_helpers import LABEL, WORKER, disputed, marked_up
 
@@ -15,7 +15,7 @@ from crowdlab.workspace import Workspace
 
 
 @pytest.mark.browser
-def test_the_report_is_whole_and_keeps_text_as_text(page, tmp_path):
+def test_the_report_is_whole_and_keeps_text_as_text(chromium, page, tmp_path):
     source, output = marked_up(tmp_path / "{crowd}'s.jsonl"), tmp_path / "report.html"
     work = Workspace(tmp_path / "work").choose(source)
     work.exclude(["ben"])
@@ -27,13 +27,22 @@ def test_the_report_is_whole_and_keeps_text_as_text(page, tmp_path):
 
     page.goto(output.as_uri())
     headings = page.locator("h2").all_inner_texts()
-    assert headings == ["Agreement", "Workers", "Top disputes", "Scores"]
-    expect(page.get_by_text("excluded workers: ben;")).to_be_visible()
+    assert headings[:3] == ["How good the labels are", "Who needs attention", "What to do next"]
+    expect(page.get_by_text("excluded workers: ben;").first).to_be_visible()
     expect(page.locator(".cl-chart svg")).to_have_count(2)
     assert MARKUP in "".join(page.locator(".cl-text").all_text_contents())
     expect(page.locator(".cl-label", has_text=LABEL).first).to_be_visible()
     expect(page.locator("th", has_text=WORKER).first).to_be_visible()
     assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
+    expect(page.locator(".cl-chart", has_text="Precision and recall")).to_contain_text("ana")
+
+    with visit(chromium, java_script_enabled=False) as plain:
+        plain.goto(output.as_uri())
+        dispute = plain.locator(".cl-passage").first
+        expect(dispute).to_contain_text(MARKUP)
+        expect(dispute.locator("tr", has_text="ana").locator("mark")).to_have_text(
+            ["Mirel", "Ossin"]
+        )
 
 
 def test_a_failure_in_the_notebook_is_one_message_and_leaves_the_old_report(tmp_path, capfd):
@@ -55,7 +64,7 @@ def test_the_report_gives_verdicts_and_shows_what_was_asked(page, tmp_path):
     options = ["--groups", "experts=w0[1-3],<img src>=w1*", "--costs", "experts=2,w*=0.1"]
     assert main(["report", str(source), "-o", str(output), "--context", "question", *options]) == 0
     page.goto(output.as_uri())
-    expect(page.locator("h2").first).to_have_text("Are they good enough?")
+    expect(page.locator("h2").nth(3)).to_have_text("Are they good enough?")
     expect(page.locator("li", has_text="w11 has not shown that it can replace")).to_be_visible()
     expect(page.locator("th", has_text="the consensus of <img src>")).to_be_visible()
     expect(page.get_by_text("Quality against cost")).to_be_visible()

@@ -79,7 +79,7 @@ def test_exclusions_options_and_methods_stay_with_their_project(lab, work, page,
 
     # An exclusion in one notebook, by a double click, reaches the other.
     other.locator("tr[data-action='row:a']").click()
-    button(other, "Exclude and refit").dblclick()
+    button(other, "Exclude this worker").dblclick()
     states(page, "excluded workers: a;")
     expect(other.locator(".cl-good", has_text="Without a")).to_contain_text("1 removed")
     expect(page.get_by_text("was saved before the latest change")).to_be_visible()
@@ -129,14 +129,14 @@ def test_decisions_give_the_same_labels_everywhere_and_after_a_restart(lab, work
     button(page, "Queue").click()
     page.locator("tr[data-action='row:2']").click()
     expect(page.get_by_text("Dispute 2", exact=True)).to_be_visible()
-    page.locator("th", has_text="text").click()
+    page.locator(".cl-panel th", has_text="text").click()
     page.keyboard.press("r")
     expect(page.get_by_text("1 decision saved")).to_be_visible()
     assert page.locator(".jp-CodeCell").count() == cells
     for number in range(2, 8):
         take(number)
-    button(page, "Refit").click()
-    expect(page.get_by_text("After the refit")).to_be_visible()
+    button(page, "Update the proposals").click()
+    expect(page.get_by_text("After learning")).to_be_visible()
     take(8)
     page.keyboard.press("u")
     expect(page.get_by_text("7 decisions saved")).to_be_visible()
@@ -169,7 +169,7 @@ def test_decisions_give_the_same_labels_everywhere_and_after_a_restart(lab, work
     other.get_by_label("Tagger", exact=True).select_option("crf")
     button(other, "Start").click()
     decided = work.decisions()["id"].nunique()
-    run = other.locator("tr", has_text="#1 crf")
+    run = other.locator(".cl-panel tr", has_text="#1 crf")
     expect(run).to_contain_text(re.compile(f"copy.*{decided} final answers"))
 
     # Any decision can be opened from the list and withdrawn.
