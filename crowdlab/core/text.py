@@ -53,7 +53,7 @@ def tokenize_all(texts: Sequence[str]) -> list[np.ndarray]:
     codes, starts = code_points(" ".join([*texts, ""])), offsets([len(text) + 1 for text in texts])
     kinds = np.zeros(codes.max(initial=127) + 1, np.uint8)
     alphabet = [*range(128), *distinct(codes[codes >= 128]).tolist()]
-    kinds[alphabet] = [_KINDS.match(chr(code)).lastindex for code in alphabet]  # type: ignore[union-attr]
+    kinds[alphabet] = [_KINDS.match(chr(code)).lastindex for code in alphabet]
     kind = kinds.take(codes)
 
     # Digits belong to the word of an earlier letter, and a point between two others joins them.

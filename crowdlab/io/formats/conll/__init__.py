@@ -84,7 +84,7 @@ def read(file: File, load: Load) -> Iterator[Record]:
         load.report.note("check", what, f"{file.at(header.place)}: {excerpt(header.comment)}")
     sentences = _sentences(content, layout, load, file)
     if len(layout.tags) == 1 and not layout.layer and load.options.tags != "plain":
-        _spell_outside(sentences, *layout.tags, load=load, file=file)
+        _spell_outside(sentences, next(iter(layout.tags)), load, file)
     tags = named_tags((cells[column] for column in layout.tags for cells in table), load)
     scheme = scheme_of(tags, load, file.name)
     if file.text.startswith(_LABEL_STUDIO) and not load.options.workers_from:
