@@ -38,9 +38,9 @@ def test_commands_parse(page):
 
 @each_page
 def test_links_lead_somewhere(page):
-    for path, _, anchor in (
-        link.partition("#") for link in re.findall(r"\]\((?!http)(\S+?)\)", page.read_text("utf-8"))
-    ):
+    prose = re.sub(r"`[^`\n]+`", "", page.read_text("utf-8"))
+    for link in re.findall(r"\]\((?!http)(\S+?)\)", prose):
+        path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
