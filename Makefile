@@ -30,7 +30,9 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
+	$(BIN)/python -m pip install --quiet skweak
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/peers.py
 
 fuzz: install
 	$(BIN)/python -m pip install --quiet atheris

@@ -1,17 +1,29 @@
 """Timing for the benchmarks."""
 
+import os
 import subprocess
 import sys
 import time
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
 
 # A child's peak memory starts at its parent's, so a small process in between measures it.
-_PEAK = """
+_MEASURE = """
 import resource, subprocess, sys, time
 began = time.perf_counter()
 subprocess.run([sys.executable, "-m", "crowdlab", *sys.argv[1:]], check=True, stdout=sys.stderr)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(time.perf_counter() - began, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+print(time.perf_counter() - began, peak, used.ru_utime + used.ru_stime)
 """
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    cpu_seconds: float
 
 
 def seconds(work, repeats=5):
@@ -24,13 +36,26 @@ def seconds(work, repeats=5):
     return min(times)
 
 
-def command(*arguments):
-    """The seconds and peak megabytes of a crowdlab command."""
-    done = subprocess.run([sys.executable, "-c", _PEAK, *map(str, arguments)], capture_output=True)
+def in_turns(*measures, repeats=5):
+    """The least result of each. They take turns, so that a drifting host treats all alike."""
+    turns = [[measure() for measure in measures] for _ in range(repeats)]
+    return [min(results) for results in zip(*turns, strict=True)]
+
+
+def python(code, *arguments, tree=ROOT, **variables):
+    """The numbers that some code prints, run on the crowdlab in the folder `tree`."""
+    words = [sys.executable, "-P", "-c", code, *map(str, arguments)]
+    environment = os.environ | {"PYTHONPATH": str(tree)} | variables
+    done = subprocess.run(words, capture_output=True, env=environment, cwd=tree)
     if done.returncode:
         sys.exit(done.stderr.decode())
     return tuple(map(float, done.stdout.split()))
 
 
-def report(what, figures):
-    print(f"{what}: {figures}", flush=True)
+def command(*arguments, **where):
+    """What a crowdlab command costs, with its child processes."""
+    return Cost(*python(_MEASURE, *arguments, **where))
+
+
+def report(what, figures, target=None):
+    print(f"{what}: {figures}" + (f" (target: {target})" if target else ""), flush=True)

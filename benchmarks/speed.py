@@ -1,122 +1,146 @@
-"""crowdlab beside crowd-kit and hmmlearn at equal iterations, and the speed of the whole path.
+"""The whole jobs that users wait for, side by side with the first release.
 
-Run it with `make bench` on an idle machine. Every fit is timed whole, from a new corpus that has
-only its tokens, with the kernels compiled; the other libraries get their arrays ready made.
+Run it with `make bench` on an idle machine, or name some parts. Both sides of every ratio get the
+same number of runs, in turns, and the best of each counts.
 """
 
-import logging
-import os
+import argparse
+import io
+import subprocess
+import tarfile
 import tempfile
-import warnings
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
+from zlib import crc32
 
-import numpy as np
-import pandas as pd
-from crowdkit import aggregation
-from hmmlearn.hmm import CategoricalHMM
-from measure import command, report, seconds
+from measure import ROOT, command, in_turns, python, report
 
 import crowdlab
-from crowdlab.core.corpus import Corpus
-from crowdlab.inference import em
-from crowdlab.inference.shards import InMemory
-from crowdlab.inference.spelling import Spelling
 
-ITERATIONS, REPEATS = 50, 5
+RELEASE = "8569779"
+REFIT = """
+import time, crowdlab
+ner = crowdlab.read("ner")
+model, times = crowdlab.Auto().fit(ner), []
+for worker in ner.workers[:5]:
+    began = time.perf_counter()
+    rest = ner.without_workers([worker])
+    crowdlab.Auto().fit(rest, start=model).predict(rest)
+    times.append(time.perf_counter() - began)
+print(min(times))
+"""
+FIT = """
+import sys, time, crowdlab
+crowdlab.Auto().fit_predict(crowdlab.read("sample"))  # loads the kernels
+corpus, began = crowdlab.read(sys.argv[1]), time.perf_counter()
+crowdlab.Auto().fit_predict(corpus)
+print(time.perf_counter() - began)
+"""
 
 
-def fit_seconds(model, corpus, threads=None):
-    fresh = Corpus(corpus.units)
-    fresh.tokens = crowdlab.text.Tokens(corpus.tokens.ranges, corpus.tokens.bounds)
-    os.environ["CROWDLAB_THREADS"] = str(threads or "")
-    taken = seconds(lambda: model.fit(fresh), repeats=1)
-    del os.environ["CROWDLAB_THREADS"]
-    return taken
+@cache
+def released():
+    tree = ROOT / "build" / RELEASE
+    if not tree.exists():
+        files = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(files)) as archive:
+            archive.extractall(tree, filter="data")
+    return tree
 
 
-def against_crowd_kit(ner):
-    votes = crowdlab.Majority().fit(ner).layers_[0].votes(ner)
-    columns = {
-        "task": votes.token_rows(),
-        "worker": votes.spread(votes.worker),
-        "label": votes.tags,
-    }
-    table = pd.DataFrame(columns)
-    equal = {"max_iter": ITERATIONS, "tol": 0}
-    for ours, theirs in [
-        (crowdlab.DawidSkene(**equal), aggregation.DawidSkene(n_iter=ITERATIONS, tol=-np.inf)),
-        (crowdlab.MACE(restarts=1, **equal), aggregation.MACE(n_restarts=1, n_iter=ITERATIONS)),
-    ]:
-        own = min(fit_seconds(ours, ner) for _ in range(REPEATS))
-        other = seconds(lambda: theirs.fit(table), 1)  # noqa: B023
+def beside_release(measure, repeats=5):
+    """Now and then. The first turn may have to compile."""
+    return in_turns(measure, partial(measure, tree=released()), repeats=repeats)
+
+
+def times(now, then):
+    return f"{now:.2f} s; {RELEASE} {then:.2f} s; {then / now:.2f} times as fast"
+
+
+def aggregate(folder):
+    for method, target in (("auto", "2 times"), ("hmm-crowd", None)):
+        words = "aggregate", "pico", "--method", method, "-o", folder / "out.jsonl"
+        now, then = beside_release(partial(command, *words))
+        memory = f"; {now.megabytes:.0f} MB and {then.megabytes:.0f} MB"
+        report(f"aggregate pico, {method}", times(now.seconds, then.seconds) + memory, target)
+    now, then = beside_release(partial(command, "--help"))
+    report("--help", times(now.seconds, then.seconds))
+
+
+def first_run(folder):
+    """An installation has Python's bytecode, and none of Numba's."""
+    run = partial(command, "aggregate", "sample", "-o", folder / "out.jsonl")
+    first, later = in_turns(lambda: run(NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder)), run)
+    ratio = f"{first.seconds:.1f} s and {later.seconds:.1f} s; {first.seconds / later.seconds:.1f}"
+    report("The first aggregate sample, and a later one", f"{ratio} times", "at most 3")
+
+
+def spread(corpus, labels, workers):
+    """The same texts and spans among more labels and workers. A mention keeps one label, and a
+    worker's share of a document one name."""
+
+    def among(count, *keys):
+        return str(crc32(repr(keys).encode()) % count)
+
+    def judged(unit, judgment):
+        spans = (
+            replace(span, label="L" + among(labels, span.label, span.covered(unit.text)))
+            for span in judgment.spans
+        )
+        return replace(judgment, spans=tuple(spans))
+
+    units = []
+    for unit in corpus:
+        first = int(among(workers, unit.doc))
+        judgments = (
+            replace(judged(unit, judgment), worker=f"w{(first + 7 * n) % workers}")
+            for n, judgment in enumerate(unit.judgments)
+        )
+        units.append(replace(unit, judgments=tuple(judgments), gold=None))
+    return crowdlab.Corpus(units)
+
+
+def wide(folder):
+    ner = crowdlab.read("ner")
+
+    def costs(*shapes):
+        paths = [folder / f"{labels}-{workers}.jsonl" for labels, workers in shapes]
+        for path, shape in zip(paths, shapes, strict=True):
+            crowdlab.write(spread(ner, *shape), path)
+        jobs = (partial(command, "aggregate", p, "-o", folder / "out.jsonl") for p in paths)
+        fits = (partial(python, FIT, path) for path in paths)
+        return zip(shapes, in_turns(*jobs, repeats=3), in_turns(*fits, repeats=3), strict=True)
+
+    (_, narrow, (narrow_fit,)), *others = costs((5, 50), (50, 500), (300, 500), (50, 5000))
+    report("5 labels, 50 workers", "{:.1f} s, {:.0f} MB".format(*narrow))
+    for (labels, workers), job, (fit,) in others:
         report(
-            f"NER, {ours.name}", f"{own:.3f} s; crowd-kit {other:.1f} s; {other / own:.0f} times"
+            f"{labels} labels, {workers:,} workers",
+            f"{job.seconds:.1f} s, {job.megabytes:.0f} MB; {job.seconds / narrow.seconds:.1f} "
+            f"times the time ({fit / narrow_fit:.1f} for the fit alone), "
+            f"{job.megabytes / narrow.megabytes:.1f} times the memory",
+            "under 1,000 MB" if workers > 500 else "at most 3 and 2 times",
         )
 
 
-def against_hmmlearn(pico):
-    words = Spelling(pico).word.number[:, None].astype(int)
-    lengths, model = np.diff(pico.tokens.bounds), crowdlab.HMMCrowd(max_iter=ITERATIONS, tol=0)
-    # In turns, so that a host whose speed drifts treats both alike.
-    turns = [[fit_seconds(model, pico, threads) for threads in (1, 2)] for _ in range(REPEATS)]
-    one, two = np.min(turns, axis=0) / ITERATIONS
-    report(
-        "PICO, an hmm-crowd iteration",
-        f"{two * 1e3:.1f} ms on two threads, {one * 1e3:.1f} ms on one; {one / two:.2f} times",
-    )
-    for kind in ("log", "scaling"):
-        plain = CategoricalHMM(
-            3, n_iter=ITERATIONS, tol=-np.inf, implementation=kind, random_state=0
-        )
-        other = seconds(lambda: plain.fit(words, lengths), 1) / ITERATIONS  # noqa: B023
-        report(f"PICO, hmmlearn ({kind})", f"{other * 1e3:.0f} ms; {other / two:.1f} times")
+def html_report(folder):
+    def cpu_seconds(**where):
+        return command("report", "ner", "-o", folder / "report.html", **where).cpu_seconds
+
+    report("The report on ner, in CPU time", times(*beside_release(cpu_seconds, 3)), "2 times")
 
 
-def bandwidth(pico):
-    """The E-step's unavoidable traffic, reading each shard once, against a large copy's."""
-    model = crowdlab.HMMCrowd().fit(pico)
-    _, shards = model.layers_[0].pack_all(InMemory.split(pico), {})
-    parameters = model.fits_[0].parameters
-    step = seconds(lambda: list(shards.map(em.expect, parameters)), 20)
-    moved = sum(a.nbytes for shard in shards.parts for a in vars(shard).values() if a is not None)
-    blocks = InMemory([(np.ones(2**25), np.ones(2**25)) for _ in range(2)])
-    copy = 4 * 2**28 / seconds(lambda: list(blocks.map(lambda pair: np.copyto(*pair))))
-    report(
-        "PICO, the E-step",
-        f"{step * 1e3:.1f} ms, {moved / step / 1e9:.1f} GB/s; "
-        f"{moved / step / copy:.0%} of a copy's {copy / 1e9:.0f} GB/s",
-    )
+def refit(folder):
+    (now,), (then,) = beside_release(partial(python, REFIT), 3)
+    report("A refit on ner without one worker", times(now, then), "2 times")
 
 
-def refit(ner):
-    model = crowdlab.Auto().fit(ner)
-
-    def again():
-        rest = ner.without_workers([ner.workers[3]])
-        return crowdlab.Auto().fit(rest, start=model).predict(rest)
-
-    report("NER, auto without a worker, fit and predict", f"{seconds(again):.2f} s")
-
-
-def commands():
-    report(
-        "crowdlab --help", "{:.2f} s, {:.0f} MB".format(*min(command("--help") for _ in range(5)))
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        for method in ("auto", "hmm-crowd"):
-            runs = (
-                command("aggregate", "pico", "--method", method, "-o", Path(folder, "out.jsonl"))
-                for _ in range(2)
-            )
-            report(f"crowdlab aggregate pico, {method}", "{:.1f} s, {:.0f} MB".format(*min(runs)))
-
+PARTS = {part.__name__: part for part in (aggregate, first_run, wide, html_report, refit)}
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
-    commands()
-    ner, pico = crowdlab.read("ner-paper"), crowdlab.read("pico")
-    refit(ner)
-    against_hmmlearn(pico)
-    bandwidth(pico)
-    against_crowd_kit(ner)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    with tempfile.TemporaryDirectory() as name:
+        for part in parser.parse_args().parts or PARTS:
+            PARTS[part](Path(name))
