@@ -5,6 +5,7 @@ same number of runs, in turns, and the best of each counts.
 """
 
 import argparse
+import compileall
 import io
 import subprocess
 import tarfile
@@ -46,6 +47,7 @@ def released():
         files = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(files)) as archive:
             archive.extractall(tree, filter="data")
+    compileall.compile_dir(tree / "crowdlab", quiet=1)
     return tree
 
 
@@ -141,6 +143,7 @@ PARTS = {part.__name__: part for part in (aggregate, first_run, wide, html_repor
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    compileall.compile_dir(ROOT / "crowdlab", quiet=1)  # as pip does when it installs
     with tempfile.TemporaryDirectory() as name:
         for part in parser.parse_args().parts or PARTS:
             PARTS[part](Path(name))

@@ -60,8 +60,7 @@ class Lattice:
         wanted = np.full((len(tags), 2), -1)
         wanted[stop - 1] = np.stack([first, label], axis=1)
         chain = self.filtered, self.by_state, self.bounds, self.transitions, self.tag_of
-        found = kernels.span_probabilities(*chain, self.tag_of.max() // 2, wanted, floor)
-        table = np.array(found, np.float64).reshape(-1, 4)
+        table = kernels.span_probabilities(*chain, self.tag_of.max() // 2, wanted, floor)
         return *table[:, :3].T.astype(np.int64), table[:, 3]
 
 

@@ -12,9 +12,7 @@ from scipy.special import digamma
 from crowdlab.inference import kernels
 from crowdlab.inference.chain import Lattice, by_tag
 from crowdlab.inference.packing import FREE, Shard
-from crowdlab.inference.shards import InMemory, Shards
-
-_WORTH_A_THREAD = 25_000  # counts; digamma over a vocabulary is most of an M-step
+from crowdlab.inference.shards import Shards
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +83,14 @@ def expect(shard: Shard, parameters: Parameters) -> Counts:
         shares, log_sums = weigh_votes(shard, parameters)
         votes, tags = _count_votes(shard, shares * shard.sizes[:, None], parameters.votes.shape)
         return Counts(votes, tags, log_likelihood=float((log_sums * shard.sizes).sum()))
-    evidence, transitions = _evidence(shard, parameters), parameters.transitions
-    sizes = kernels.states_of(transitions), kernels.columns_of(shard.features, transitions)
+    (*evidence, reading), transitions = _evidence(shard, parameters), parameters.transitions
+    states, columns = kernels.states_of(transitions), kernels.columns_of(shard.features, transitions)
     *by_state, pairs = (np.zeros(each.shape) for each in (evidence[1], evidence[3], transitions))
-    kernels.count_tokens(*sizes, shard.bounds, *evidence, transitions, *by_state, pairs)
+    tokens = columns, shard.bounds, *evidence
+    if len(states) == 3 and not len(reading):
+        kernels.count_three_states(*tokens, transitions, *by_state, pairs)
+    else:
+        kernels.count_tokens(states, *tokens, reading, transitions, *by_state, pairs)
     by_pattern, by_feature = (by_tag(counts, parameters.tag_of) for counts in by_state)
     return Counts(*_count_votes(shard, by_pattern, parameters.votes.shape), by_feature, pairs)
 
@@ -138,8 +140,7 @@ def normalised(counts: np.ndarray, axis: int) -> np.ndarray:
 
 def expected_log(counts: np.ndarray, axis: int) -> np.ndarray:
     """The variational update: E[log p] under the Dirichlet with these counts."""
-    blocks = InMemory(np.array_split(counts, counts.size // _WORTH_A_THREAD + 1))
-    return np.concatenate([*blocks.map(digamma)]) - digamma(counts.sum(axis=axis, keepdims=True))
+    return digamma(counts) - digamma(counts.sum(axis=axis, keepdims=True))
 
 
 def _evidence(shard: Shard, parameters: Parameters) -> tuple[np.ndarray, ...]:

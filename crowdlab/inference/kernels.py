@@ -17,6 +17,7 @@ import numba
 import numpy as np
 
 Array = np.ndarray
+Triple = tuple[float, float, float]
 
 # No state is ever ruled out by evidence alone, so some valid path always keeps a probability.
 LOG_FLOOR = -230.0
@@ -75,7 +76,7 @@ def hash_votes(cells: Array, vote_bounds: Array, first_token: Array, hashes: Arr
 
 
 @kernel
-def passed_before(
+def mark_passed_words(
     tags: Array,
     bounds: Array,
     first_token: Array,
@@ -83,20 +84,19 @@ def passed_before(
     order: Array,
     words: Array,
     passed_by: Array,
-) -> Array:
-    """For each vote, 1 if its judgment's reader gave O to that word when they last met it.
+    contexts: Array,
+) -> None:
+    """Turn a vote's context from 0 to 1 if its reader gave O to that word when they last met it.
 
     `order` lists the judgments reader by reader, each reader's in reading order. `passed_by` has
     a -1 for each word.
     """
-    passed = np.empty(len(tags), np.int32)
     for judgment in order:
-        shift = first_token[judgment] - bounds[judgment]
-        for vote in range(bounds[judgment], bounds[judgment + 1]):
-            word = words[vote + shift]
-            passed[vote] = passed_by[word] == reader[judgment]
-            passed_by[word] = -1 if tags[vote] else reader[judgment]
-    return passed
+        shift, who = first_token[judgment] - bounds[judgment], reader[judgment]
+        for vote in range(np.uint64(bounds[judgment]), np.uint64(bounds[judgment + 1])):
+            word = words[np.uint64(np.int64(vote) + shift)]
+            contexts[vote] = max(contexts[vote], passed_by[word] == who)
+            passed_by[word] = -1 if tags[vote] else who
 
 
 # Evidence and counts
@@ -203,6 +203,85 @@ def count_tokens(
                     pattern_counts[votes[token], state] += posterior
                     for column in range(len(columns)):
                         feature_counts[words[token, column], state] += posterior
+
+
+@kernel
+def count_three_states(
+    columns: Any,
+    bounds: Array,
+    patterns: Array,
+    by_pattern: Array,
+    features: Array,
+    by_feature: Array,
+    transitions: Array,
+    pattern_counts: Array,
+    feature_counts: Array,
+    pairs: Array,
+) -> None:
+    """`count_tokens` for one label, with no reading. Each token waits for the one before, so it is
+    twice as fast on triples, which stay in registers, as on rows in memory."""
+    steps = _row(transitions, 0), _row(transitions, 1), _row(transitions, 2)
+    steps_back = _row(transitions.T, 0), _row(transitions.T, 1), _row(transitions.T, 2)
+    outer = np.zeros((3, 3))
+    for unit in range(len(bounds) - 1):
+        low, size = bounds[unit], bounds[unit + 1] - bounds[unit]
+        filtered, reach = np.empty((size, 3)), _row(transitions, 3)
+        for place in range(size):
+            token = np.uint64(low + place)
+            here = _row(by_pattern, patterns[token])
+            for column in range(len(columns)):
+                here = _times(here, _row(by_feature, features[token, column]))
+            here = _times(here, reach)
+            total = here[0] + here[1] + here[2]
+            if place == size - 1 or not 1e-20 < total < 1e20:
+                here = here[0] / total, here[1] / total, here[2] / total
+            filtered[place, 0], filtered[place, 1], filtered[place, 2] = here
+            reach = _mix(here, steps)
+        if size == 0:
+            continue
+        posterior = here
+        for place in range(size - 1, -1, -1):
+            token = np.uint64(low + place)
+            _add(pattern_counts, patterns[token], posterior)
+            for column in range(len(columns)):
+                _add(feature_counts, features[token, column], posterior)
+            if place > 0:
+                before = _row(filtered, np.uint64(place - 1))
+                o, b, i = _mix(before, steps)
+                ratios = _times(posterior, (1 / (o + _TINY), 1 / (b + _TINY), 1 / (i + _TINY)))
+                for previous in range(3):
+                    share = before[previous]
+                    _add(outer, previous, _times((share, share, share), ratios))
+                posterior = _times(before, _mix(ratios, steps_back))
+        _add(pairs, 3, posterior)
+    for previous in range(3):
+        _add(pairs, previous, _times(_row(outer, previous), steps[previous]))
+
+
+@kernel
+def _row(table: Array, row: Any) -> Triple:
+    return table[row, 0], table[row, 1], table[row, 2]
+
+
+@kernel
+def _add(table: Array, row: Any, values: Triple) -> None:
+    for state in range(3):
+        table[row, state] += values[state]
+
+
+@kernel
+def _times(a: Triple, b: Triple) -> Triple:
+    return a[0] * b[0], a[1] * b[1], a[2] * b[2]
+
+
+@kernel
+def _mix(weights: Triple, rows: tuple[Triple, Triple, Triple]) -> Triple:
+    (x, y, z), (a, b, c) = weights, rows
+    return (
+        x * a[0] + y * b[0] + z * c[0],
+        x * a[1] + y * b[1] + z * c[1],
+        x * a[2] + y * b[2] + z * c[2],
+    )
 
 
 # The chain
@@ -312,8 +391,8 @@ def span_probabilities(
     n_labels: int,
     wanted: Array,
     floor: float,
-) -> list[tuple[int, int, int, float]]:
-    """(first, stop, label, probability) of every span at or above `floor`, and of those wanted.
+) -> Array:
+    """(n, 4) first, stop, label and probability of every span at or above `floor`, or wanted.
 
     The probability is that of B, then I to the end, then anything but that I. `tag_of` gives each
     state's tag; `wanted[last token]` is a span's (first, label), or (-1, -1).
@@ -347,7 +426,10 @@ def span_probabilities(
                     if opened >= floor or token == until:
                         found.append((token, last + 1, label, min(opened, 1.0)))
                     token -= 1
-    return found
+    table = np.empty((len(found), 4))
+    for row in range(len(found)):
+        table[row, 0], table[row, 1], table[row, 2], table[row, 3] = found[row]
+    return table
 
 
 @kernel

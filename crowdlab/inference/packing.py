@@ -56,9 +56,16 @@ class Votes:
 
     def previous_tags(self) -> np.ndarray:
         """The same worker's tag on the token before each vote; O at the start of a unit."""
-        previous = np.roll(self.tags, 1)
-        previous[self.bounds[:-1][np.diff(self.bounds) > 0]] = 0
-        return previous
+        return self.after_own_tags(np.arange(self.tags.max(initial=0) + 1))
+
+    def after_own_tags(self, by_tag: np.ndarray) -> np.ndarray:
+        """`by_tag` at each vote's previous tag, and 0 where that is O, as most are."""
+        owner, rows, tags = expand(self.runs)
+        following = rows + (self.bounds[:-1] - self.first_token)[owner] + 1
+        within = following < self.bounds[owner + 1]
+        values = np.zeros(len(self.tags), np.int32)
+        values[following[within]] = by_tag[tags[within]]
+        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +125,7 @@ class Shard:
 
 def rows_of(keys: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
     """Each key's place in a sorted vocabulary; a key outside it gets the row after the last."""
-    rows = vocabulary.searchsorted(keys)
+    order, rows = keys.argsort(), np.empty(len(keys), np.int64)
+    rows[order] = vocabulary.searchsorted(keys[order])  # in order, the search stays in the cache
     rows[np.append(vocabulary, vocabulary.dtype.type(0))[rows] != keys] = len(vocabulary)
     return rows

@@ -20,10 +20,12 @@ import numpy as np
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
+from crowdlab.core.text import Tokens
 from crowdlab.inference.packing import Shard
 
-_SMALLEST_SHARD, _LARGEST_SHARD, _SHARDS = 50_000, 1_000_000, 8
+_SMALLEST_SHARD, _LARGEST_SHARD, _SHARDS = 25_000, 1_000_000, 8
 _PARTS: WeakKeyDictionary[Corpus, list[Corpus]] = WeakKeyDictionary()
+_TOKENS: WeakKeyDictionary[Tokens, list[Tokens]] = WeakKeyDictionary()
 
 
 class Shards(ABC):
@@ -49,6 +51,7 @@ class InMemory(Shards):
         count = max(min(total // _SMALLEST_SHARD, _SHARDS), total // _LARGEST_SHARD, 1)
         if count == 1:
             return cls([corpus])
+        count -= count % 2  # the number of cores is even too
         if corpus not in _PARTS:
             # A cut may come before a unit unless it or a later one belongs to an earlier document.
             documents = corpus.document_numbers
@@ -57,7 +60,11 @@ class InMemory(Shards):
             even = np.arange(1, count) * total // count
             inner = corpus.tokens.bounds.searchsorted(even, "right") - 1
             cuts = sorted({0, *free[free.searchsorted(inner, "right") - 1].tolist(), len(corpus)})
-            _PARTS[corpus] = [corpus[low:high] for low, high in pairwise(cuts)]
+            parts = _PARTS[corpus] = [corpus[low:high] for low, high in pairwise(cuts)]
+            # What was worked out for these tokens then serves a refit with other workers.
+            shared = _TOKENS.setdefault(corpus.tokens, [part.tokens for part in parts])
+            for part, tokens in zip(parts, shared, strict=True):
+                part.tokens = tokens
         return cls(_PARTS[corpus])
 
     def map(self, function: Callable[..., Any], *args: Any) -> Iterator[Any]:

@@ -36,8 +36,10 @@ class Habits(WorkerModel):
         return max(_context_after(n_tags).max(), 1) + 1
 
     def contexts(self, votes: Votes, corpus: Corpus, n_tags: int) -> np.ndarray:
-        after = _context_after(n_tags)[votes.previous_tags()]
-        return np.where(after, after, _passed_before(votes, corpus)) if self.repeats else after
+        contexts = votes.after_own_tags(_context_after(n_tags))
+        if self.repeats:
+            _mark_passed_words(votes, corpus, contexts)
+        return contexts
 
     def estimate(self, counts: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
         n_contexts, n_tags = counts.shape[1:3]
@@ -71,8 +73,8 @@ def _context_after(n_tags: int) -> np.ndarray:
     return np.where(tags > 0, tags + 1 if n_tags <= _MOST_TAGS_APART else 2 + tags % 2, 0)
 
 
-def _passed_before(votes: Votes, corpus: Corpus) -> np.ndarray:
-    """For each vote, whether its worker gave O to the same word's last mention in the document.
+def _mark_passed_words(votes: Votes, corpus: Corpus, contexts: np.ndarray) -> None:
+    """Mark each vote whose worker gave O to the same word's last mention in the document.
 
     Its units are taken in an order that their content fixes, so that a file's order is no evidence.
     """
@@ -82,12 +84,5 @@ def _passed_before(votes: Votes, corpus: Corpus) -> np.ndarray:
     owner = votes.unit[runs.owner]
     marks = np.bincount(owner, runs.stop - corpus.tokens.bounds[owner] + runs.label, len(corpus))
     order = np.lexsort((marks[votes.unit], spelling.text[votes.unit], reader))
-    return kernels.passed_before(
-        votes.tags,
-        votes.bounds,
-        votes.first_token,
-        reader,
-        order,
-        words,
-        np.full(len(distinct), -1),
-    )
+    judgments = votes.tags, votes.bounds, votes.first_token, reader, order
+    kernels.mark_passed_words(*judgments, words, np.full(len(distinct), -1), contexts)

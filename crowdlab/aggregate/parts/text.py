@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import digamma
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.inference.chain import to_likelihoods
-from crowdlab.inference.em import expected_log, normalised
+from crowdlab.inference.em import normalised
+from crowdlab.inference.shards import in_threads
 from crowdlab.inference.spelling import Keyed, Spelling, kind_rows, side_by_side
 
 _DOCUMENT_PRIOR = 4.0
+_WORTH_A_THREAD = 100_000  # counts
 _LOG_FLOOR = -40.0  # several features multiply, and must not underflow together
 
 
@@ -39,10 +42,21 @@ class Words(NoText):
         return side_by_side(spelling.word, spelling.initial)
 
     def estimate(self, counts: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
-        scores = np.zeros_like(counts)
+        """The variational update, which is most of an M-step and so is shared among threads."""
+        table, blocks = np.ones_like(counts), []
         for rows, weight in zip(kind_rows(vocabulary), self.weights, strict=False):
-            scores[rows] = weight * expected_log(counts[rows] + self.prior, axis=0)
-        return to_likelihoods(scores, floor=_LOG_FLOOR)
+            total = np.einsum("fk->k", counts[rows]) + self.prior * len(counts[rows])
+            pieces = 2 * (counts[rows].size // _WORTH_A_THREAD) or 1
+            split = (np.array_split(each[rows], pieces) for each in (counts, table))
+            blocks += [(*pair, digamma(total), weight) for pair in zip(*split, strict=True)]
+
+        def fill(block: tuple[np.ndarray, np.ndarray, np.ndarray, float]) -> None:
+            own, likelihoods, log_total, weight = block
+            scores = weight * (digamma(own + self.prior) - log_total)
+            likelihoods[:] = to_likelihoods(scores, floor=_LOG_FLOOR)
+
+        list(in_threads(fill, blocks))
+        return table
 
 
 class WordsInContext(Words):
