@@ -1,6 +1,7 @@
 """Write one HTML file that opens offline: the data, agreement, workers, disputes and scores."""
 
 import logging
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -27,6 +28,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    # If it is installed, Altair's import builds this grammar for two seconds. No chart needs it.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     from crowdlab import ui
 
     write_report = ui.write_report
@@ -35,10 +38,10 @@ def run(args: Namespace) -> None:
         if not Path(workspace).expanduser().is_dir():
             raise InputError(f"{workspace} is not a folder. Give the one that the notebooks use.")
         args.workspace = args.project = None
-    corpus = read_inputs(args)  # bad input fails here, as for any command, before a kernel starts
+    corpus = read_inputs(args)  # with the same notices as any other command
     if args.use_gold and not corpus.gold:
         raise InputError(f"{corpus.name} has no gold to use. Add it with --gold.")
-    log.info("Running the report's notebook.")
+    log.info("Making the report.")
     write_report(
         args.output,
         args.inputs,

@@ -11,10 +11,34 @@ import nbformat
 import papermill
 import zmq
 from jupyter_client.manager import AsyncKernelManager
+from nbconvert import HTMLExporter
 from traitlets.config import Config
 
 from crowdlab.core.errors import CrowdlabError, InputError
 from crowdlab.lab.launch import KERNEL, own_kernel
+
+
+def notebook_as_html(path: Path, parameters: dict[str, Any], scratch: str) -> str:
+    """Its text and outputs once it has run, without its code."""
+    notebook = run_notebook(read_notebook(path), parameters, scratch)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [each for each in cell.outputs if _belongs_on_paper(each)]
+    exporter = HTMLExporter(
+        template_name="basic",
+        exclude_input=True,
+        exclude_output_prompt=True,
+        exclude_anchor_links=True,
+    )
+    notebook.metadata.pop("widgets", None)  # their state holds more than the report shows
+    return exporter.from_notebook_node(notebook)[0]
+
+
+def _belongs_on_paper(output: nbformat.NotebookNode) -> bool:
+    """Most widgets need a kernel, and what went to stderr is for whoever ran the command."""
+    data = output.get("data", {})
+    was_widget = data.pop("application/vnd.jupyter.widget-view+json", None)
+    return "text/html" in data if was_widget else output.get("name") != "stderr"
 
 
 def read_notebook(path: Path) -> nbformat.NotebookNode:

@@ -9,19 +9,16 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-import nbformat
 from IPython.display import HTML
 from markupsafe import Markup
-from nbconvert import HTMLExporter
 
 from crowdlab import __version__
 from crowdlab.core.errors import InputError
-from crowdlab.lab.headless import read_notebook, run_notebook
 from crowdlab.metrics import Agreement
 from crowdlab.review import Comparison
-from crowdlab.storage.files import PathLike, bundled, staged
+from crowdlab.storage.files import PathLike, staged
 from crowdlab.ui import assessment_view, charts, passage_view, sections
-from crowdlab.ui.kit.markup import ROOT_CLASS, muted, note, tag
+from crowdlab.ui.kit.markup import ROOT_CLASS, join, muted, note, tag
 from crowdlab.ui.kit.table import table
 from crowdlab.ui.sections import MOST_ROWS
 from crowdlab.ui.spans import SpanView
@@ -40,6 +37,25 @@ for (const root of document.querySelectorAll(".cl-spans[data-page]")) {
 }
 """
 )
+_HEADINGS = {
+    "scores": ["Scores"],
+    "workers": [
+        "Workers",
+        "Scores are percentages, with 95% intervals in small. A flag is a reason to look, not a "
+        "verdict.",
+    ],
+    "agreement": [
+        "Agreement",
+        "All four measures are 1 where workers always agree. Span F1 asks for the same edges and "
+        "label, and overlap F1 for the same label on overlapping text. Krippendorff's alpha and "
+        "Cohen's kappa compare words, and are 0 at chance.",
+    ],
+    "disputes": [
+        "Top disputes",
+        "The passages where a reviewer's time should gain most. The first row is the consensus.",
+    ],
+    "summary": ["The data"],
+}
 
 
 def write_report(
@@ -56,39 +72,41 @@ def write_report(
     """Report on `source`, with the exclusions and decisions of a `workspace`, which is not changed.
 
     An empty `source` means the workspace's `project`, or its current one.
-    `notebook` takes the place of the bundled report.ipynb, and gets the same parameters.
+    `notebook` is your own copy of report.ipynb, to run in place of the usual sections.
     """
-    template = read_notebook(Path(notebook or bundled("notebooks") / "report.ipynb"))
     with staged(output) as place, tempfile.TemporaryDirectory(prefix="crowdlab-") as scratch:
         folder = Path(scratch, "work")
         if workspace is not None:
             Workspace(workspace).copy_to(folder)
-            Workspace(folder).choose(project=project)
+        work, inputs = Workspace(folder), [*map(str, source)] or None
+        if workspace is not None:
+            work.choose(project=project)
+        if use_gold or notebook is None:
+            work.choose(inputs, method, options or None)
         if use_gold:
-            Workspace(folder).choose([*source] or None, method, options or None).use_gold()
-        parameters = {
-            "source": [*map(str, source)] or None,
-            "method": method,
-            "folder": str(folder),
-        }
-        executed = run_notebook(
-            template, parameters | {"options": dict(options) if options else None}, scratch
-        )
-        place.write_text(_page(executed, Workspace(folder).project), "utf-8")
+            work.use_gold()
+        if notebook is None:
+            body = _body(work)
+        else:
+            from crowdlab.lab.headless import notebook_as_html  # papermill is slow to import
+
+            given = {"source": inputs, "method": method, "options": dict(options or {}) or None}
+            body = notebook_as_html(Path(notebook), given | {"folder": str(folder)}, scratch)
+        place.write_text(_page(Markup(body), work.project), "utf-8")
 
 
-def _page(notebook: nbformat.NotebookNode, name: str) -> str:
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = [each for each in cell.outputs if _belongs_on_paper(each)]
-    exporter = HTMLExporter(
-        template_name="basic",
-        exclude_input=True,
-        exclude_output_prompt=True,
-        exclude_anchor_links=True,
-    )
-    notebook.metadata.pop("widgets", None)  # their state holds more than the report shows
-    body, _ = exporter.from_notebook_node(notebook)
+def _body(work: Workspace) -> str:
+    """What report.ipynb shows. Starting a kernel for it would take longer than the work."""
+    parts: list[object] = [tag("h1", "Annotation report")]
+    for section in (findings, good_enough, scores, workers, agreement, disputes, summary):
+        if heading := _HEADINGS.get(section.__name__):
+            parts += [tag("h2", heading[0]), *(tag("p", each) for each in heading[1:])]
+        shown = section(work)
+        parts.append(shown.to_html() if isinstance(shown, SpanView) else Markup(shown.data))
+    return join(parts)
+
+
+def _page(body: Markup, name: str) -> str:
     # Whatever the data holds, only the span view's script runs, and nothing is fetched.
     digest = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
@@ -100,15 +118,8 @@ def _page(notebook: nbformat.NotebookNode, name: str) -> str:
         tag("title", f"Annotation report: {name}"),
         tag("style", Markup(_STYLE)),
     ]
-    content = tag("main", Markup(body), class_="cl"), tag("script", Markup(_SCRIPT))
+    content = tag("main", body, class_="cl"), tag("script", Markup(_SCRIPT))
     return f"<!doctype html>\n{tag('html', tag('head', head), tag('body', content), lang='en')}\n"
-
-
-def _belongs_on_paper(output: nbformat.NotebookNode) -> bool:
-    """Most widgets need a kernel, and what went to stderr is for whoever ran the command."""
-    data = output.get("data", {})
-    was_widget = data.pop("application/vnd.jupyter.widget-view+json", None)
-    return "text/html" in data if was_widget else output.get("name") != "stderr"
 
 
 def findings(work: Workspace) -> HTML:

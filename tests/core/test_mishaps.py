@@ -69,7 +69,7 @@ def test_a_full_disk(line, earlier, tmp_path):
     ("line", "underway"),
     [
         ("aggregate sample --method hmm-crowd --set tol=0 --set max_iter=99999999 -o out", "Read"),
-        ("report sample -o out", "Running"),
+        ("report sample -o out", "Making"),
     ],
 )
 def test_ctrl_c(line, underway, earlier, tmp_path):

@@ -51,7 +51,7 @@ class ExportPanel(Panel):
         return f"{counted(sum(map(len, final.spans)), 'spans')} in {counted(len(final), 'texts')}"
 
     def _write_report(self, path: Path) -> str:
-        from crowdlab.ui.html_report import write_report  # papermill is slow to import
+        from crowdlab.ui.html_report import write_report
 
         write_report(path, [], workspace=self.work.folder)
         return "a report that opens offline and names the workers"

@@ -8,6 +8,7 @@ from typing import Any
 import anywidget
 import numpy as np
 import traitlets
+from markupsafe import Markup
 from ipywidgets import CallbackDispatcher
 
 from crowdlab.core.records import Span
@@ -104,12 +105,14 @@ class SpanView(anywidget.AnyWidget):
         """Take the keyboard, as after a click on a button beside the view."""
         self.send({"type": "focus"})
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        """Also as HTML, for a page without a kernel. DRAW_SCRIPT draws it over its plain words."""
-        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+    def to_html(self) -> Markup:
+        """For a page without a kernel. DRAW_SCRIPT draws it over its plain words."""
         page = json.dumps(for_browser(self.passages, self.labels), ensure_ascii=False)
-        html = tag("div", map(in_words, self.passages), class_="cl cl-spans", data_page=page)
-        return data | {"text/html": str(html)}, metadata
+        return tag("div", map(in_words, self.passages), class_="cl cl-spans", data_page=page)
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        return data | {"text/html": str(self.to_html())}, metadata
 
     @traitlets.observe("selection")
     def _draw_selection(self, change: object) -> None:
