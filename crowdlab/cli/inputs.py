@@ -95,7 +95,11 @@ def read_options(args: Namespace) -> dict[str, Any]:
 
 def read_inputs(args: Namespace, annotations: bool = True) -> "Corpus":
     """The corpus, with its load report logged. With `annotations`, it must have some."""
-    corpus = _read(args)
+    return accept(args, _read(args), annotations)
+
+
+def accept(args: Namespace, corpus: "Corpus", annotations: bool = True) -> "Corpus":
+    """The same, for a corpus that has been read already."""
     assert corpus.report
     protect(args, corpus.report.paths)
     if annotations and not corpus.report.counts["judgments"]:

@@ -4,10 +4,14 @@ import logging
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from crowdlab.cli.inputs import add_input_arguments, read_inputs, read_options
+from crowdlab.cli.inputs import accept, add_input_arguments, read_inputs, read_options
 from crowdlab.core.errors import InputError
 from crowdlab.core.registry import DEFAULT_METHOD, METHODS
+
+if TYPE_CHECKING:
+    from crowdlab.core.corpus import Corpus
 
 log = logging.getLogger(__name__)
 
@@ -32,24 +36,27 @@ def run(args: Namespace) -> None:
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     from crowdlab import ui
 
-    write_report = ui.write_report
-    workspace, project = args.workspace, args.project
-    if workspace and args.inputs:  # these files, with the project that has their texts
-        if not Path(workspace).expanduser().is_dir():
-            raise InputError(f"{workspace} is not a folder. Give the one that the notebooks use.")
-        args.workspace = args.project = None
-    corpus = read_inputs(args)  # with the same notices as any other command
-    if args.use_gold and not corpus.gold:
-        raise InputError(f"{corpus.name} has no gold to use. Add it with --gold.")
-    log.info("Making the report.")
+    def check(corpus: "Corpus") -> None:
+        if args.inputs:
+            accept(args, corpus)
+        if args.use_gold and not corpus.gold:
+            raise InputError(f"{corpus.name} has no gold to use. Add it with --gold.")
+        log.info("Making the report.")
+
+    write_report, workspace = ui.write_report, args.workspace
+    if not args.inputs or (args.project and not workspace):
+        read_inputs(args)
+    elif workspace and not Path(workspace).expanduser().is_dir():
+        raise InputError(f"{workspace} is not a folder. Give the one that the notebooks use.")
     write_report(
         args.output,
         args.inputs,
         args.method,
         read_options(args),
         workspace=workspace,
-        project=project,
+        project=args.project,
         notebook=args.notebook,
         use_gold=args.use_gold,
+        check=check,
     )
     log.info("Wrote %s.", args.output)

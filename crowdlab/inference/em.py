@@ -84,9 +84,9 @@ def expect(shard: Shard, parameters: Parameters) -> Counts:
         votes, tags = _count_votes(shard, shares * shard.sizes[:, None], parameters.votes.shape)
         return Counts(votes, tags, log_likelihood=float((log_sums * shard.sizes).sum()))
     (*evidence, reading), transitions = _evidence(shard, parameters), parameters.transitions
-    states, columns = kernels.states_of(transitions), kernels.columns_of(shard.features, transitions)
+    states = kernels.states_of(transitions)
     *by_state, pairs = (np.zeros(each.shape) for each in (evidence[1], evidence[3], transitions))
-    tokens = columns, shard.bounds, *evidence
+    tokens = kernels.columns_of(shard.features, transitions), shard.bounds, *evidence
     if len(states) == 3 and not len(reading):
         kernels.count_three_states(*tokens, transitions, *by_state, pairs)
     else:

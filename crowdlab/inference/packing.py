@@ -125,7 +125,7 @@ class Shard:
 
 def rows_of(keys: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
     """Each key's place in a sorted vocabulary; a key outside it gets the row after the last."""
-    order, rows = keys.argsort(), np.empty(len(keys), np.int64)
-    rows[order] = vocabulary.searchsorted(keys[order])  # in order, the search stays in the cache
+    order, rows = keys.argsort(axis=None), np.empty(keys.shape, np.int64)
+    rows.put(order, vocabulary.searchsorted(keys.take(order)))  # keys in order are found faster
     rows[np.append(vocabulary, vocabulary.dtype.type(0))[rows] != keys] = len(vocabulary)
     return rows

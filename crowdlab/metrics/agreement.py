@@ -92,8 +92,7 @@ class Agreement:
 
     def by_label(self) -> pd.DataFrame:
         """Each label against everything else, so spans of other labels never hide it."""
-        rows = [self._whole(self._pairs.tally([label])) for label in self.corpus.labels]
-        return pd.DataFrame(rows, pd.Index(self.corpus.labels, name="label"), COLUMNS)
+        return pd.DataFrame(self._by_label, pd.Index(self.corpus.labels, name="label"), COLUMNS)
 
     def by_document(self) -> pd.DataFrame:
         firsts = (self.corpus.units[positions[0]] for positions in self.corpus.documents())
@@ -120,6 +119,10 @@ class Agreement:
             raise InputError(f"Name two of the workers, not {first!r} and {second!r}.")
         others = set(self.corpus.workers) - {first, second}
         return Agreement(self.corpus.without_workers(others)).overall()
+
+    @cached_property
+    def _by_label(self) -> list[pd.Series]:
+        return [self._whole(self._pairs.tally([label])) for label in self.corpus.labels]
 
     @cached_property
     def _tally(self) -> Tally:

@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from crowdlab.metrics.scores import resampling_groups
 
@@ -52,7 +52,7 @@ def alt_test(duels: Mapping[str, Duel], margin: float) -> pd.DataFrame:
             rows[name] = len(d), np.mean(d <= 0), d.mean(), _p_value(d - margin, duel.document)
     columns = ["units", "advantage", "gap", "p_value"]
     table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="person"), columns)
-    corrected = stats.false_discovery_control(table["p_value"].to_numpy(float), method="by")
+    corrected = scipy.stats.false_discovery_control(table["p_value"].to_numpy(float), method="by")
     return table.assign(won=corrected <= _FALSE_DISCOVERIES)
 
 
@@ -64,4 +64,4 @@ def _p_value(values: np.ndarray, document: np.ndarray) -> float:
     """
     sums = np.bincount(resampling_groups(document), values - values.mean())
     error = np.sqrt((sums**2).sum() * len(sums) / (len(sums) - 1)) / len(values)
-    return float(stats.t.cdf(values.mean() / max(error, 1e-12), len(sums) - 1))
+    return float(scipy.stats.t.cdf(values.mean() / max(error, 1e-12), len(sums) - 1))

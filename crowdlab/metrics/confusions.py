@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import combinations
+from functools import cache
+from itertools import chain, combinations
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Span, Unit
 
 OTHER_EDGES, NOT_MARKED = "other edges", "not marked"
+_UNMARKED = frozenset([NOT_MARKED])
 _AROUND = 40  # characters on each side of an example
 _EXAMPLES = 3
 
@@ -56,7 +58,7 @@ def disputed_phrases(corpus: Corpus) -> pd.DataFrame:
             phrase = span.covered(unit.text).casefold()
             alike = sum(count * (count - 1) for count in counts.values()) / (total * (total - 1))
             places[phrase].append((1 - alike, unit, span))
-            tallies[phrase].update(answer for each in answers for answer in sorted(each))
+            tallies[phrase].update(chain.from_iterable(map(sorted, answers)))
     rows = []
     for phrase, found in sorted(places.items(), key=lambda item: -sum(e[0] for e in item[1])):
         _, unit, span = max(found, key=lambda each: each[0])
@@ -70,12 +72,22 @@ def _marked_places(corpus: Corpus) -> Iterator[tuple[Unit, Span, list[frozenset[
     for unit in corpus:
         marked = {span.ranges: span for judgment in unit.judgments for span in judgment.spans}
         for ranges, span in sorted(marked.items()):
-            answers = []
+            answers, start, end = [], span.start, span.end
             for judgment in unit.judgments:
-                near = [s for s in judgment.spans if s.start < span.end and span.start < s.end]
-                labels = frozenset(each.label for each in near if each.ranges == ranges)
-                answers.append(labels or frozenset([OTHER_EDGES if near else NOT_MARKED]))
+                answer = _UNMARKED
+                for own in judgment.spans:
+                    if own.start < end and start < own.end:
+                        label = own.label if own.ranges == ranges else None
+                        answer = _with_label(answer, label)
+                answers.append(answer)
             yield unit, span, answers
+
+
+@cache
+def _with_label(answer: frozenset[str], label: str | None) -> frozenset[str]:
+    """An answer after one more overlapping span, which has no `label` if its edges differ."""
+    labels = answer.union([label] if label else ()) - {OTHER_EDGES, NOT_MARKED}
+    return labels or frozenset([OTHER_EDGES])
 
 
 def _example(unit: Unit, span: Span) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -13,8 +13,8 @@ from IPython.display import HTML
 from markupsafe import Markup
 
 from crowdlab import __version__
+from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.metrics import Agreement
 from crowdlab.review import Comparison
 from crowdlab.storage.files import PathLike, staged
 from crowdlab.ui import assessment_view, charts, passage_view, sections
@@ -68,11 +68,13 @@ def write_report(
     notebook: PathLike | None = None,
     project: str | None = None,
     use_gold: bool = False,
+    check: Callable[[Corpus], object] | None = None,
 ) -> None:
     """Report on `source`, with the exclusions and decisions of a `workspace`, which is not changed.
 
     An empty `source` means the workspace's `project`, or its current one.
     `notebook` is your own copy of report.ipynb, to run in place of the usual sections.
+    `check` sees the data as soon as it is read.
     """
     with staged(output) as place, tempfile.TemporaryDirectory(prefix="crowdlab-") as scratch:
         folder = Path(scratch, "work")
@@ -81,8 +83,9 @@ def write_report(
         work, inputs = Workspace(folder), [*map(str, source)] or None
         if workspace is not None:
             work.choose(project=project)
-        if use_gold or notebook is None:
-            work.choose(inputs, method, options or None)
+        work.choose(inputs, method, options or None)
+        if check:
+            check(work.loaded)
         if use_gold:
             work.use_gold()
         if notebook is None:
@@ -140,7 +143,7 @@ def summary(work: Workspace) -> HTML:
 
 
 def agreement(work: Workspace) -> HTML:
-    measured = Agreement(work.corpus)
+    measured = work.snapshot().agreement()
     return _section(
         sections.agreement_tiles(measured.overall()),
         table(*sections.agreement_columns(measured.by_label()), most=MOST_ROWS),
@@ -177,7 +180,7 @@ def workers(work: Workspace) -> HTML:
 
 def disputes(work: Workspace, count: int = 10) -> HTML | SpanView:
     """The first open disputes of the review queue."""
-    review = work.review()
+    review = work.snapshot().disputes()
     ranks = review.queue.index[~review.queue["done"]]
     if ranks.empty:
         return _section(muted("No dispute is open."))

@@ -44,6 +44,8 @@ def copied_stretches(corpus: Corpus, suggested: Known | None = None) -> pd.DataF
         return pd.DataFrame(columns=COLUMNS)
     shared["odds"] = _usual_odds(shared)
     shared["document"] = resampling_groups(document_numbers(corpus))[shared["position"]]
+    # The same names recur through a document, so each further unit of it says less.
+    shared["weight"] = 1 / np.sqrt(1 + shared.groupby(["worker", "other", "document"]).cumcount())
     pairs = shared.groupby(["worker", "other"])
     # A stretch starts with a pair's first unit, or after one on which they differ.
     needed = np.log((pairs.ngroups + (~shared["same"]).sum()) / _FALSE_ALARM)
@@ -107,9 +109,7 @@ def _usual_odds(shared: pd.DataFrame) -> np.ndarray:
 
 def _stretches(pair: pd.DataFrame, needed: float) -> Iterator[tuple[pd.DataFrame, float, float]]:
     """Each stretch of one pair's units, with its expected matches and its evidence."""
-    same, odds = pair["same"].to_numpy(), pair["odds"].to_numpy()
-    # The same names recur through a document, so each further unit of it says less.
-    weight = 1 / np.sqrt(1 + pair.groupby("document").cumcount().to_numpy())
+    same, odds, weight = (pair[name].to_numpy() for name in ("same", "odds", "weight"))
     unclaimed = np.ones(len(pair), bool)
 
     def scores(shift: float) -> np.ndarray:

@@ -18,7 +18,7 @@ _LAGGING, _ENOUGH_SPANS = 0.15, 20  # a label's agreement below the overall one,
 
 def find(project: Snapshot) -> pd.DataFrame:
     """A row for each `finding`, under its `topic`."""
-    agreement = Agreement(project.corpus)
+    agreement = project.agreement()
     topics = {
         QUALITY: _quality(project, agreement),
         WORKERS: _workers(project),
@@ -84,7 +84,7 @@ def _next_steps(project: Snapshot, agreement: Agreement) -> Iterator[str]:
         yield "Check more of the random sample, to narrow the estimate."
     if project.workers().flags["flag"].isin(_GRAVITY).any():
         yield "Read the flagged workers' errors, and exclude or retrain them if the flag is right."
-    queue = project.review().queue
+    queue = project.disputes().queue
     if left := int((~queue["done"]).sum()):
         yield f"Review the disputes from the top, where most errors are. There are {left:,} open."
     overall, by_label = agreement.overall(), agreement.by_label()["span_f1"].astype(float)

@@ -26,6 +26,7 @@ from crowdlab.core.records import Known
 from crowdlab.core.settings import check_threshold
 from crowdlab.io.live_label_studio import is_address
 from crowdlab.io.reading import read
+from crowdlab.metrics import Agreement
 from crowdlab.review import Review, threshold_curve
 from crowdlab.review.decision_file import DecisionFile
 from crowdlab.review.decisions import TextIndex, fingerprint
@@ -233,6 +234,13 @@ class Snapshot:
             (model, known),
             lambda: WorkerAnalysis(self.corpus, model, **options),
         )
+
+    def agreement(self) -> Agreement:
+        return self._kept("agreement", (self.corpus,), lambda: Agreement(self.corpus))
+
+    def disputes(self) -> Review:
+        """A review to read, and not to decide in: everyone who asks gets the same one."""
+        return self._kept("disputes", (self.untaught(), self.stamp), self.review)
 
     def review(self) -> Review:
         """A review of this corpus, which follows the project's file of decisions."""

@@ -1,5 +1,6 @@
 """The E-step against enumeration, and the whole loop on extreme and simulated crowds."""
 
+from dataclasses import replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -11,7 +12,7 @@ import crowdlab
 from crowdlab import Corpus, Judgment, Span, Unit
 from crowdlab.core.tags import TagSet
 from crowdlab.datasets.simulate import SimulatedWorker, simulate
-from crowdlab.inference import shards
+from crowdlab.inference import em, shards
 from crowdlab.inference.packing import rows_of
 
 TAGS = TagSet("AB")
@@ -55,6 +56,27 @@ def test_posteriors_equal_enumeration_of_the_fitted_model(method, corpus):
         )
         chosen = tuple(TAGS.encode(consensus.spans[position], tokens))
         assert weights[chosen] == pytest.approx(max(weights.values()), rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("method", ["hmm-crowd", "auto"])
+def test_the_counts_for_one_label_equal_those_of_the_general_kernel(method):
+    """A reading of ones changes nothing, but takes the general way."""
+
+    def one_label(unit):
+        kept = (replace(j, spans=j.spans[:1], links=()) for j in unit.judgments)
+        named = (replace(j, spans=tuple(replace(s, label="A") for s in j.spans)) for j in kept)
+        return replace(unit, judgments=tuple(named))
+
+    blank = Unit("blank", " ", (Judgment("x"),))
+    long = Unit("long", "a b " * 2000, (Judgment("x", (Span(0, 3000, "A"),)), Judgment("y")))
+    corpus = Corpus([blank, long, *map(one_label, crowdlab.read("sample").without_gold())])
+    model = crowdlab.aggregator(method).fit(corpus)
+    (shard,) = model.layers_[0].pack_all(shards.InMemory([corpus]), {})[1].parts
+    general = replace(shard, reading=np.ones((len(shard.patterns), 3)))
+    ours, theirs = (vars(em.expect(each, model.fits_[0].parameters)) for each in (shard, general))
+    assert ours["pairs"].sum() == pytest.approx(len(shard.patterns))
+    for name in ours:
+        np.testing.assert_allclose(ours[name], theirs[name], atol=1e-9)
 
 
 @pytest.mark.parametrize("method", ["dawid-skene", "hmm-crowd"])

@@ -1,6 +1,8 @@
 """`crowdlab report` writes one file that opens offline."""
 
+import re
 from dataclasses import replace
+from html import unescape
 
 import pytest
 from browser import MARKUP, chromium, page, visit  # noqa: F401
@@ -11,7 +13,10 @@ import crowdlab
 from crowdlab.cli import main
 from crowdlab.datasets.sample import SAMPLE_CROWD
 from crowdlab.datasets.simulate import simulate
+from crowdlab.storage.files import bundled
 from crowdlab.workspace import Workspace
+
+NOTEBOOK = bundled("notebooks") / "report.ipynb"
 
 
 @pytest.mark.browser
@@ -45,14 +50,28 @@ def test_the_report_is_whole_and_keeps_text_as_text(chromium, page, tmp_path):
         )
 
 
-def test_a_failure_in_the_notebook_is_one_message_and_leaves_the_old_report(tmp_path, capfd):
+@pytest.mark.parametrize("own", [[], ["--notebook", str(NOTEBOOK)]])
+def test_a_failure_is_one_message_and_leaves_the_old_report(tmp_path, capfd, own):
     source, output = disputed(tmp_path / "export.jsonl"), tmp_path / "report.html"
     output.write_text("old")
-    assert main(["report", str(source), "-o", str(output), "--method", "trust-vote"]) == 2
+    assert main(["report", str(source), "-o", str(output), "--method", "trust-vote", *own]) == 2
     errors = capfd.readouterr().err
     assert "trust" in errors.splitlines()[-1]
     assert "Traceback" not in errors and "WARNING" not in errors
     assert output.read_text() == "old"
+
+
+def test_the_report_says_what_its_notebook_says(tmp_path):
+    source, output = disputed(tmp_path / "export.jsonl"), tmp_path / "report.html"
+
+    def words(*own):
+        assert main(["report", str(source), "-o", str(output), *own]) == 0
+        body = output.read_text("utf-8").partition("<main")[2].partition("</main>")[0]
+        return unescape(re.sub("<[^>]*>", " ", body)).split()
+
+    usual = words()
+    assert "Krippendorff's" in usual
+    assert usual == words("--notebook", str(NOTEBOOK))
 
 
 @pytest.mark.browser

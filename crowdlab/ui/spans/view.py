@@ -8,8 +8,8 @@ from typing import Any
 import anywidget
 import numpy as np
 import traitlets
-from markupsafe import Markup
 from ipywidgets import CallbackDispatcher
+from markupsafe import Markup
 
 from crowdlab.core.records import Span
 from crowdlab.core.text import Utf16, merge, tokenize
