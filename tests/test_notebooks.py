@@ -37,11 +37,12 @@ each_run = pytest.mark.parametrize(
 
 
 @pytest.fixture
-def project(request, tmp_path):
+def project(request, path, tmp_path):
     """A notebook carries on with the data that was last chosen in its folder."""
     if request.param:
         export = request.getfixturevalue("exports_folder") / request.param
-        Workspace(tmp_path / "crowdlab-work").choose(export)
+        options = {"groups": "experts=user17973*"} if path.stem == "09-good-enough" else None
+        Workspace(tmp_path / "crowdlab-work").choose(export, options=options)
 
 
 @pytest.fixture(autouse=True)
@@ -113,3 +114,4 @@ def test_a_bad_source_fails_a_headless_run(tmp_path):
         run(ROOT / "01-consensus.ipynb", tmp_path, source="absent.json")
     assert failure.value.ename == "InputError"
     assert "absent.json" in failure.value.evalue
+    assert failure.value.traceback == [failure.value.evalue]

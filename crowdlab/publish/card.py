@@ -118,7 +118,7 @@ def _agreement(corpus: Corpus) -> str:
         return f"Agreement cannot be measured ({overall['reason']})."
     return (
         f"On the {counted(overall['units'], 'texts')} with more than one answer, annotators' spans "
-        f"agree with an F1 of {overall['span_f1']:.1%}, or {overall['overlap_f1']:.1%} if overlap "
+        f"agree with an F1 of {overall['span_f1']:.2f}, or {overall['overlap_f1']:.2f} if overlap "
         f"is enough. Krippendorff's alpha over tokens is {overall['alpha']:.2f}."
     )
 

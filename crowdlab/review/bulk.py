@@ -3,7 +3,7 @@ that are worth one."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import pandas as pd
 
@@ -36,6 +36,8 @@ class Preview:
     `changes` come with those that the fewest workers support first. Places that were decided one
     by one are never touched, and `kept` counts those that the rules would have changed.
     """
+
+    COLUMNS: ClassVar = ["id", "left", "now", "becomes", "right", "support", "workers"]
 
     def __init__(self, review: Review, *rules: Rule) -> None:
         review.sync()
@@ -82,10 +84,10 @@ class Preview:
         for change in self.changes:
             unit, (start, end) = self.review.corpus.units[change.position], change.edit.place
             shown = (marked(unit.text, s, (start, end)) for s in (change.before, change.edit.spans))
-            left, right = unit.text[max(start - _CONTEXT, 0) : start], unit.text[end:][:_CONTEXT]
+            left = "…" * (start > _CONTEXT) + unit.text[:start][-_CONTEXT:]
+            right = unit.text[end:][:_CONTEXT] + "…" * (end + _CONTEXT < len(unit.text))
             rows.append((unit.id, left, *shown, right, change.support, change.workers))
-        columns = ["id", "left", "now", "becomes", "right", "support", "workers"]
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(rows, columns=self.COLUMNS)
 
     def apply(self, skip: Collection[int] = ()) -> int:
         """Store the changes, but for the rows to `skip`, as one decision. Gives their number."""
@@ -125,8 +127,9 @@ def offers(review: Review) -> list[Preview]:
 
 
 def recurring(review: Review) -> pd.DataFrame:
-    """The phrases whose undecided places have the most `doubt`, each with its `answer` so far and
-    the workers' `votes`. A phrase must have two such `places` at least."""
+    """The phrases whose undecided places have the most `doubt`, each with its `answer` so far,
+    the workers' `votes`, and the `label` that they gave it most. A phrase must have two such
+    `places` at least."""
     review.sync()
     answers: dict[str, Counter[str]] = defaultdict(Counter)
     votes: dict[str, Counter[str]] = defaultdict(Counter)
@@ -150,6 +153,7 @@ def recurring(review: Review) -> pd.DataFrame:
         if own.total() > 1 and doubt[phrase]
     ]
     table = pd.DataFrame(rows, columns=["phrase", "places", "answer", "votes", "doubt"])
+    table["label"] = [_commonest_label(votes[phrase]) for phrase in table["phrase"]]
     return table.sort_values(["doubt", "phrase"], ascending=[False, True]).set_index("phrase")
 
 
@@ -191,6 +195,10 @@ def _label_at(spans: Sequence[Span], place: Range) -> str | None:
 
 def _touches(ranges: Sequence[Range], place: Range) -> bool:
     return any(start < place[1] and place[0] < end for start, end in ranges)
+
+
+def _commonest_label(votes: Counter[str]) -> str | None:
+    return next((label for label, _ in votes.most_common() if label != NO_SPAN), None)
 
 
 def _listed(counts: Counter[str]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,8 @@ class Candidate(NamedTuple):
 class Dispute:
     """`rank` is its row in the queue. It is `done` once confirmed, or answered from a worker."""
 
+    COLUMNS: ClassVar = ["id", "start", "end", "span", "label", *Candidate._fields[1:]]
+
     rank: int
     passage: Passage
     candidates: tuple[Candidate, ...]
@@ -41,8 +43,7 @@ class Dispute:
             (unit.id, span.start, span.end, span.covered(unit.text), span.label, *rest)
             for span, *rest in self.candidates
         ]
-        columns = ["id", "start", "end", "span", "label", *Candidate._fields[1:]]
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(rows, columns=self.COLUMNS)
 
 
 def list_candidates(

@@ -16,7 +16,7 @@ from crowdlab.core.errors import InputError, counted
 from crowdlab.core.records import Span, Unit
 from crowdlab.core.text import merge
 from crowdlab.review.decisions import provenance_of
-from crowdlab.ui.kit.markup import muted, note, tag
+from crowdlab.ui.kit.markup import excerpt, muted, note, tag
 from crowdlab.ui.spans import Passage, Row, Share
 from crowdlab.ui.spans.content import MARKED_NOTHING
 
@@ -64,7 +64,11 @@ def title_of(unit_id: str, position: int) -> str:
 
 def title_column(corpus: Corpus) -> dict[str, Any]:
     """The cells that name the text of each row of a table with an `id`."""
-    return {"in": lambda row: title_of(row["id"], corpus.positions[row["id"]])}
+
+    def title(row: Any) -> Markup:
+        return excerpt(title_of(row["id"], corpus.positions[row["id"]]))
+
+    return {"in": title}
 
 
 def clip(passage: review.Passage, span: Span) -> Span:

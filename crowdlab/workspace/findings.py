@@ -38,7 +38,7 @@ def _quality(project: Snapshot, agreement: Agreement) -> Iterator[str]:
         partly = ", with partial credit for long spans" * (match == "relaxed")
         if pd.notna(f1["value"]):
             gold = counted(len(corpus.gold), "texts")
-            yield f"Against the gold of {gold}, F1 is {f1['value']:.1f}{bounds}{partly}."
+            yield f"Against the gold of {gold}, F1 is {f1['value']:.1f}%{bounds}{partly}."
     if project.estimate or not scored:
         yield project.describe_quality()
     spans, checked = sum(map(len, labels.spans)), len(project.outcome.known)
@@ -47,7 +47,7 @@ def _quality(project: Snapshot, agreement: Agreement) -> Iterator[str]:
         f"reviewer has checked {checked or 'none'} in full."
     )
     if pd.notna(same := agreement.overall()["span_f1"]):
-        yield f"Two workers on the same text agree on its exact spans with an F1 of {same:.2f}."
+        yield f"The workers' agreement on exact spans (span F1) is {same:.2f}, where 1 is perfect."
     yield from project.fit().model.assumptions_
     yield from (note for note in labels.notes if note.startswith("Warning"))
 
@@ -70,8 +70,8 @@ def _workers(project: Snapshot) -> Iterator[str]:
             yield "There is too little shared work to compare the workers."
         else:
             yield (
-                f"Nobody is flagged. The workers' F1 runs from {f1.min():.1f} ({f1.idxmin()}) to "
-                f"{f1.max():.1f} ({f1.idxmax()}). {analysis.against}"
+                f"Nobody is flagged. The workers' F1 runs from {f1.min():.1f}% ({f1.idxmin()}) to "
+                f"{f1.max():.1f}% ({f1.idxmax()}). {analysis.against}"
             )
 
 

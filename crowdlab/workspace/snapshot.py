@@ -170,8 +170,8 @@ class Snapshot:
             outcome.gold or outcome.sample
         )
         return (
-            f"The quality of these labels is unknown{so_far}. To measure it, choose "
-            "“Check a sample” in the review notebook. Decisions on disputes cannot measure it."
+            f"The quality of these labels is unknown{so_far}. To measure it, check a random "
+            "sample in the notebook 01b-sample. Decisions on disputes cannot measure it."
         )
 
     def labels(self, marked_by: bool = False) -> Consensus:

@@ -136,7 +136,7 @@ def test_every_figure_of_the_card_is_that_of_the_release(tmp_path):
         assert f"| {label} | {' | '.join(map(str, [*counts, sum(counts)]))} |" in card
     assert f"| texts | {' | '.join(str(len(rows[x])) for x in SPLITS)} | 150 |" in card
     assert f"12 annotators gave {corpus.counts()['judgments']} answers" in card
-    assert f"an F1 of {Agreement(corpus).overall()['span_f1']:.1%}" in card
+    assert f"an F1 of {Agreement(corpus).overall()['span_f1']:.2f}" in card
     assert "30 of the 150 texts (20.0%)" in card and "`simple-vote`" in card
     f1 = json.loads(summary.read_bytes())["estimate"]["f1"]
     assert "| F1 | {value:.1%} | {low:.1%} to {high:.1%} |".format(**f1) in card

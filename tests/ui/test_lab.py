@@ -127,7 +127,7 @@ def test_checking_a_sample_gives_an_estimate_that_settles(lab, page):
         expect(review.get_by_text(f"Passage {number}", exact=True)).to_be_visible()
         page.keyboard.press("Shift+A")
         if number > 3:
-            expect(review).to_contain_text(f"a sample of {number} checked units")
+            expect(review).to_contain_text(f"a sample of {number} checked texts")
     expect(review.locator("svg")).to_contain_text("Estimated F1")
     f1 = Workspace(lab.folder / "crowdlab-work").estimate().f1.value
     for panel in (review, method):

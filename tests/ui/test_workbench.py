@@ -13,6 +13,7 @@ from ui_helpers import click, disputed
 import crowdlab
 from crowdlab import Corpus, InputError, ui
 from crowdlab.metrics import changes
+from crowdlab.taggers.job import set_aside
 from crowdlab.ui import charts, html_report, passage_view
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.panels.project_panel import ProjectPanel
@@ -119,6 +120,25 @@ def test_only_the_options_in_use_are_shown_and_a_note_s_option_is_a_button(work)
     assert shown() == ["gold", "empty"]
 
 
+def test_a_dropdown_that_is_set_back_shows_its_first_choice(work):
+    reader, form = ui.ReadingPanel(work), ui.DataPanel(work).form
+    reader.label.value = "LOC"
+    reader.label.set_state({"index": 0})  # as the browser does
+    form.add.value = "gold"
+    assert (reader.label.label, reader.label.value) == ("any", None)
+    assert form.add.label.startswith("Add one") and form.controls["format"].label == "detect"
+
+
+def test_a_phrase_brings_its_label_and_an_empty_selection_has_its_columns(sample):
+    places = (unit(f"u{n}", f"Velka sang {n}", a=PER, b=[], c=[]) for n in range(2))
+    rules = ui.RulesPanel(sample.choose(Corpus(places), "majority"))
+    before = rules.selection
+    click(rules.phrases, "row:Velka")
+    click(rules.submit, "submit")
+    assert rules.selection["becomes"].tolist() == ["[Velka]PER"] * 2
+    assert before.empty and before.columns.equals(rules.selection.columns)
+
+
 def test_a_moved_export_is_found_again_with_all_its_choices(work):
     work.choose(options={"label_names": {"PER": "NAME"}}).exclude(["d"])
     before = work.consensus.spans
@@ -147,7 +167,10 @@ def test_a_tagger_has_a_score_without_gold_and_stays_in_its_project_s_list(sampl
     bench.form.data.value = "part-*.jsonl"
     tagged = bench.train("crf").tag(SAMPLE[1].text)
     (run,) = bench.selection.to_dict("records")
-    assert 0.2 < run["test F1"] < 1 and run["scored against"] == "the consensus"
+    right = dict(zip((each.id for each in sample.corpus), sample.consensus.spans, strict=True))
+    _, unseen = set_aside(sample.corpus, right)
+    expected = crowdlab.evaluate(bench.model.predict(unseen), {u.id: right[u.id] for u in unseen})
+    assert run["test F1"] == expected.f1 > 0 and run["scored against"] == "the consensus"
 
     later = ui.TrainingBench(ui.Workspace())
     later.runs.selected = "#1 crf"

@@ -4,6 +4,20 @@ from collections.abc import Iterable
 from typing import Any
 
 import ipywidgets as widgets
+import traitlets
+
+
+class Dropdown(widgets.Dropdown):
+    """Its first choice may stand for None, for which Jupyter's own dropdown goes blank."""
+
+    index: int | None
+
+    @traitlets.observe("value")
+    def _propagate_value(self, change: Any) -> None:
+        if change.new is None and self.options:
+            self.index = 0
+        else:
+            super()._propagate_value(change)
 
 
 def row(*children: widgets.Widget) -> widgets.HBox:
@@ -20,11 +34,11 @@ def sized(description: str, width: str = "auto") -> dict[str, Any]:
     }
 
 
-def choice(description: str) -> widgets.Dropdown:
-    return widgets.Dropdown(**sized(description)).add_class("cl-choose")
+def choice(description: str) -> Dropdown:
+    return Dropdown(**sized(description)).add_class("cl-choose")
 
 
-def offer(dropdown: widgets.Dropdown, names: Iterable[str], nothing: str = "any") -> None:
+def offer(dropdown: Dropdown, names: Iterable[str], nothing: str = "any") -> None:
     """Give a filter its choices, and keep the present one if it is still among them."""
     options = ((nothing, None), *((name, name) for name in names))
     if dropdown.options != options:

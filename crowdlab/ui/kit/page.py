@@ -1,4 +1,4 @@
-"""The notebook around the panels: where Run All ends, and tables that say when they are stale."""
+"""The notebook around the panels: where Run All ends, errors, and tables that go stale."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,9 +10,11 @@ import pandas as pd
 import traitlets
 from markupsafe import Markup
 
+from crowdlab.core.errors import CrowdlabError
 from crowdlab.ui.kit.markup import note, tag
 
 _KERNEL = uuid4().hex  # JupyterLab shows all open notebooks on one page
+_LONGEST_CELL = 400  # characters, so that a finding or a reason stays whole
 
 
 class BackToTop(anywidget.AnyWidget):
@@ -22,20 +24,38 @@ class BackToTop(anywidget.AnyWidget):
     done = traitlets.Bool(False).tag(sync=True)
 
 
+def shorten_errors(shell: Any) -> None:
+    """From now on, an error in the user's data or choices shows its message without a traceback."""
+
+    def show(shell: Any, kind: type, error: Any, trace: Any, tb_offset: object = None) -> None:
+        error._render_traceback_ = lambda: [str(error)]
+        shell.showtraceback((kind, error, trace))
+
+    shell.set_custom_exc((CrowdlabError,), show)
+
+
 def stamp_tables(shell: Any, state: Callable[[], str]) -> None:
     """From now on, each DataFrame that a cell shows carries the `state()` that it was made in."""
 
     def to_html(frame: pd.DataFrame) -> str | None:
-        with pd.option_context("display.precision", 3, "display.max_colwidth", 120):
+        with pd.option_context("display.precision", 3, "display.max_colwidth", _LONGEST_CELL):
             if (html := frame._repr_html_()) is None:
                 return None
         again = tag("button", "Run the cells again", data_commandlinker_command=_RUN_ALL)
         words = note("The project has changed since this table was made. ", again, kind="warning")
+        text_columns = _text_columns(frame)
         return str(
             tag(
                 "div",
                 tag("div", words, class_="cl cl-outdated", style="display: none"),
-                tag("div", Markup(html), style="overflow-x: auto"),
+                tag("style", (Markup(_FLUSH_LEFT).format(each) for each in text_columns)),
+                tag(
+                    "div",
+                    Markup(html),
+                    tag("p", tag("i", "This table has no rows.")) if frame.empty else None,
+                    class_=" ".join(f"cl-words-{each}" for each in text_columns),
+                    style="overflow-x: auto",
+                ),
                 class_="cl-frame mathjax_ignore tex2jax_ignore",  # or $…$ in a text is typeset
                 data_kernel=_KERNEL,
                 data_state=state(),
@@ -43,6 +63,12 @@ def stamp_tables(shell: Any, state: Callable[[], str]) -> None:
         )
 
     shell.display_formatter.formatters["text/html"].for_type(pd.DataFrame, to_html)
+
+
+def _text_columns(frame: pd.DataFrame) -> list[int]:
+    """Counted from the right, since rows differ in how many cells their index takes."""
+    kinds = enumerate(reversed(frame.dtypes.tolist()), 1)
+    return [place for place, kind in kinds if not pd.api.types.is_numeric_dtype(kind)]
 
 
 def mark_tables_unless(state: str) -> Markup:
@@ -53,3 +79,4 @@ def mark_tables_unless(state: str) -> Markup:
 
 
 _RUN_ALL = "notebook:run-all-cells"
+_FLUSH_LEFT = ".cl-frame .cl-words-{0} tr > :nth-last-child({0}) {{ text-align: left }}"

@@ -18,6 +18,7 @@ from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.passage_view import title_column
 from crowdlab.workspace import Workspace
 
+_PHRASE_COLUMNS = ("places", "answer", "votes", "doubt")
 _IS = "is a span with the label"
 _KINDS: dict[str, Callable[[str, str | None, bool], Rule]] = {
     _IS: PhraseRule,
@@ -174,7 +175,9 @@ class RulesPanel(Panel):
     def selection(self) -> pd.DataFrame:
         """The places that the preview would change, without the skipped ones."""
         preview = self.box.preview
-        return pd.DataFrame() if preview is None else preview.to_frame().drop(self.box.skipped)
+        if preview is None:
+            return pd.DataFrame(columns=Preview.COLUMNS)
+        return preview.to_frame().drop(self.box.skipped)
 
     def reset(self) -> None:
         self.words.value, self.phrases.selected = "", None
@@ -184,7 +187,7 @@ class RulesPanel(Panel):
         with self.status.working("Finding the disputes that recur") as progress:
             self.snapshot.untaught(progress=progress)
             self.review = self.snapshot.review()
-            self.phrases.update(recurring(self.review))
+            self.phrases.update(recurring(self.review), columns(*_PHRASE_COLUMNS))
         offer(self.label, self.snapshot.corpus.labels)
         if (shown := self.box.preview) is not None:
             now = Preview(self.review, *shown.rules)
@@ -207,6 +210,9 @@ class RulesPanel(Panel):
 
     def _pick(self, phrase: str | None) -> None:
         self.words.value = phrase or ""
+        label = self.phrases.frame["label"].get(phrase)
+        if self.kind.value == _IS and pd.notna(label):
+            self.label.value = label
         self.box.present(None)
 
     def _applied(self, words: str) -> None:

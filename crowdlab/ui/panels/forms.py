@@ -10,7 +10,7 @@ from crowdlab.core.errors import InputError
 from crowdlab.core.settings import Setting, settings_of
 from crowdlab.io import READERS
 from crowdlab.io.options import CHOICES, ReadOptions
-from crowdlab.ui.kit.controls import reveal, row, sized, tick
+from crowdlab.ui.kit.controls import Dropdown, reveal, row, sized, tick
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import muted
 from crowdlab.workspace.locations import listed, typed_paths, written_paths
@@ -55,7 +55,7 @@ class OptionsForm(widgets.VBox):
             for name, control in self.controls.items()
         }
         offered = [(f"{what} ({_flag(name)})", name) for name, what in HELP.items()]
-        self.add = widgets.Dropdown(
+        self.add = Dropdown(
             options=[("Add one, if crowdlab guessed wrong…", None), *offered],
             **sized("Reading options", "520px"),
         )
@@ -114,7 +114,7 @@ class OptionsForm(widgets.VBox):
                 *([("detect", None)] if usual is None else []),
                 *((c, c) for c in _CHOICES[name]),
             ]
-            return widgets.Dropdown(options=options, description=_flag(name), **_LOOK)
+            return Dropdown(options=options, description=_flag(name), **_LOOK)
         return widgets.Text(description=_flag(name), **_LOOK)
 
     def _parse(self, name: str, value: Any) -> Any:

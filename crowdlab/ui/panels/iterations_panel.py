@@ -11,6 +11,7 @@ from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import sized
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import tag
+from crowdlab.ui.kit.page import BackToTop
 from crowdlab.ui.kit.status import KernelNotice
 from crowdlab.ui.spans import Passage, Row, SpanView
 
@@ -33,7 +34,7 @@ class IterationsPanel(widgets.VBox):
         }
         self.slider = widgets.IntSlider(1, 1, iterations, **sized("EM iteration", "420px"))
         self.vectors, self.view = Html(), SpanView(labels=corpus.labels)
-        super().__init__([KernelNotice(), self.slider, self.vectors, self.view])
+        super().__init__([KernelNotice(), self.slider, self.vectors, self.view, BackToTop()])
         self.add_class("cl-panel")
         self.slider.observe(lambda change: self._draw(), "value")
         self._draw()

@@ -12,6 +12,7 @@ from IPython.display import display
 from crowdlab.core.errors import CrowdlabError, InputError
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import button, note, tag
+from crowdlab.ui.kit.page import shorten_errors
 from crowdlab.ui.kit.status import KernelNotice, Status
 from crowdlab.workspace import Snapshot, Workspace
 from crowdlab.workspace.snapshot import Fit
@@ -137,13 +138,12 @@ def _settle_memory() -> None:
 @contextmanager
 def opening(status: Status) -> Iterator[None]:
     """Show `status` while a cell works, and give the user's own errors no traceback."""
-    handle = display(status, display_id=True) if get_ipython() else None
+    handle = None
+    if shell := get_ipython():
+        shorten_errors(shell)
+        handle = display(status, display_id=True)
     try:
         yield
-    except CrowdlabError as error:
-        lines = [str(error)]
-        error._render_traceback_ = lambda: lines  # type: ignore[attr-defined]
-        raise
     finally:
         if handle:
             handle.update({"text/html": ""}, raw=True)

@@ -75,7 +75,7 @@ class NextJudgmentsPanel(Panel):
         self.saver = Saver(self, "Save as tasks", "next-judgments.json", self._write)
         self.on_change(self.assign, self.budget, self.cap, self.available)
         self.assemble(
-            row(self.budget, self.cap, widgets.Label("Available workers"), self.available),
+            row(self.budget, self.cap, row(widgets.Label("Available workers"), self.available)),
             *(self.status, self.summary, self.table),
             self.saver,
         )

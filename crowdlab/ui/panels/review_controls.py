@@ -36,10 +36,12 @@ def progress(review: Review, dispute: Dispute | None, extras: Collection[str]) -
             dispute and tag("b", f"{what} {dispute.rank + 1:,}", " (done)" * dispute.done),
             tag("progress", value=done, max=max(total, 1)),
             muted(f"{done:,} of {total:,} done · {saved} saved"),
+        ),
+        flow(  # a row of its own, or the words that appear here would move the buttons below
             toggle("Queue", action="queue", on="queue" in extras),
             toggle("Decisions", action="decisions", on="decisions" in extras),
             button("Update the proposals", action="refit", title=refit),
-            muted(f"They are {counted(review.unlearned, 'decisions')} behind.")
+            muted(f"They have yet to learn from {counted(review.unlearned, 'decisions')}.")
             if review.unlearned
             else None,
         ),

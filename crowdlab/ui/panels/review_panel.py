@@ -76,7 +76,7 @@ class ReviewPanel(Panel):
     @property
     def selection(self) -> pd.DataFrame:
         """Every span that was proposed in the passage on show."""
-        return self.dispute.to_frame() if self.dispute else pd.DataFrame()
+        return self.dispute.to_frame() if self.dispute else pd.DataFrame(columns=Dispute.COLUMNS)
 
     def refresh(self) -> None:
         reveal(self.changes, False)
