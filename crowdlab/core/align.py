@@ -39,10 +39,15 @@ _LIKENESS_IN_PLACE = 70  # less is needed where the words around it fix the plac
 _COPIED = 0.85  # the share of a text that a copy of it keeps
 _REMARK = 200  # characters, such as a model's words before its copy
 _LETTER = rf"[[\p{{L}}\p{{N}}]--[{UNSPACED}]]"
-_INSIDE_WORD = regex.compile(rf"(?<={_LETTER}\p{{M}}*){_LETTER}|\p{{M}}", regex.VERSION1)
+_INSIDE_NUMBER = regex.compile(r"(?<=\d)[.,]?\d|(?<=\d[.,])\d")
+_INSIDE_WORD = regex.compile(
+    rf"(?<={_LETTER}\p{{M}}*){_LETTER}|\p{{M}}|{_INSIDE_NUMBER.pattern}", regex.VERSION1
+)
 _EDGE_MARKS = regex.compile(r"^[\p{P}\s`]+|[\p{P}\s`]+$")
 _ELLIPSIS = regex.compile(r"\[?(?:\.\.\.|…+)\]?")
 _NUMBER = regex.compile(r"\d+")
+_WORD = regex.compile(r"\w+")
+_KIND = regex.compile(r"\b(?:\p{Lu}|[IVX]+)\b")  # as in "hepatitis B" and "stage III"
 
 
 class Quote(NamedTuple):
@@ -184,11 +189,11 @@ class _Text:
         if len(found) < wanted:
             found.update(self._folded_occurrences(words))
         if len(found) < wanted:  # "Iraq" in "Iraqi", or a name with its Hebrew or Korean affix
-            found.update(each for each in literal if not all(map(self._is_inside_word, each)))
+            found.update(filter(self._is_part, literal))
         return sorted(found or self._near_misses(words))
 
     def closest(self, words: str, start: int, end: int, least: float) -> Range | None:
-        """The range, or the whole words near it, if like enough and with the same numbers."""
+        """The range, or the whole words near it, if like enough and naming the same thing."""
         wanted = fold(words)
         if fold(self.text[start:end]) == wanted and not regex.match(r"\p{M}", self.text[end:][:1]):
             return start, end
@@ -196,8 +201,7 @@ class _Text:
         ranges = [trim(self.text, low, high) for low in starts for high in ends if low < high]
         scored = [(fuzz.ratio(wanted, fold(self.text[slice(*each)])), each) for each in ranges]
         score, best = max(scored, default=(0, (0, 0)))
-        numbers = _NUMBER.findall(fold(self.text[slice(*best)]))
-        return best if score >= least and numbers == _NUMBER.findall(wanted) else None
+        return best if score >= least and _same_details(words, self.text[slice(*best)]) else None
 
     def _folded_occurrences(self, words: str) -> list[Range]:
         (text, origin), wanted = self.folded, fold(words)
@@ -243,6 +247,21 @@ class _Text:
 
     def _is_whole(self, place: Range) -> bool:
         return not any(map(self._is_inside_word, place))
+
+    def _is_part(self, place: Range) -> bool:
+        """Whether it begins or ends with a word, and cuts no number: "5 mg" is not in "15 mg"."""
+        cuts_number = any(_INSIDE_NUMBER.match(self.text, offset) for offset in place)
+        return not (cuts_number or all(map(self._is_inside_word, place)))
+
+
+def _same_details(ours: str, theirs: str) -> bool:
+    """Another number, lone capital or Roman numeral names another thing, and is no slip."""
+
+    def lacking(one: str, other: str) -> set[str]:
+        return {*map(fold, _KIND.findall(one))} - {*map(fold, _WORD.findall(other))}
+
+    same_numbers = _NUMBER.findall(fold(ours)) == _NUMBER.findall(fold(theirs))
+    return same_numbers and not (lacking(ours, theirs) or lacking(theirs, ours))
 
 
 def _find_all(text: str, words: str) -> Iterator[int]:

@@ -30,6 +30,7 @@ def found(text, *quotes):
         ),
         ("Give aspirin now", '"aspirin."', "aspirin"),
         ("Give aspirin now", "asprin", "aspirin"),
+        ("A Hepatitis B infection", "hepatits b infection", "Hepatitis B infection"),
         (
             "We saw adults over sixty with mild asthma.",
             "adults over ... asthma",
@@ -51,6 +52,11 @@ def test_changed_words_are_found_and_called_approximate(text, quote, words):
     [
         ("Adults with type 1 diabetes mellitus", "type 2 diabetes mellitus"),
         ("She has hypotension", "hypertension"),
+        ("A hepatitis B infection", "hepatitis C infection"),
+        ("She has hepatitis B.", "hepatitis C"),
+        ("It is stage III colon cancer", "stage II colon cancer"),
+        ("Take 15 mg or 2.5 mg or 0,5 mg", "5 mg"),
+        ("It costs 1,500 or 1.75", "1"),
         ("Take folic acid", "tarnbic acid"),
         ("They started early", "art"),
         ("Thus it ends", "US"),
@@ -66,6 +72,8 @@ def test_other_words_are_not_in_the_text(text, quote):
 def test_whole_words_come_before_parts_of_words():
     assert found("Iraqi oil left Iraq", "Iraq") == [(15, "Iraq", "exact")]
     assert found("Iraqi oil", "Iraq") == [(0, "Iraq", "exact")]
+    assert found("2.5 mg, then 5 mg", "5 mg") == [(13, "5 mg", "exact")]
+    assert found("Take 50mg", "50") == [(5, "50", "exact")]
 
 
 TEXT = "Aspirin at noon, aspirin at six and aspirin at night"
