@@ -96,15 +96,20 @@ class Assessment:
         return said
 
     def __repr__(self) -> str:
-        shown = self.table[["units", "f1", "low", "high", "experts_f1", "cost"]].dropna(
-            axis=1, how="all"
-        )
-        shares = dict.fromkeys(["f1", "low", "high", "experts_f1"], "{:.1%}".format)
-        table = shown.to_string(formatters=shares, na_rep="", index_names=False)
+        styles = dict.fromkeys(["f1", "low", "high", "experts_f1"], "{:.1%}".format)
+        styles["cost"] = "{:,.4g}".format
+        shown = self.table[[*["group"] * bool(self.groups), "units", *styles]]
+        shown = shown.dropna(axis=1, how="all")
+        table = shown.to_string(formatters=styles, na_rep="", index_names=False)
         return "\n\n".join([self.against, table, "\n".join(self.summary())])
 
     def summary(self) -> list[str]:
         """The best annotator, then the verdicts. Of those that lack data, the first is given."""
+        if not self.verdicts:
+            return [
+                "Everyone counts as an expert, so there is nobody to test. Name just the experts, "
+                "as in --groups experts=ana,ben."
+            ]
         scored = self.table[self.table["kind"] == "annotator"].dropna(subset="f1")
         lines = []
         if len(scored) > 1:

@@ -1,6 +1,7 @@
 """Scores against the experts, the alternative annotator test, and copied stretches."""
 
 import csv
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -115,6 +116,7 @@ def test_the_verdict_says_what_data_is_missing():
     assert "which is 12 more units" in few.verdicts["model"]
     alone = Assessment(labelled(a="A" * 40, model="A" * 40), "experts=a")
     assert "needs a second expert" in alone.verdicts["model"]
+    assert "nobody to test" in repr(Assessment(labelled(a="A", b="A"), "experts=*"))
     with pytest.raises(InputError, match="neither experts nor gold"):
         Assessment(labelled(a="A", b="A"))
 
@@ -146,6 +148,7 @@ def test_the_command_prints_verdicts_and_writes_the_table(sample, tmp_path, caps
     assert main(["assess", str(source), "--groups", GROUPS, "-o", str(tmp_path / "t.csv")]) == 0
     printed = capsys.readouterr()
     assert "w04 can replace the experts" in printed.out
+    assert re.search(r"^w01 +experts ", printed.out, re.M)
     assert "The group experts has w01, w02, w03." in printed.err
     with (tmp_path / "t.csv").open(encoding="utf-8-sig") as file:
         rows = {row["annotator"]: row for row in csv.DictReader(file)}
