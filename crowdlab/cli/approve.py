@@ -21,4 +21,4 @@ def run(args: Namespace) -> None:
     if args.workspace:  # an excluded worker's assignments wait for an answer too
         corpus = open_project(args).loaded
     approval = approve(corpus, args.output)
-    log.info(f"{approval} Nothing was sent: read {args.output}, then upload it to MTurk.")
+    log.info(f"{approval} Nothing was sent: read {args.output} before you act on it.")
