@@ -1,12 +1,12 @@
 """Reading answers side by side, deciding disputes, and planning more judgments. No widgets."""
 
-from crowdlab.review.bulk import Preview, offers, recurring
+from crowdlab.review.bulk import Preview, offers, recurring, recurring_labels
 from crowdlab.review.comparison import Comparison, Selection, threshold_curve
 from crowdlab.review.disputes import Candidate, Dispute
 from crowdlab.review.links import LinkReview
 from crowdlab.review.passage import Passage, Row
 from crowdlab.review.planning import next_judgments, quality_curve, write_tasks
-from crowdlab.review.rules import EdgeRule, PhraseRule
+from crowdlab.review.rules import EdgeRule, LabelRule, PhraseRule
 from crowdlab.review.session import Review, known_answers
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Comparison",
     "Dispute",
     "EdgeRule",
+    "LabelRule",
     "LinkReview",
     "Passage",
     "PhraseRule",
@@ -26,6 +27,7 @@ __all__ = [
     "offers",
     "quality_curve",
     "recurring",
+    "recurring_labels",
     "threshold_curve",
     "write_tasks",
 ]

@@ -1,5 +1,5 @@
 """Bulk decisions: what a rule would change, the rules that a decision suggests, and the phrases
-that are worth one."""
+and labels that are worth one."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -8,11 +8,19 @@ from typing import ClassVar, NamedTuple
 import pandas as pd
 
 from crowdlab.core.errors import InputError, counted
-from crowdlab.core.records import Range, Span
+from crowdlab.core.records import Range, Span, Unit
 from crowdlab.review.decisions import Edit, overrule, vouched
 from crowdlab.review.final_labels import Outcome
 from crowdlab.review.passage import reaching
-from crowdlab.review.rules import EdgeRule, Rule, SameCorrection, marked, shifted
+from crowdlab.review.rules import (
+    EdgeRule,
+    LabelRule,
+    Rule,
+    SameCorrection,
+    marked,
+    other_labels,
+    shifted,
+)
 from crowdlab.review.session import Review
 
 BULK = "bulk"
@@ -122,7 +130,7 @@ def offers(review: Review) -> list[Preview]:
     position = outcome.first[run[0]][0]
     before = overrule(review.proposed.spans[position], outcome.edits[position][: -len(run)])
     after = review.answer(position)
-    rules = dict.fromkeys(_corrections(review.corpus.units[position].text, before, after))
+    rules = dict.fromkeys(_corrections(review.corpus.units[position], before, after))
     return sorted(filter(len, (Preview(review, rule) for rule in rules)), key=len, reverse=True)
 
 
@@ -157,23 +165,49 @@ def recurring(review: Review) -> pd.DataFrame:
     return table.sort_values(["doubt", "phrase"], ascending=[False, True]).set_index("phrase")
 
 
-def _corrections(text: str, before: Sequence[Span], after: Sequence[Span]) -> Iterator[Rule]:
-    """A rule for each stretch of overlapping spans that differs, and for each edge that moved."""
+def _corrections(unit: Unit, before: Sequence[Span], after: Sequence[Span]) -> Iterator[Rule]:
+    """A rule for each stretch of overlapping spans that differs, and for each label or edge that
+    changed."""
     stretches: list[Range] = []
     for span in sorted({*before, *after}):
         start, end = stretches.pop() if _touches(stretches[-1:], (span.start, span.end)) else (0, 0)
         stretches.append((start if end else span.start, max(end, span.end)))
     for start, end in stretches:
         old, new = (shifted(reaching(each, (start, end)), -start) for each in (before, after))
-        words = text[start:end]
+        words = unit.text[start:end]
         if old != new and words == " ".join(words.split()):
             yield SameCorrection(words, old, new)
-        if len(old) == len(new) == 1 and old[0].label == new[0].label:
-            (was,), (now,) = old, new
+        if len(old) != 1 or len(new) != 1:
+            continue
+        (was,), (now,) = old, new
+        if was.ranges == now.ranges and was.label != now.label:
+            yield LabelRule(was.label, now.label, unit.doc)
+        elif was.label == now.label:
             if leading := words[: max(was.start, now.start)].strip():
                 yield EdgeRule(leading.lower(), "start", now.label, include=now.start < was.start)
             if trailing := words[min(was.end, now.end) :].strip():
                 yield EdgeRule(trailing.lower(), "end", now.label, include=now.end > was.end)
+
+
+def recurring_labels(review: Review) -> pd.DataFrame:
+    """The `LabelRule`s that would change two undecided `places` or more, by what they say.
+
+    Each `rule` is for one document where units have one, since a name can be a city in one report
+    and a team in the next. `doubt` sums the share of the two labels' votes that the new one has.
+    """
+    review.sync()
+    shares: dict[LabelRule, list[float]] = defaultdict(list)
+    for position, unit in enumerate(review.corpus):
+        decided = [edit.place for edit in review.outcome.edits.get(position, ())]
+        for old, new in other_labels(unit, review.answer(position)):
+            if not _touches(decided, (old.start, old.end)):
+                votes = Counter(span for each in unit.judgments for span in each.spans)
+                share = votes[new] / (votes[new] + votes[old])
+                shares[LabelRule(old.label, new.label, unit.doc)].append(share)
+    rows = [(str(r), r, len(own), sum(own)) for r, own in shares.items() if len(own) > 1]
+    table = pd.DataFrame(rows, columns=["label rule", "rule", "places", "doubt"])
+    table = table.sort_values(["doubt", "label rule"], ascending=[False, True])
+    return table.set_index("label rule")
 
 
 def decided_by_hand(outcome: Outcome) -> dict[int, list[Range]]:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.core.records import Range, Span
+from crowdlab.core.records import Range, Span, Unit
 from crowdlab.core.text import trim
 from crowdlab.review.passage import reaching
 
@@ -100,6 +100,33 @@ class EdgeRule(Rule):
 
 
 @dataclass(frozen=True)
+class LabelRule(Rule):
+    """Spans with the label `old` get the label `new`, wherever a worker gave them that one.
+
+    With `document`, only in the units that have this `doc`.
+    """
+
+    old: str
+    new: str
+    document: str | None = None
+
+    def __str__(self) -> str:
+        where = "" if self.document is None else f" in the document {self.document}"
+        return f"{self.old} becomes {self.new} wherever a worker says so{where}"
+
+    def swaps(self, corpus: Corpus, answers: Answers) -> Iterator[Swap]:
+        _check_label(self.old, corpus)
+        _check_label(self.new, corpus)
+        positions = [p for p, unit in enumerate(corpus) if self.document in (None, unit.doc)]
+        if not positions:
+            raise InputError(f"No unit has the doc {self.document!r}. Check the spelling.")
+        for position in positions:
+            for old, new in other_labels(corpus.units[position], answers(position)):
+                if (old.label, new.label) == (self.old, self.new):
+                    yield Swap(position, [old], [new])
+
+
+@dataclass(frozen=True)
 class SameCorrection(Rule):
     """A correction, repeated where its words have the answer that was corrected, or where a worker
     gave the corrected one. Offsets count from the start of `words`."""
@@ -137,6 +164,18 @@ def occurrences(corpus: Corpus, words: str, match_case: bool) -> Iterator[tuple[
             edges = set(corpus.tokens[position].ravel().tolist())
             edges.update(at for j in unit.judgments for s in j.spans for at in (s.start, s.end))
             yield from ((position, place) for place in found if edges.issuperset(place))
+
+
+def other_labels(unit: Unit, answer: Sequence[Span]) -> Iterator[tuple[Span, Span]]:
+    """Each span of the answer, with each that a worker gave the same words in its place."""
+    if not answer:
+        return
+    for span in sorted({span for each in unit.judgments for span in each.spans} - {*answer}):
+        for kept in answer:
+            if kept.ranges == span.ranges and any(
+                span in each.spans and kept not in each.spans for each in unit.judgments
+            ):
+                yield kept, span
 
 
 def shifted(spans: Iterable[Span], by: int) -> tuple[Span, ...]:

@@ -1,10 +1,22 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import crowdlab
 from crowdlab import Corpus, InputError, Judgment, Link, Span, Unit
-from crowdlab.review import EdgeRule, LinkReview, PhraseRule, Preview, Review, offers, recurring
+from crowdlab.review import (
+    EdgeRule,
+    LabelRule,
+    LinkReview,
+    PhraseRule,
+    Preview,
+    Review,
+    offers,
+    recurring,
+    recurring_labels,
+)
 from crowdlab.review.rules import marked
 
 
@@ -18,13 +30,15 @@ def parse(written):
     return text.strip(), tuple(spans)
 
 
-def reviewing(*rows, path=None):
+def reviewing(*rows, path=None, docs=None):
     """Two workers give each row's first answer, and a third its last."""
     units = []
     for number, row in enumerate(rows):
         answers = [parse(each) for each in row.split(" | ")]
         given = zip("abc", (answers[0], answers[0], answers[-1]), strict=True)
         units.append(Unit(f"u{number}", answers[0][0], tuple(Judgment(w, a[1]) for w, a in given)))
+    if docs:
+        units = [replace(unit, doc=doc) for unit, doc in zip(units, docs, strict=True)]
     corpus = Corpus(units, labels=["LOC", "MISC", "ORG"])
     return Review(corpus, crowdlab.SimpleVote().fit(corpus), path)
 
@@ -160,9 +174,52 @@ def test_recurring_phrases_are_counted_until_they_are_settled():
     assert recurring(review).empty
 
 
+TEAMS = (
+    "Leeds/LOC 2 York/LOC 1 | Leeds/ORG 2 York/ORG 1",
+    "Hull/LOC won in Kent/LOC | Hull/ORG won in Kent/LOC",
+    "Bath_City/LOC lost | Bath/ORG City lost",
+    "rain in Bath/LOC | rain in Bath/ORG",
+)
+
+
+def test_a_label_rule_follows_the_workers_who_gave_that_label_within_its_document():
+    review = reviewing(*TEAMS, docs="sssw")
+    assert len(Preview(review, LabelRule("LOC", "ORG"))) == 4
+    (listed,) = recurring_labels(review).itertuples(index=False)
+    assert listed == (LabelRule("LOC", "ORG", "s"), 3, pytest.approx(3 * 1 / 3))
+    Preview(review, listed.rule).apply()
+    assert final(review) == [
+        "[Leeds]ORG 2 [York]ORG 1",
+        "[Hull]ORG won in [Kent]LOC",
+        "[Bath City]LOC lost",
+        "rain in [Bath]LOC",
+    ]
+    assert recurring_labels(review).empty
+
+
+@pytest.mark.parametrize(("docs", "ids"), [("sssw", ["u0", "u0"]), (None, ["u0", "u0", "u3"])])
+def test_a_new_label_is_offered_for_other_words_too(docs, ids):
+    review = reviewing(*TEAMS, docs=docs)
+    review.take(dispute_of(review, "u1"), "c")
+    assert [list(each.to_frame()["id"]) for each in offers(review)] == [ids]
+
+
+def test_a_worker_who_gives_both_labels_does_not_dispute_either():
+    city, team = Span(0, 4, "LOC"), Span(0, 4, "ORG")
+    given = (Judgment("a", (city,)), Judgment("b", (city,)), Judgment("c", (city, team)))
+    corpus = Corpus([Unit("1", "Bath", given)])
+    review = Review(corpus, crowdlab.SimpleVote().fit(corpus))
+    assert not Preview(review, LabelRule("LOC", "ORG")).changes
+
+
 @pytest.mark.parametrize(
     ("rule", "message"),
-    [(PhraseRule(" ", "LOC"), "no words"), (PhraseRule("Irish", "misc"), "Choose one of: LOC")],
+    [
+        (PhraseRule(" ", "LOC"), "no words"),
+        (PhraseRule("Irish", "misc"), "Choose one of: LOC"),
+        (LabelRule("LOC", "misc"), "Choose one of: LOC"),
+        (LabelRule("LOC", "MISC", "d9"), "No unit has the doc 'd9'"),
+    ],
 )
 def test_a_bad_rule_is_refused(rule, message):
     with pytest.raises(InputError, match=message):

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from crowdlab.core.errors import InputError, counted
 from crowdlab.review import EdgeRule, PhraseRule, Preview, Review, offers, recurring
-from crowdlab.review.bulk import BULK
+from crowdlab.review.bulk import BULK, recurring_labels
 from crowdlab.review.rules import Rule, SameCorrection
 from crowdlab.ui.kit.controls import choice, offer, reveal, row, sized, tick
 from crowdlab.ui.kit.html import Html, Submit
@@ -154,11 +154,12 @@ class Offers(widgets.VBox):
 
 
 class RulesPanel(Panel):
-    """The phrases that are disputed again and again, and a form that settles one everywhere."""
+    """The phrases and labels that are disputed again and again, and a form for a rule."""
 
     def __init__(self, work: Workspace) -> None:
         super().__init__(work)
         self.phrases = Table(pd.DataFrame(), rows=6, selectable=True)
+        self.labels = Table(pd.DataFrame(), rows=4, selectable=True)
         self.words = widgets.Text(placeholder="Words", **sized("", "220px"))
         self.kind = widgets.Dropdown(options=list(_KINDS), **sized(""))
         self.label, self.match_case = choice("Label"), tick("Match case", True)
@@ -168,8 +169,10 @@ class RulesPanel(Panel):
         self.submit.on_action(self.guard(lambda action: self.preview()))
         self.last.on_action(self.guard(self._undo))
         self.phrases.observe(self.guard(lambda change: self._pick(change.new)), "selected")
+        self.labels.observe(self.guard(lambda change: self._relabel(change.new)), "selected")
         self.on_change(lambda: self.box.present(None), self.kind, self.label, self.match_case)
-        self.assemble(self.phrases, form.add_class("cl-form"), self.status, self.box, self.last)
+        form.add_class("cl-form")
+        self.assemble(self.phrases, form, self.labels, self.status, self.box, self.last)
 
     @property
     def selection(self) -> pd.DataFrame:
@@ -189,6 +192,8 @@ class RulesPanel(Panel):
             self.review = self.snapshot.review()
             self.phrases.update(recurring(self.review), columns(*_PHRASE_COLUMNS))
         offer(self.label, self.snapshot.corpus.labels)
+        self.labels.update(recurring_labels(self.review), columns("places", "doubt"))
+        reveal(self.labels, len(self.labels.frame))
         if (shown := self.box.preview) is not None:
             now = Preview(self.review, *shown.rules)
             self.box.present(now if now.changes != shown.changes else shown)
@@ -218,6 +223,11 @@ class RulesPanel(Panel):
     def _applied(self, words: str) -> None:
         self.update()
         self.status.say(words)
+
+    def _relabel(self, subject: str | None) -> None:
+        if subject is not None:
+            self.box.present(Preview(self.review, self.labels.frame.at[subject, "rule"]))
+            self.labels.selected = None  # so that the same row can be clicked again
 
     def _undo(self, number: str) -> None:
         self.review.undo(int(number))
