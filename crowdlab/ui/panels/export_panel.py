@@ -74,7 +74,7 @@ class Saver(widgets.VBox):
         self._panel, self._write, self._usual_name = panel, write, Path(name).name
         self._asked: Path | None = None
         self._written: Path | None = None
-        self.path, self.status = widgets.Text(name, **sized("", "300px")), Status()
+        self.path, self.status = widgets.Text(name, **sized("", "210px")), Status()
         self.button = Submit(title, self.path)
         self.button.on_action(panel.guard(lambda action: self.save(), self.status))
         self.status.on_action(panel.guard(self._confirm, self.status))
