@@ -10,6 +10,7 @@ import numpy as np
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Judgment, Range
 from crowdlab.io.counting import CODE_POINTS, Counting
+from crowdlab.io.files.columns import ROLES, plain
 from crowdlab.io.values import Json, first, listed, name, nested, whole, wrong
 
 if TYPE_CHECKING:
@@ -19,8 +20,16 @@ if TYPE_CHECKING:
 ANY_LABEL = "SPAN"
 """The label of spans in a task that has no labels."""
 
+UNSEEN = (
+    "This format does not record who saw a text. An annotator with no spans in it is counted as "
+    "not having seen it (--missing nothing)."
+)
+
 _NO_ANSWERS = {"id", "doc", "tokens", "sentences", "meta", "metadata", "predictions", "suggestions"}
 _START_KEYS = ("start", "start_offset", "startOffset", "begin")
+_LABEL_KEYS = ("labels", "label", "tag", "type", "entity_group", "entity_type", "category")
+_ANNOTATORS = [each for each in ROLES["worker"] if each.startswith(("annotat", "worker", "label"))]
+_WORKER_KEYS = ("annotator", "annotator_id", "worker", "worker_id", "username", "user", "user_id")
 
 
 @dataclass(slots=True)
@@ -37,6 +46,7 @@ class Mark:
     place: str | None = None  # where that is more exact than the answer's
     quoted: bool = False  # its quote says where it lies, and its ranges are still to be found
     near: int | None = None  # where the annotator said that the quote starts
+    by: str | None = None  # where a span names its own annotator
 
 
 @dataclass(slots=True)
@@ -136,7 +146,8 @@ class Entry(NamedTuple):
 
     @property
     def where(self) -> str:
-        return f"{self.export.where(self.record)}, by {self.answer.worker!r}"
+        by = f", by {self.answer.worker!r}" if self.answer.worker else ""
+        return self.export.where(self.record) + by
 
     @property
     def judgment(self) -> Judgment:
@@ -160,15 +171,19 @@ def each_record(file: "File", parse: Callable[[Json], Record]) -> list[Record]:
     return [replace(record, place=place) for place, record in file.each(parse)]
 
 
+def with_annotator(row: Json) -> Json:
+    """A JSON row may name its annotator in its metadata, where a `user` could be the author."""
+    fields = row.get("meta", row.get("metadata"))
+    if not isinstance(fields, dict):
+        return row
+    return {key: cell for key, cell in fields.items() if plain(key) in _ANNOTATORS} | row
+
+
 def with_empty_answers(records: list[Record], file: "File", load: "Load") -> list[Record]:
     """For formats that name the annotator on each span. If none is named, the file is one
     person's, who found nothing in the other texts."""
     if any(answer.worker for record in records for answer in record.answers):
-        what = (
-            "This format does not record who saw a text. An annotator with no spans in it is "
-            "counted as not having seen it (--missing nothing)."
-        )
-        load.report.note("assumed", what, file.name)
+        load.report.note("assumed", UNSEEN, file.name)
         return records
     return [replace(record, answers=record.answers or [Answer()]) for record in records]
 
@@ -181,12 +196,14 @@ def parse_marks(value: Any, layer: str | None = None) -> list[Mark]:
         raise wrong("each span", "[start, end, label] or an object with those keys", value)
     start = whole(first(value, *_START_KEYS), "a span's start")
     end = whole(first(value, "end", "end_offset", "endOffset"), "a span's end")
-    labels = first(value, "labels", "label", "tag", "type")
+    # Without the words beside it, an entity may be the words and not their label.
+    labels = first(value, *_LABEL_KEYS, *["entity"] * ("value" in value or "word" in value))
     if labels is None:  # a taxonomy lists the path to each chosen node
         labels = [path[-1] for path in listed(value, "taxonomy") if isinstance(path, list) and path]
     quote = value.get("text") if isinstance(value.get("text"), str) else None
+    by = next((name(value[k]) for k in _WORKER_KEYS if type(value.get(k)) in (str, int)), None)
     return [
-        Mark(((start, end),), name(label), quote, name(value.get("id")), layer)
+        Mark(((start, end),), name(label), quote, name(value.get("id")), layer, by=by)
         for label in (labels or [None] if isinstance(labels, list) else [labels])
     ]
 
@@ -221,7 +238,7 @@ def holds_spans(value: object) -> bool:
 
 
 def unread_keys(file: "File", export: Export) -> dict[str, bool]:
-    """In a file that gave no spans, the keys that might hold some, and whether they seem to."""
+    """The keys that might hold spans, and whether they seem to."""
     texts = {record.text for record in export.records}
     keys: dict[str, bool] = {}
     for row in file.sample:
@@ -244,7 +261,12 @@ def _has_spans(value: Any, room: int = 8) -> bool:
     if not (isinstance(value, list | tuple) and room):
         return False
     is_triple = [type(each) for each in value[:3]] == [int, int, str]
-    return is_triple or any(_has_spans(each, room - 1) for each in value[:50])
+    is_tagged = any(isinstance(each, str) and each.startswith("B-") for each in value[:200])
+    return (
+        is_triple
+        or (is_tagged and "O" in value)
+        or any(_has_spans(each, room - 1) for each in value[:50])
+    )
 
 
 def text_of(record: Json, *keys: str) -> str:

@@ -39,6 +39,9 @@ def write(result: Consensus | Corpus, path: PathLike, to: str | None = None) -> 
         _settle_unjudged(output, keep=writer.name == "jsonl")
     if not writer.several:
         output.note_unanswered()
+    if not writer.trust:
+        rated = (each.trust is not None or each.seconds is not None for _, each in output.answers())
+        output.losses["answers whose trust or seconds are left out"] += sum(rated)
     with staged(path) as place:
         if writer.several or len({answer.worker for _, answer in output.answers()}) < 2:
             writer.write(output, place)

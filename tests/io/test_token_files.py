@@ -148,3 +148,8 @@ def test_numbered_tags_need_their_names():
 )
 def test_prose_is_not_taken_for_tokens(text):
     assert [unit.text for unit in read_file("note.txt", text)] == [text]
+
+
+def test_the_token_hash_with_an_equals_sign_in_its_label_is_no_comment():
+    corpus = read_file("a.conll", "#\tB-type=tag\nfish\tI-type=tag\nswim\tO\n")
+    assert answers(corpus) == [{"a": [("# fish", "type=tag")]}]

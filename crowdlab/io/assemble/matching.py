@@ -81,7 +81,7 @@ def _join_by_text(matches: list[Match], exports: Sequence[Export], load: Load) -
                     what = "Records with different ids were matched by their text (--match-by id)."
                     load.report.note("assumed", what, export.where(record))
                 continue
-            if not export.format.strict:
+            if not (export.format.strict and (record.id or record.doc)):
                 what = "A text that occurs twice was kept as two units (--match-by text)."
                 load.report.note("assumed", what, export.where(record))
         others.append(new)

@@ -128,9 +128,12 @@ def _name_passes_alike(by_worker: dict[str, list[Entry]], load: Load) -> set[str
             continue
         texts = [{each.record.text for each in own} for own in groups]
         is_everyone = len(workers) == len(by_worker)  # as annotator_1 and annotator_2 are
+        files = [{each.export for each in own} for own in groups]
+        # Prodigy names a session after its dataset, and one file may hold several datasets.
+        are_sessions = all(each.format.name == "prodigy" for own in files for each in own)
         if (
             not is_everyone
-            and _are_disjoint([{each.export for each in own} for own in groups])
+            and (_are_disjoint(files) or (are_sessions and _end_alike(workers, piece)))
             and len(set.intersection(*texts)) * 2 > min(map(len, texts))
         ):
             what = (
@@ -141,6 +144,10 @@ def _name_passes_alike(by_worker: dict[str, list[Entry]], load: Load) -> set[str
             for each in (each for own in groups for each in own):
                 each.answer.worker = piece
     return {by_worker[worker][0].answer.worker or "" for worker in joined}
+
+
+def _end_alike(workers: list[str], piece: str) -> bool:
+    return all(worker.endswith(f"-{piece}") for worker in workers)
 
 
 def _are_disjoint(sets: Sequence[set]) -> bool:
@@ -199,16 +206,21 @@ def _drop_earlier_tables(exports: Sequence[Export], load: Load) -> None:
     tables = [e for e in exports if e.format.strict and not any(r.id for r in e.records)]
     said = {
         table: {
-            (each.answer.worker, each.record.doc, each.record.item, _signature(each))
-            for each in entries([table])
+            (each.answer.worker, _unit(each.record), _signature(each)) for each in entries([table])
         }
         for table in tables
         if not table.reference
     }
     for early, late in combinations(sorted(said, key=lambda table: len(said[table])), 2):
-        if len(said[early]) > 1 and said[early] <= said[late]:
+        if len(said[early] & said[late]) >= max(2, 0.8 * len(said[early])):
+            again = {(each.answer.worker, _unit(each.record)) for each in entries([late])}
             for each in entries([early]):
-                drop(each, _EARLIER, load)
+                if (each.answer.worker, _unit(each.record)) in again:
+                    drop(each, _EARLIER, load)
+
+
+def _unit(record: Record) -> Hashable:
+    return record.doc, record.item, record.text
 
 
 def _drop_earlier_people(exports: Sequence[Export], load: Load) -> None:

@@ -7,6 +7,7 @@ ways to read the paths, the one that honours this with the fewest people wins.
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from crowdlab.core.records import GOLD
 from crowdlab.io.assemble.texts import fingerprint
 from crowdlab.io.files.archives import ARCHIVE_SUFFIXES
 from crowdlab.io.load import Load
-from crowdlab.io.records import Answer, Export, entries
+from crowdlab.io.records import UNSEEN, Answer, Export, entries
 
 
 def name_workers(exports: Sequence[Export], load: Load) -> None:
@@ -28,6 +29,8 @@ def name_workers(exports: Sequence[Export], load: Load) -> None:
             answer.worker = answer.worker if answer.copy else None
     elif choice is None and len(inputs) > 1:
         _distrust_local_ids(inputs, load)
+    for export in inputs if choice in (None, "ids") else ():
+        _name_from_spans(export, load)
     for documents in (True, False):
         _name_from_paths([e for e in inputs if e.format.document_files == documents], choice, load)
     for export, record, answer in entries(exports):
@@ -37,6 +40,27 @@ def name_workers(exports: Sequence[Export], load: Load) -> None:
         if answer.judgment is None:  # macOS stores a file name's accents apart
             worker = normalize("NFC", worker)
         answer.worker = load.options.worker_names.get(worker, worker)
+
+
+def _name_from_spans(export: Export, load: Load) -> None:
+    """Part a nameless answer whose spans each name their annotator."""
+    answers = [answer for _, answer in export.answers()]
+    if any(answer.worker for answer in answers):
+        return
+    names = {mark.by for answer in answers for mark in answer.marks}
+    if len(names) < 2 or None in names:
+        return
+    for record in export.records:
+        record.answers = [part for answer in record.answers for part in _by_annotator(answer)]
+    load.report.note("assumed", UNSEEN, export.file.name)
+
+
+def _by_annotator(answer: Answer) -> Iterator[Answer]:
+    for worker in dict.fromkeys(mark.by for mark in answer.marks):
+        marks = [mark for mark in answer.marks if mark.by == worker]
+        keys = {mark.key for mark in marks}
+        relations = [each for each in answer.relations if each.head in keys]
+        yield replace(answer, worker=worker, marks=marks, relations=relations)
 
 
 def _votes(export: Export) -> list[tuple[str, Answer]]:

@@ -39,6 +39,8 @@ MODEL_COLUMNS = ("model", "modelname", "modelid", "llm")
 """These name the annotator beside quotes. Beside offsets they may name what wrote the text."""
 QUESTIONS = ("question", "query", "prompt")
 """Fields that say what was asked, so that one text under two of them is two units."""
+TIMES = ("submittedat", "submittime", "updatedat", "annotatedat", "timestamp", "createdat")
+"""Fields that say when an answer was given."""
 _KNOWN = {name for names in ROLES.values() for name in names}
 
 

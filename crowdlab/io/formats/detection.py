@@ -9,6 +9,7 @@ from crowdlab.io.files.archives import ARCHIVE_SUFFIXES
 from crowdlab.io.files.decoding import split_lines
 from crowdlab.io.files.file import JSON_SUFFIXES, File
 from crowdlab.io.formats import READERS, inception, inline, jsonl, quotes, spacy, uima
+from crowdlab.io.formats.table.rows import is_own
 from crowdlab.io.load import Load
 from crowdlab.io.records import Export, Format, unread_keys
 
@@ -78,6 +79,11 @@ def _read_file(file: File, load: Load) -> Export | None:
         raise InputError(f"read as {kind.name}, the file has no spans. Leave out --format.")
     if not found:
         export.unread = unread_keys(file, export) if kind is not spacy.FORMAT else {}
+    elif kind.name in ("table", "doccano", "huggingface") and not load.options.columns:
+        fields = [key for key, has_spans in unread_keys(file, export).items() if has_spans]
+        if len(fields) > 1 and not is_own(file):
+            what = "Several fields seem to hold spans, and only one was read (--columns names it)."
+            load.report.note("check", what, f"{file.name}: {', '.join(map(repr, fields[:12]))}")
     if not (load.options.encoding or (file.encoding or "utf").startswith("utf")):
         what = f"Files that are not in Unicode were read as {file.encoding} (--encoding)."
         load.report.note("assumed", what, file.name)

@@ -9,11 +9,13 @@ from crowdlab.core.records import Judgment, Unit
 from crowdlab.core.text import Utf16
 from crowdlab.io import values
 from crowdlab.io.counting import UTF16
+from crowdlab.io.files.columns import Columns
 from crowdlab.io.files.file import File
 from crowdlab.io.formats.output import Output, Writer, has_overlaps
 from crowdlab.io.lines import dump
 from crowdlab.io.load import Load
 from crowdlab.io.records import (
+    UNSEEN,
     Answer,
     Format,
     Record,
@@ -22,6 +24,7 @@ from crowdlab.io.records import (
     parse_marks,
     parse_spans,
     text_of,
+    with_annotator,
 )
 from crowdlab.io.values import Json, first, name, objects
 
@@ -51,17 +54,15 @@ def read(file: File, load: Load) -> list[Record]:
     if file.stem == _NOBODY:
         load.report.note("left out", "doccano's `unknown` is no annotator.", file.name)
     if "annotations" in file.columns.names:
-        what = (
-            "This format does not record who saw a text. An annotator with no spans in it is "
-            "counted as not having seen it (--missing nothing)."
-        )
-        load.report.note("assumed", what, file.name)
+        load.report.note("assumed", UNSEEN, file.name)
     key = _worker_key(file)
-    records = each_record(file, lambda row: _record(row, key, load))
-    if key and len({each.id for each in records}) == len(records):  # the ids count answers
-        ids: dict[str, str | None] = {}
+    records = each_record(file, lambda row: _record(with_annotator(row), key, load))
+    given = [each.id for each in records if each.id]
+    if key and len(set(given)) == len(given):  # any ids count answers
+        ids: dict[str, str] = {}
         records = [
-            replace(each, id=ids.setdefault(each.text, each.id or each.place)) for each in records
+            replace(each, id=ids.setdefault(each.text, each.id or str(len(ids) + 1)))
+            for each in records
         ]
     return [replace(each, answers=[]) for each in records] if file.stem == _NOBODY else records
 
@@ -70,10 +71,12 @@ def _worker_key(file: File) -> str | None:
     """The key that names the annotator. doccano spreads the user's metadata over the line, so a
     `username` may be a tweet's author: it counts if texts recur under several, or beside the
     `doc_id` of early versions."""
-    key = file.columns.get("worker")
+    key = Columns(key for row in file.sample for key in with_annotator(row)).get("worker")
     if key is None or "annotations" in file.columns.names:
         return None
-    rows = file.each(lambda row: (str(first(row, "text", "data")), str(row.get(key))))
+    rows = file.each(
+        lambda row: (str(first(row, "text", "data")), str(with_annotator(row).get(key)))
+    )
     people = Counter(text for text, _ in {pair for _, pair in rows})
     recurs = sum(count > 1 for count in people.values()) * 10 >= len(people)
     is_early = key == "username" and {"doc_id", "entities"} <= set(file.columns.names)

@@ -14,7 +14,17 @@ from crowdlab.io.tokens import PLAIN, answer_from, named_tags, scheme_of, spell
 from crowdlab.io.values import Json, expect, metadata, name, nested
 
 _WORDS = ("tokens", "words")
-_TAGS = ("ner_tags", "tags", "labels", "ner", "pos_tags", "upos")
+_TAGS = (
+    "ner_tags",
+    "tags",
+    "labels",
+    "ner",
+    "bio_tags",
+    "iob_tags",
+    "ner_labels",
+    "pos_tags",
+    "upos",
+)
 
 
 def detect(file: File) -> bool:

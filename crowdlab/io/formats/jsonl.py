@@ -93,4 +93,4 @@ def write(output: Output, path: Path) -> None:
 
 
 FORMAT = Format("jsonl", detect, read, strict=True)
-WRITERS = [Writer("jsonl", write, ".jsonl")]
+WRITERS = [Writer("jsonl", write, ".jsonl", trust=True)]

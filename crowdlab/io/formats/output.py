@@ -94,6 +94,7 @@ class Writer:
     write: Callable[[Output, Path], None]
     suffix: str  # empty for a folder
     several: bool = True  # whether one file can hold several answers for a unit
+    trust: bool = False  # whether it holds an answer's trust and seconds
 
 
 def has_overlaps(spans: Iterable[Span]) -> bool:

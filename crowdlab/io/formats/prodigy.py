@@ -35,7 +35,7 @@ def detect(file: File) -> bool:
     return file.is_json and any(
         any(sign in row for sign in _SIGNS)
         or ("annotations" not in row and row.get("answer") in ("accept", "reject", "ignore"))
-        or any(isinstance(token, dict) for token in _tokens_of(row))
+        or ("ents" not in row and any(isinstance(token, dict) for token in _tokens_of(row)))
         for row in file.sample
     )
 

@@ -54,6 +54,8 @@ def detect(file: File) -> bool:
     if named.get("token") and len(named.names) > 2:
         return True
     is_bare_table = "\t" in file.text[:200] and not named.names
+    is_reversed = all(len(cells) == 2 and is_tag(cells[0]) for cells in rows)
+    rows = [cells[::-1] for cells in rows] if is_reversed else rows
     return _ends_in_tags(rows, is_bare_table or bool(named.get("token")))
 
 

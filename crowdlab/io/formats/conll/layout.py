@@ -7,7 +7,7 @@ from itertools import pairwise
 from crowdlab.core.errors import InputError
 from crowdlab.io.files.columns import Columns
 from crowdlab.io.load import Load
-from crowdlab.io.tokens import OUTSIDE, UNANSWERED, is_bio, split_tag
+from crowdlab.io.tokens import OUTSIDE, UNANSWERED, is_bio, is_tag, split_tag
 
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 _GRAMMAR = ("pos", "upos", "xpos", "lemma", "chunk", "feats", "head", "deprel", "deps", "misc")
@@ -41,6 +41,8 @@ def find_layout(header: list[str] | None, table: list[list[str]], load: Load, fi
 
     numbered = width > 2 and all(re.fullmatch(r"\d+([-.]\d+)?", cells[0]) for cells in table)
     word = names.index(token) if (token := columns.get("token")) else int(numbered)
+    if not (header or token) and _has_tags_first(table):
+        return Layout(1, {0: None}, None, None, False, None)
     sentence = position(columns.get("id") or columns.named("sentence"))
     if sentence == word or (
         sentence == 0 and numbered and [cells[0] for cells in table[:2]] == ["1", "2"]
@@ -69,6 +71,12 @@ def find_layout(header: list[str] | None, table: list[list[str]], load: Load, fi
         raise InputError("no column holds tags. Name it: --columns label=NAME.")
     workers = {n: names[n] if len(tags) > 1 else None for n in tags}
     return Layout(word, workers, sentence, worker, numbered and sentence is None, layer)
+
+
+def _has_tags_first(table: list[list[str]]) -> bool:
+    if len(table[0]) != 2 or not all(is_tag(tag) for tag, _ in table):
+        return False
+    return any(split_tag(tag) for tag, _ in table) and not is_bio([word for _, word in table])
 
 
 def _is_conllu(header: list[str] | None, table: list[list[str]]) -> bool:

@@ -14,7 +14,7 @@ from crowdlab.io.tokens import is_bio, is_tag, split_tag
 from crowdlab.io.values import name
 
 DOCUMENT_START = "-DOCSTART-"
-SETTING = re.compile(r"#\s*+([\w.:-]++(?: [\w.:-]++){0,3})\s*+= ?([^\t]*+)\t*")
+SETTING = re.compile(r"# *+([\w.:-]++(?: [\w.:-]++){0,3})\s*+= ?([^\t]*+)\t*")
 """A comment such as `# sent_id = 7`."""
 _QUOTED = re.compile(r'".*"')  # as R and spreadsheets save cells
 

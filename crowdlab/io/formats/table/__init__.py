@@ -7,13 +7,21 @@ from dataclasses import replace
 
 from crowdlab.core.errors import InputError, located
 from crowdlab.io import values
-from crowdlab.io.files.columns import QUESTIONS, Columns, plain
+from crowdlab.io.files.columns import QUESTIONS, ROLES, TIMES, Columns, plain
 from crowdlab.io.files.file import File
 from crowdlab.io.formats.table.rows import Layout, Row, fill_texts, find_layout, is_own, read_rows
 from crowdlab.io.formats.table.writing import META_PREFIX
 from crowdlab.io.formats.table.writing import WRITERS as WRITERS
 from crowdlab.io.load import Load
-from crowdlab.io.records import ANY_LABEL, Answer, Format, Record, Relation, status_of
+from crowdlab.io.records import (
+    ANY_LABEL,
+    Answer,
+    Format,
+    Record,
+    Relation,
+    status_of,
+    with_annotator,
+)
 from crowdlab.io.values import Json, folded, name, nested, whole
 
 
@@ -24,7 +32,8 @@ def detect(file: File) -> bool:
 
 
 def read(file: File, load: Load) -> Iterator[Record]:
-    columns = Columns((key for _, row in file.each(dict) for key in row), load.options.columns)
+    keys = (key for _, row in file.each(with_annotator) for key in row)
+    columns = Columns(keys, load.options.columns)
     layout = find_layout(columns, file.sample, load.options.format == "quotes")
     rows = read_rows(file, layout, load)
     fill_texts(rows, layout, columns, load)
@@ -37,6 +46,11 @@ def read(file: File, load: Load) -> Iterator[Record]:
     if "start" in layout and "label" not in layout:
         what = f"A table has no labels, so every span is {ANY_LABEL} (--columns label=NAME)."
         load.report.note("assumed", what, file.name)
+    if more := [key for key in spare if plain(key).rstrip("0123456789") in ROLES["start"]]:
+        what = "A table seems to hold further spans in other columns. Give each span its own row."
+        load.report.note("check", what, f"{file.name}: {more[0]!r}")
+    if time := columns.named(*TIMES):
+        layout["time"] = time
     item = [*columns.chosen("item"), *filter(None, [columns.named(load.options.context or "")])]
     asked = item or [key for key in spare if plain(key) in QUESTIONS and "id" not in layout]
     groups: dict[object, list[Row]] = {}
@@ -78,6 +92,7 @@ def _answers(rows: list[Row], layout: Layout) -> list[Answer]:
                 key = number if "spans" in layout else (row.worker, status, name(row["submission"]))
                 partial = "spans" not in layout and "submission" not in layout
                 new = Answer(row.worker, status=status, partial=partial)
+                new.time = None if partial else values.moment(row["time"])
                 _add(row, answers.setdefault(key, new))
             elif row.marks:
                 raise InputError("the span has no worker. Fill in the worker on every row.")

@@ -1,5 +1,6 @@
 """The rows of a table of spans: each cell read by its column's role, and each row's text."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from crowdlab.io.files.columns import MODEL_COLUMNS, ROLES, Columns, plain
 from crowdlab.io.files.file import File
 from crowdlab.io.formats.table.writing import COLUMNS, unguard
 from crowdlab.io.load import Load, text_field
-from crowdlab.io.records import ANY_LABEL, Mark, parse_spans
+from crowdlab.io.records import ANY_LABEL, Mark, parse_spans, with_annotator
 from crowdlab.io.values import Json, blank, name, nested, whole, wrong
 
 Layout = dict[str, str]
@@ -97,7 +98,7 @@ def is_own(file: File) -> bool:
 def read_rows(file: File, layout: Layout, load: Load) -> list[Row]:
     guarded = bool(is_own(file) and file.header and file.header.delimiter)
     rows = []
-    for place, cells in file.each(dict):
+    for place, cells in file.each(with_annotator):
         if {"start", "quotes"} & set(layout) and _is_footer(cells, layout):
             load.report.note("left out", "Some rows are a footer or a remark.", file.at(place))
             continue
@@ -153,7 +154,15 @@ def _marks(row: Row) -> list[Mark]:
     ):  # some scripts write "nothing" as -1 or 0
         return []
     ranges = _fragments(nested(row["fragments"])) or ((start, end),)
-    return [Mark(ranges, label, place=row.place)]
+    return [Mark(ranges, each, place=row.place) for each in _labels(label)]
+
+
+def _labels(cell: str | None) -> list[str | None]:
+    """pandas prints a list of labels as ['PER']."""
+    if cell and cell.startswith(("['", '["')) and cell.endswith("]"):
+        with suppress(InputError):
+            return [name(each) for each in nested(cell)]
+    return [cell]
 
 
 def _quoted(row: Row) -> list[Mark]:

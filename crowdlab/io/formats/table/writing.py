@@ -19,6 +19,7 @@ from crowdlab.io.lines import as_json
 
 _HEADER = "id doc text worker start end label span confidence fragments links meta"
 COLUMNS = tuple(_HEADER.split())
+_EXTRAS = ("trust", "seconds")  # columns only where some answer has them
 META_PREFIX = "meta."
 _REPEATED_UP_TO = 500  # characters
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
@@ -44,13 +45,17 @@ def _table(output: Output) -> Iterator[Sequence[Any]]:
     """The header and the rows. A row without a span is "marked nothing", and one without a worker
     a text nobody did. A long text, and its metadata, stand only on the first of its rows."""
     keys = list(dict.fromkeys(key for unit, _ in output.units for key in unit.meta or ()))
-    yield (*COLUMNS, *(META_PREFIX * _is_taken(str(key)) + str(key) for key in keys))
+    extras = [
+        key for key in _EXTRAS if any(getattr(a, key) is not None for _, a in output.answers())
+    ]
+    yield (*COLUMNS, *extras, *(META_PREFIX * _is_taken(str(key)) + str(key) for key in keys))
     for unit, answers in output.units:
         text, meta = unit.text, [_cell((unit.meta or {}).get(key)) for key in keys]
         is_long = len(text) + sum(len(str(each or "")) for each in meta) > _REPEATED_UP_TO
         for answer in answers or [Judgment("")]:
+            given = [getattr(answer, key) for key in extras]
             for cells in [*_span_cells(answer, unit.text)] or [(None,) * 8]:
-                yield unit.id, unit.doc, text, answer.worker or None, *cells, *meta
+                yield unit.id, unit.doc, text, answer.worker or None, *cells, *given, *meta
                 if is_long:
                     text, meta = "", [None] * len(keys)
 
@@ -126,7 +131,8 @@ def _parquet(output: Output, path: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    numeric = {"start": pa.int64(), "end": pa.int64(), "confidence": pa.float64()}
+    numeric = {"start": pa.int64(), "end": pa.int64()}
+    numeric |= dict.fromkeys(("confidence", *_EXTRAS), pa.float64())
     header, *rows = _table(output)
     columns = {}
     for number, name in enumerate(header):
@@ -138,8 +144,8 @@ def _parquet(output: Output, path: Path) -> None:
 
 
 WRITERS = (
-    Writer("csv", partial(_delimited, ","), ".csv"),
-    Writer("tsv", partial(_delimited, "\t"), ".tsv"),
-    Writer("xlsx", _xlsx, ".xlsx"),
-    Writer("parquet", _parquet, ".parquet"),
+    Writer("csv", partial(_delimited, ","), ".csv", trust=True),
+    Writer("tsv", partial(_delimited, "\t"), ".tsv", trust=True),
+    Writer("xlsx", _xlsx, ".xlsx", trust=True),
+    Writer("parquet", _parquet, ".parquet", trust=True),
 )
