@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import signal
 import tempfile
 from collections import defaultdict
@@ -19,6 +20,7 @@ from jupyter_server.services.kernels.kernelmanager import AsyncMappingKernelMana
 from jupyterlab_server.themes_handler import ThemesHandler
 from tornado import web
 from tornado.log import gen_log
+from tornado.websocket import WebSocketClosedError
 from traitlets import Dict
 from traitlets.config import Config
 from voila.app import Voila
@@ -108,6 +110,7 @@ async def _run(job: Job, folder: Path, address: Address, ready: Callable[[], obj
     }
     # Tornado reads the same two numbers as seconds, for pings of its own that never come due.
     gen_log.addFilter(lambda record: "websocket_ping_timeout" not in str(record.msg))
+    logging.getLogger("asyncio").addFilter(_is_no_hang_up)
     voila.kernel_spec_manager.kernel_dirs = []  # which leaves this interpreter's own kernel
     kernels = voila.kernel_manager
     kernels.job_path = str(job.store.path)
@@ -137,6 +140,11 @@ async def _run(job: Job, folder: Path, address: Address, ready: Callable[[], obj
         server.stop()
         await server.close_all_connections()
         await kernels.shutdown_all(now=True)
+
+
+def _is_no_hang_up(record: logging.LogRecord) -> bool:
+    """A page may close while a message is on its way, and Jupyter leaves that error unhandled."""
+    return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
 
 
 def _voila(folder: Path, title: str) -> Voila:
@@ -173,6 +181,9 @@ def _voila(folder: Path, title: str) -> Voila:
     voila = Voila(config=config, config_file_paths=[], log_level=logging.WARNING)
     voila.notebook_path, voila.connection_dir = str(notebook), str(folder)
     voila.initialize([])
-    voila.log.addFilter(lambda record: "is not trusted" not in str(record.msg))  # it has no outputs
+    # The notebook has no outputs to trust, and no cookie lets anybody in.
+    voila.log.addFilter(
+        lambda record: not re.search("is not trusted|login cookie", str(record.msg))
+    )
     voila.template_paths.insert(0, str(_TEMPLATE))
     return voila

@@ -5,7 +5,7 @@ import shutil
 import time
 
 import pytest
-from browser import chromium, click_on, free_port, page, visit  # noqa: F401
+from browser import PATIENCE, chromium, click_on, free_port, page, visit  # noqa: F401
 from collect_browser import Annotating, Network, Server, nginx
 from collect_helpers import RIGHT, desk_of, make_job, work
 from playwright.sync_api import expect
@@ -164,6 +164,20 @@ def test_a_second_window_a_new_link_and_a_refusal(job, server, page):
     again = Annotating(page.context.new_page(), address)
     expect(again.marks).to_have_count(1)
     expect(page.get_by_text("opened again in another window")).to_be_visible()
+    again.mark("mg", "2")
+    page.keyboard.press("Enter")  # in the earlier window, which shows one mark
+    server.stop()  # and again when it has lost its cover
+    expect(page.get_by_text("opened again in another window")).to_be_hidden()
+    ana.is_told("waiting", "Reload this page")
+    page.keyboard.press("Enter")
+    page.goto("about:blank")
+    again.page.evaluate("window.stale = true")
+    server.start()
+    again.page.wait_for_function("!window.stale", timeout=PATIENCE * 1000)
+    again.is_told("draft")
+    expect(again.marks).to_have_count(2)
+    again.page.keyboard.press("u")
+    expect(again.marks).to_have_count(1)
 
     renewed = link(job, server.port, renew=True)
     expect(again.page.get_by_text("no longer accepts this link")).to_be_visible()
@@ -195,6 +209,9 @@ def test_a_task_held_open_for_70_seconds_behind_nginx(held_open):
     ana.mark()
     server.kill()  # nginx now answers in its place, with an error
     ana.is_told("waiting")
+    ana.until(lambda: ana.page.locator("html[data-server=down]").count())
+    ana.page.keyboard.press("n")
+    ana.is_told("waiting", "Nothing was handed in, because something is marked.")
     ana.page.get_by_role("button", name="Submit").click()
     ana.is_told("waiting", "Your answer is kept")
     server.start()

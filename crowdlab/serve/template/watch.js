@@ -12,6 +12,7 @@ AbortSignal.timeout = (ms) => timeout(ms === 2000 ? UNDRAWN : ms);
 
 function cover(id) {
   for (const each of document.querySelectorAll(".cover")) each.hidden = each.id !== id;
+  document.documentElement.toggleAttribute("data-covered", id !== null);
 }
 
 /** Returns whether the page needs loading again. */

@@ -3,12 +3,16 @@
 const RETRY = 3000; // ms without a reply, after which the journal is sent again
 const REPEAT = 500; // ms after a new task, or a handing in, in which another is taken for a slip
 const PREFIX = "crowdlab-journal:";
+const LATEST = "crowdlab-window:"; // names the one window that may write an owner's journal
+const WINDOW = String(Math.random());
 const KEPT = "Your answer is kept in this browser, and will be sent again by itself.";
+const MISMATCH = { Enter: "nothing is marked", n: "something is marked" };
 
 const handsIn = ({ key, action }) =>
   ["Enter", "n"].includes(key) || /^(submit|nothing|quiz|next)$/.test(action);
 const edits = ({ type }) => !["clear", "drag", "word"].includes(type);
 const serverIsDown = () => document.documentElement.dataset.server === "down"; // see watch.js
+const covered = () => document.documentElement.hasAttribute("data-covered"); // likewise
 
 function stored(name) {
   return JSON.parse(localStorage.getItem(name));
@@ -29,6 +33,7 @@ function render({ model, el }) {
   const reply = () => model.get("_reply");
   const name = PREFIX + reply().owner;
   let journal = restore(reply());
+  localStorage.setItem(LATEST + reply().owner, WINDOW);
   let [sentAt, silentSince, calmSince, hint] = [0, null, performance.now(), ""];
   const line = el.appendChild(document.createElement("div"));
   line.role = "status";
@@ -36,11 +41,13 @@ function render({ model, el }) {
   const open = () => journal.ticket === reply().ticket;
   const unsent = () => journal.gestures.slice(open() ? reply().applied : 0);
   const handedIn = () => !open() || unsent().some(handsIn);
+  const superseded = () => (localStorage.getItem(LATEST + reply().owner) ?? WINDOW) !== WINDOW;
   const silence = () => (silentSince === null ? 0 : performance.now() - silentSince);
 
   function standing() {
     const { outcome, problem, task } = reply();
     const cutOff = serverIsDown() || silence() > RETRY;
+    if (superseded()) return ["waiting", "warning", "Reload this page to continue in this window."];
     if (problem) return ["waiting", "warning", `${problem} Your work is kept in this browser.`];
     if (hint) return [cutOff ? "waiting" : "draft", "warning", hint];
     if (handedIn() && (task || !open())) {
@@ -74,16 +81,21 @@ function render({ model, el }) {
   }
 
   /** Why a handing in must not count, if it may be meant for something that is not on screen. */
-  function objection(deliberate) {
+  function objection({ key }, deliberate) {
     if (serverIsDown() && unsent().some(edits)) {
       return "Waiting for the server. Your latest marks are kept: submit once they have appeared.";
+    }
+    const button = box().querySelector(`[data-action=${key === "n" ? "nothing" : "submit"}]`);
+    if (serverIsDown() && key && button?.disabled) {
+      return `Waiting for the server. Nothing was handed in, because ${MISMATCH[key]}.`;
     }
     const hasty = performance.now() - calmSince < REPEAT && !journal.gestures.some(edits);
     return hasty && !deliberate ? "That came too soon after the last task, and was ignored." : "";
   }
 
   function record(gesture, deliberate) {
-    hint = handsIn(gesture) && !handedIn() ? objection(deliberate) : "";
+    if (superseded() || covered()) return; // it would overwrite what another window has done
+    hint = handsIn(gesture) && !handedIn() ? objection(gesture, deliberate) : "";
     if (handsIn(gesture)) calmSince = performance.now();
     if (!hint && !handedIn()) {
       journal.gestures.push(gesture);
