@@ -12,12 +12,14 @@ import tarfile
 import tempfile
 from dataclasses import replace
 from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 from zlib import crc32
 
 from measure import ROOT, command, in_turns, python, report
 
 import crowdlab
+from crowdlab import Corpus, Judgment
 
 RELEASE = "8569779"
 REFIT = """
@@ -79,28 +81,17 @@ def first_run(folder):
 
 
 def spread(corpus, labels, workers):
-    """The same texts and spans among more labels and workers. A mention keeps one label, and a
-    worker's share of a document one name."""
+    """The same texts and spans among more labels and workers. Equal spans keep equal labels."""
+    names = cycle(f"w{number}" for number in range(workers))
 
-    def among(count, *keys):
-        return str(crc32(repr(keys).encode()) % count)
+    def relabelled(span, text):
+        return replace(span, label=f"L{crc32((span.label + span.covered(text)).encode()) % labels}")
 
-    def judged(unit, judgment):
-        spans = (
-            replace(span, label="L" + among(labels, span.label, span.covered(unit.text)))
-            for span in judgment.spans
-        )
-        return replace(judgment, spans=tuple(spans))
+    def judgments(unit):
+        for each in unit.judgments:
+            yield Judgment(next(names), tuple(relabelled(span, unit.text) for span in each.spans))
 
-    units = []
-    for unit in corpus:
-        first = int(among(workers, unit.doc))
-        judgments = (
-            replace(judged(unit, judgment), worker=f"w{(first + 7 * n) % workers}")
-            for n, judgment in enumerate(unit.judgments)
-        )
-        units.append(replace(unit, judgments=tuple(judgments), gold=None))
-    return crowdlab.Corpus(units)
+    return Corpus(replace(unit, judgments=tuple(judgments(unit)), gold=None) for unit in corpus)
 
 
 def wide(folder):
