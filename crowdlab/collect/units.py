@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.records import GOLD, Judgment, Link, Range, Span, Unit
+from crowdlab.core.records import GOLD, Judgment, Link, Range, Span, Unit, shifted
 from crowdlab.core.text import split_sentences
 from crowdlab.io.lines import JUDGED, is_unjudged
 from crowdlab.io.writing import marked
@@ -56,7 +56,7 @@ def join_documents(consensus: Consensus) -> Consensus:
             meta[JUDGED] = False
         count = len(spans.get(name, ()))
         documents[name] = Unit(name, before + unit.text, doc=unit.doc, meta=meta or None)
-        spans[name] = spans.get(name, ()) + _shifted(answer.spans, len(before))
+        spans[name] = spans.get(name, ()) + shifted(answer.spans, len(before))
         moved = (replace(k, head=k.head + count, tail=k.tail + count) for k in answer.links)
         links[name] = (*links.get(name, ()), *moved)
     whole = Corpus(documents.values(), labels=consensus.corpus.labels, name=consensus.corpus.name)
@@ -136,17 +136,5 @@ def _within(judgment: Judgment, start: int, end: int) -> Judgment:
         for link in judgment.links
         if link.head in kept
     )
-    spans = _shifted((judgment.spans[index] for index in kept), -start)
+    spans = shifted((judgment.spans[index] for index in kept), -start)
     return Judgment(judgment.worker, spans, tuple(links), judgment.trust)
-
-
-def _shifted(spans: Iterable[Span], by: int) -> tuple[Span, ...]:
-    return tuple(
-        replace(
-            span,
-            start=span.start + by,
-            end=span.end + by,
-            fragments=tuple((start + by, end + by) for start, end in span.fragments),
-        )
-        for span in spans
-    )

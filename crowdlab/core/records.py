@@ -1,7 +1,7 @@
 """The records: a unit of text, and the spans and links that each worker marked in it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,18 @@ class Span:
                 f"the span {self.start}-{self.end} has the fragments {list(self.fragments)}. List "
                 "them in order, without overlap, from the span's start to its end."
             )
+
+
+def shifted(spans: Iterable[Span], by: int) -> tuple[Span, ...]:
+    return tuple(
+        replace(
+            span,
+            start=span.start + by,
+            end=span.end + by,
+            fragments=tuple((start + by, end + by) for start, end in span.fragments),
+        )
+        for span in spans
+    )
 
 
 @dataclass(frozen=True, slots=True, order=True)

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import pandas as pd
 
 from crowdlab.core.errors import InputError, counted
-from crowdlab.core.records import Range, Span, Unit
+from crowdlab.core.records import Range, Span, Unit, shifted
 from crowdlab.review.decisions import Edit, overrule, vouched
 from crowdlab.review.final_labels import Outcome
 from crowdlab.review.passage import reaching
@@ -19,7 +19,6 @@ from crowdlab.review.rules import (
     SameCorrection,
     marked,
     other_labels,
-    shifted,
 )
 from crowdlab.review.session import Review
 

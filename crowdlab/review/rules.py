@@ -3,12 +3,12 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.core.records import Range, Span, Unit
+from crowdlab.core.records import Range, Span, Unit, shifted
 from crowdlab.core.text import trim
 from crowdlab.review.passage import reaching
 
@@ -176,18 +176,6 @@ def other_labels(unit: Unit, answer: Sequence[Span]) -> Iterator[tuple[Span, Spa
                 span in each.spans and kept not in each.spans for each in unit.judgments
             ):
                 yield kept, span
-
-
-def shifted(spans: Iterable[Span], by: int) -> tuple[Span, ...]:
-    return tuple(
-        replace(
-            span,
-            start=span.start + by,
-            end=span.end + by,
-            fragments=tuple((start + by, end + by) for start, end in span.fragments),
-        )
-        for span in spans
-    )
 
 
 def marked(text: str, spans: Sequence[Span], place: Range | None = None) -> str:
