@@ -15,6 +15,12 @@ def pytest_make_parametrize_id(val, argname):
     return argname if isinstance(val, bytes) else None
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that neither parallel worker is left with one at the end."""
+    slow = {item.path for item in items if item.get_closest_marker("browser")}
+    items.sort(key=lambda item: (item.path.name != "test_notebooks.py", item.path not in slow))
+
+
 def real_folder(name):
     """CROWDLAB_DATA, or a folder beside it. In CI a missing one fails the test."""
     root = os.environ.get("CROWDLAB_DATA")

@@ -74,9 +74,9 @@ def test_the_same_command_resumes(here, monkeypatch, capsys):
         ("train crowd.jsonl -o model --set epochs=many", "Give a whole number"),
         ("train crowd.jsonl -o model --set dropout=nan", "Give a number"),
         ("train crowd.jsonl -o model --set vectors=./glove.txt", "not a file or folder here"),
-        ("train crowd.jsonl -o crowd.jsonl", "a model is a folder"),
-        ("train crowd.jsonl -o crowd.jsonl/model", "a model is a folder"),
-        ("train crowd.jsonl -o .", "not a saved tagger"),
+        ("train crowd.jsonl -o crowd.jsonl", "is an input too"),
+        ("train crowd.jsonl -o crowd.jsonl/model", "crowd.jsonl is a file"),
+        ("train crowd.jsonl -o .", "holds the input"),
         ("tag crowd.jsonl crowd.jsonl -o out.jsonl", "not a saved tagger"),
     ],
 )
