@@ -17,7 +17,7 @@ from measure import seconds
 
 import crowdlab
 from crowdlab import Auto, Consensus, Corpus, Judgment, Span, Unit
-from crowdlab.aggregate.audit import count_sample
+from crowdlab.aggregate.audit import BORROWED_GROUPS, count_sample
 
 SOURCES = {
     "oei": ["oei-dev"],
@@ -152,9 +152,11 @@ def choose_borrowed(source, choices):
     return max((b for b in BORROWED if held[b] >= 92), default=0)
 
 
-def row(name, settings):
+def row(name, settings, borrowed):
     known_f1, known_margin, excess = three_draws(name, **settings)
+    held, width = intervals(name, borrowed, **settings)
     return settings | {
+        "borrowed": borrowed,
         "majority": f1(name, answer(name, "majority")),
         "simple-vote": f1(name, answer(name, "simple-vote")),
         "auto": f1(name, answer(name, **settings)),
@@ -163,8 +165,8 @@ def row(name, settings):
         "checked margin": known_margin,
         "gap": abs(excess),
         "gap of a draw": np.mean([abs(checked(name, n, **settings)[2]) for n in DRAWS]),
-        "default margin": margin(name, vote_share=0.5),
-        "default checked": three_draws(name, vote_share=0.5, flexibility=1.0)[1],
+        "held": held,
+        "width": width,
     }
 
 
@@ -188,12 +190,18 @@ def show(what, figure, target):
 
 def small_corpora():
     choices = {source: choose(source) for source in SOURCES}
-    table = pd.DataFrame({n: row(n, choices[s]) for s, names in SOURCES.items() for n in names}).T
-    for source, names in SOURCES.items():
-        borrowed = choose_borrowed(source, choices)
-        for name in names:
-            found = borrowed, *intervals(name, borrowed, **choices[source])
-            table.loc[name, ["borrowed", "held", "width"]] = found
+    left_out = {
+        name: row(name, choices[source], choose_borrowed(source, choices))
+        for source, names in SOURCES.items()
+        for name in names
+    }
+    summarise("Leaving one source out", left_out)
+    summarise("As shipped", {name: row(name, {}, BORROWED_GROUPS) for name in CORPORA})
+
+
+def summarise(heading, rows):
+    table = pd.DataFrame(rows).T
+    print(f"\n{heading}")
     print(table.round(1).to_string(), end="\n\n")
     mean, worst = table.mean(), table.min()
     for title, column, target in (

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _FEWEST_UNITS = 3
 _NOT_BY_CHANCE = 0.001
-_BORROWED_GROUPS = 20
+BORROWED_GROUPS = 20
 _ALIKE_IN_A_GROUP = 0.05  # the correlation of errors among the spans of a unit or document
 
 
@@ -200,7 +200,7 @@ class SampleCounts:
     units: int
     other_units: int
 
-    def estimate(self, borrowed: int = _BORROWED_GROUPS) -> Estimate:
+    def estimate(self, borrowed: int = BORROWED_GROUPS) -> Estimate:
         """Wilson's interval, so that a sample without a single error claims no certainty.
 
         Errors come in clusters, so a span is worth less than an independent one. The jackknife says
