@@ -46,6 +46,12 @@ def test_the_latest_submission_in_a_table_counts_whatever_the_order():
     assert answers(read_file("a.jsonl", as_lines(rows))) == [{"ana": WHOLE}]
 
 
+def test_the_time_of_a_text_does_not_make_two_people_one():
+    rows = [{"text": f"{TEXT} {n}", "spans": [span(5)], "created_at": n} for n in range(3)]
+    files = {f"{worker}.jsonl": as_lines(rows) for worker in ENDS}
+    assert read_files(files).workers == ("ana", "ben")
+
+
 def test_a_later_table_may_have_revised_some_answers():
     def table(ends):
         rows = [(f"{TEXT} {n}", "ana", 0, end, "PER") for n, end in enumerate(ends)]

@@ -52,6 +52,8 @@ def _name_from_spans(export: Export, load: Load) -> None:
         return
     for record in export.records:
         record.answers = [part for answer in record.answers for part in _by_annotator(answer)]
+    what = "Each span went to the annotator that it names (--workers-from file)."
+    load.report.note("assumed", what, export.file.name)
     load.report.note("assumed", UNSEEN, export.file.name)
 
 

@@ -85,18 +85,25 @@ def _answers(rows: list[Row], layout: Layout) -> list[Answer]:
     if not {"start", "spans", "quotes"} & set(layout):
         return []
     answers: dict[object, Answer] = {}
-    for number, row in enumerate(rows):
+    for number, row in enumerate(_by_time(rows, layout)):
         with located(row.place):
             if row.worker or "worker" not in layout:
                 status = status_of(row["status"])
                 key = number if "spans" in layout else (row.worker, status, name(row["submission"]))
                 partial = "spans" not in layout and "submission" not in layout
                 new = Answer(row.worker, status=status, partial=partial)
-                new.time = None if partial else values.moment(row["time"])
                 _add(row, answers.setdefault(key, new))
             elif row.marks:
                 raise InputError("the span has no worker. Fill in the worker on every row.")
     return list(answers.values())
+
+
+def _by_time(rows: list[Row], layout: Layout) -> list[Row]:
+    """The time only orders a text's rows, since it may be the text's own and not an answer's."""
+    are_attempts = "time" in layout and {"spans", "submission"} & set(layout)
+    if not are_attempts or any(values.moment(row["time"]) is None for row in rows):
+        return rows
+    return sorted(rows, key=lambda row: values.moment(row["time"]) or 0)
 
 
 def _add(row: Row, answer: Answer) -> None:
