@@ -121,7 +121,8 @@ def test_checking_a_sample_gives_an_estimate_that_settles(lab, page):
     lab.write("sample.ipynb", opening, "ui.ReviewPanel(work)", "ui.MethodPanel(work)")
     lab.run(page, "sample.ipynb")
     review, method = map(page.locator(".cl-panel:has(.cl-basis)").nth, range(2))
-    expect(method).to_contain_text("The quality of these labels is unknown")
+    expect(method).to_contain_text("Percentages on 150 texts with gold")
+    expect(method).not_to_contain_text("estimated F1")
     review.get_by_role("button", name="Check a sample").click()
     for number in range(1, 6):
         expect(review.get_by_text(f"Passage {number}", exact=True)).to_be_visible()

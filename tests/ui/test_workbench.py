@@ -64,6 +64,20 @@ def test_the_curve_foretells_what_a_threshold_does(sample, method):
     assert sample.consensus.spans == usual
 
 
+def test_the_method_s_own_choice_is_marked_where_as_many_spans_are_kept(sample):
+    panel = ui.ThresholdPanel(sample)
+    kept = sum(map(len, sample.consensus.spans))
+    gaps = {at: abs(spans - kept) for at, spans in panel.curve["spans"].items()}
+    assert gaps[panel.slider.value] == min(gaps.values()) and sample.snapshot().threshold is None
+
+
+def test_the_quality_is_called_unknown_only_without_a_score(sample):
+    panel = ui.MethodPanel(sample.choose(method="majority"))
+    assert "texts with gold" in panel.scores.value and "is unknown" not in panel.scores.value
+    sample.choose(SAMPLE.without_gold())
+    assert "is unknown" in panel.scores.value
+
+
 def test_each_cell_of_a_worker_s_matrix_leads_to_as_many_spans_as_it_counts(sample):
     panel = ui.WorkersPanel(sample)
     panel.table.selected = "w09"

@@ -94,7 +94,9 @@ class MethodPanel(ChoicePanel):
         self.settings.fill(now.settings)
         reveal(self.use_gold, now.corpus.gold)
         self.fit()
-        self.scores.show(sections.scores(now), sections.quality(now))
+        scored = now.corpus.gold and not now.use_gold  # then the quality is not unknown
+        quality = sections.quality(now) if now.estimate or not scored else None
+        self.scores.show(sections.scores(now), quality)
 
     def choose(self) -> None:
         method, now = self.method.value, self.snapshot
@@ -136,8 +138,9 @@ class ThresholdPanel(ChoicePanel):
         now, kept = self.snapshot, self.fit().consensus
         with self.status.working("Trying the thresholds"):
             self.curve = now.thresholds()
-        least = min((s.confidence or 0 for spans in kept.spans for s in spans), default=0.5)
-        at = least if now.threshold is None else now.threshold
+        # A method need not choose by a threshold, so this is the one that keeps as many spans.
+        alike = float((self.curve["spans"] - sum(map(len, kept.spans))).abs().idxmin())
+        at = alike if now.threshold is None else now.threshold
         self.automatic.value, self.slider.value = now.threshold is None, round(20 * at) / 20
         self.chart.show(chart_markup(charts.trade_off(self.curve, at)))
 
