@@ -73,7 +73,7 @@ def test_exclusions_options_and_methods_stay_with_their_project(lab, work, page,
     work.choose(lab.folder / "first.jsonl", "majority", options)
     lab.run(page, "01-consensus.ipynb")
     lab.run(other, "02-workers.ipynb")
-    page.get_by_placeholder("Search").fill("Mirel")
+    page.get_by_placeholder("Search the text").fill("Mirel")
     expect(page.locator(".cl-count")).to_have_text("1 of 1 passages")
     assert len(save(lab, page, "all.jsonl")[0]["spans"]) == 2
 
@@ -92,7 +92,7 @@ def test_exclusions_options_and_methods_stay_with_their_project(lab, work, page,
     load(page, "second.jsonl")
     for each in (page, other):
         states(each, "Project second. Data: second.jsonl; method: majority; excluded workers: none")
-    expect(page.get_by_placeholder("Search")).to_have_value("")
+    expect(page.get_by_placeholder("Search the text")).to_have_value("")
     expect(page.get_by_label("Name the workers")).not_to_be_checked()
     expect(other.locator("tr[data-action^='row:']")).to_have_count(2)
     assert [each["spans"][0]["label"] for each in save(lab, page, "new.jsonl")] == ["PER", "PER"]
