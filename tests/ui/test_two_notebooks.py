@@ -144,6 +144,8 @@ def test_decisions_give_the_same_labels_everywhere_and_after_a_restart(lab, work
     page.locator(".cl-passage-head").click()
     take(8)
 
+    notice = page.locator(".jp-Dialog", has_text="Kernel Restarting")
+    page.add_locator_handler(notice, lambda: notice.get_by_role("button").last.click())
     os.kill(int(lab.evaluate(page, "__import__('os').getpid()")), signal.SIGKILL)
     expect(page.get_by_text("The kernel has stopped").first).to_be_visible()
     page.wait_for_function(
