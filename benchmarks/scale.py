@@ -47,12 +47,26 @@ def simulated(folder, tokens):
     stored = crowdlab.ShardedCorpus.write(copies(crowd, count), folder / "shards")
     run = command("aggregate", stored.folder, "-o", folder / "out.jsonl")
     size = f"{count * crowd.tokens.bounds[-1]:,} tokens in {len(stored.paths)} shards"
-    report(size, "{:.0f} s, {:.0f} MB".format(*run))
+    report(size, "{:.0f} s, {:.0f} MB, {:.0f} CPU s".format(*run))
+
+
+def cluster(folder):
+    """PICO from shards, here and on a Dask cluster of two processes."""
+    from distributed import LocalCluster
+
+    stored = crowdlab.ShardedCorpus.write(copies(crowdlab.read("pico"), 1), folder / "shards")
+    here, there = folder / "here.jsonl", folder / "there.jsonl"
+    report("In one process", f"{command('aggregate', stored.folder, '-o', here).seconds:.0f} s")
+    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as workers:
+        address = workers.scheduler_address
+        run = command("aggregate", stored.folder, "-o", there, "--scheduler", address)
+    same = here.read_bytes() == there.read_bytes()
+    report("On the cluster", f"{run.seconds:.0f} s; {'the same' if same else 'another'} output")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["pico", "traffic", "simulated"])
+    parser.add_argument("part", choices=["pico", "traffic", "cluster", "simulated"])
     parser.add_argument("--tokens", type=int, default=100_000_000)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -60,5 +74,7 @@ if __name__ == "__main__":
             ten_times_pico(Path(name))
         elif args.part == "traffic":
             traffic()
+        elif args.part == "cluster":
+            cluster(Path(name))
         else:
             simulated(Path(name), args.tokens)

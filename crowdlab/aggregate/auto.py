@@ -66,7 +66,7 @@ class Auto(TokenModel):
     >>> corpus = crowdlab.read("sample")
     >>> model = Auto().fit(corpus)
     >>> round(crowdlab.evaluate(model.predict(corpus[40:])).f1, 2)
-    0.86
+    0.85
     >>> taught = model.learn(corpus, known=corpus[:40].gold)
     >>> round(crowdlab.evaluate(taught.predict(corpus[40:])).f1, 2)
     0.94

@@ -24,8 +24,8 @@ def confused_labels(corpus: Corpus) -> pd.DataFrame:
 
     >>> from crowdlab import Judgment
     >>> answers = Judgment("ana", (Span(0, 6, "LOC"),)), Judgment("ben", (Span(0, 6, "ORG"),))
-    >>> confused_labels(Corpus([Unit("u1", "Tarnby won.", answers)])).iloc[0].tolist()
-    ['LOC', 'ORG', 1, 'Tarnby', 'u1', '[Tarnby] won.']
+    >>> confused_labels(Corpus([Unit("u1", "Tarnby won.", answers)])).to_numpy().tolist()
+    [['LOC', 'ORG', 1, 'Tarnby', 'u1', '[Tarnby] won.']]
     """
     places: dict[tuple[str, str], list[tuple[Unit, Span]]] = defaultdict(list)
     for unit, span, answers in _marked_places(corpus):

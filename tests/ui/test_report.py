@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from ui_helpers import LABEL, WORKER, disputed, marked_up
 
 import crowdlab
+from crowdlab import Corpus, Judgment, Span, Unit
 from crowdlab.cli import main
 from crowdlab.datasets.sample import SAMPLE_CROWD
 from crowdlab.datasets.simulate import simulate
@@ -59,6 +60,13 @@ def test_a_failure_is_one_message_and_leaves_the_old_report(tmp_path, capfd, own
     assert "trust" in errors.splitlines()[-1]
     assert "Traceback" not in errors and "WARNING" not in errors
     assert output.read_text() == "old"
+
+
+def test_control_characters_do_not_end_the_report(tmp_path):
+    marks = Judgment("a\x0b", (Span(0, 5, "P\x01"),)), Judgment("b")
+    crowdlab.write(Corpus([Unit("u", "Mirel\x00\x0c\x1b ran.", marks)]), tmp_path / "in.jsonl")
+    assert main(["report", str(tmp_path / "in.jsonl"), "-o", str(tmp_path / "out.html")]) == 0
+    assert "Mirel" in (tmp_path / "out.html").read_text("utf-8")
 
 
 def test_the_report_says_what_its_notebook_says(tmp_path):
