@@ -63,7 +63,7 @@ def test_a_failure_is_one_message_and_leaves_the_old_report(tmp_path, capfd, own
 
 
 def test_control_characters_do_not_end_the_report(tmp_path):
-    marks = Judgment("a\x0b", (Span(0, 5, "P\x01"),)), Judgment("b")
+    marks = Judgment("a\x0b", (Span(0, 5, "P\x01\uffff"),)), Judgment("b")
     crowdlab.write(Corpus([Unit("u", "Mirel\x00\x0c\x1b ran.", marks)]), tmp_path / "in.jsonl")
     assert main(["report", str(tmp_path / "in.jsonl"), "-o", str(tmp_path / "out.html")]) == 0
     assert "Mirel" in (tmp_path / "out.html").read_text("utf-8")

@@ -37,6 +37,9 @@ WHOLE_NUMBERS = alt.Axis(
 
 _MARK = re.compile(r'<(\w+) aria-label="([^"]*)" role="graphics-symbol"([^>]*)/>')
 _TAG = re.compile(r"<[^>]*>")
+# A character that XML forbids would abort the whole process inside vl-convert.
+_STAND_INS = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
+_STAND_INS |= dict.fromkeys([*range(0xD800, 0xE000), 0xFFFE, 0xFFFF], 0xFFFD)
 
 
 def chart_markup(chart: Any, actions: Mapping[str, object] | None = None) -> Markup:
@@ -67,9 +70,18 @@ def _draw(spec: dict[str, Any], actions: Mapping[str, object]) -> Markup:
             rest += f' data-action="{escape(actions[description])}"'
         return f'<{name} role="img"{rest}>{inside}</{name}>'
 
+    spec, actions = _drawable(spec), {_drawable(key): each for key, each in actions.items()}
     # Vega escapes the data. With no base address allowed, a chart can fetch nothing.
     svg = vl_convert.vegalite_to_svg(spec, config=_THEME, allowed_base_urls=[])
     # Vega numbers gradients and clips from 0 in every chart, and a page holds several charts.
     prefix = "c" + hashlib.sha256(svg.encode()).hexdigest()[:8]
     svg = _TAG.sub(lambda found: re.sub(r'( id="|="url\(#)', rf"\g<1>{prefix}", found[0]), svg)
     return tag("div", Markup(_MARK.sub(with_tooltip, svg)), class_="cl-chart")
+
+
+def _drawable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_drawable(key): _drawable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_drawable, value)]
+    return value.translate(_STAND_INS) if isinstance(value, str) else value
