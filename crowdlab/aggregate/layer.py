@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add, attrgetter
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -29,6 +30,9 @@ TextScores = Mapping[Any, Any]
 one such mapping under each layer's tuple of labels."""
 
 _MOST_PARAMETERS = 200_000_000
+# What the latest fit packed for each layer of a corpus, until its first prediction takes it.
+_PACKED: WeakKeyDictionary[Corpus, dict[tuple[str, ...], tuple[TagSet, Shard]]]
+_PACKED = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -118,6 +122,15 @@ class Layer:
         features = self.parts.text.features(corpus)
         return Shard.pack(tokens.bounds, votes, cells, held, features, likelihoods)
 
+    def pack_to_predict(self, corpus: Corpus, votes: Votes, reading: TextScores | None) -> Shard:
+        """The fit's shard of this corpus serves again, with only the silent tokens held at O."""
+        tagset, shard = _PACKED.get(corpus, {}).pop(self.tagset.labels, (None, None))
+        if shard is None or tagset is not self.tagset or reading is not None:
+            return self.pack(corpus, votes, {}, reading).renumber(self.vocabulary)
+        pattern = np.arange(len(shard.sizes)).repeat(np.diff(shard.cell_bounds))
+        spoken = np.bincount(pattern, self.votes_mask.ravel()[shard.cells], len(shard.sizes))
+        return replace(shard, held=np.where(spoken > 0, FREE, OUTSIDE)).renumber(self.vocabulary)
+
     def pack_all(self, parts: Shards, known: Known) -> tuple["Layer", Shards]:
         """The shards to learn from, and this layer with their vocabulary."""
         shards = parts.keep(self._pack_evidence, known)
@@ -153,7 +166,10 @@ class Layer:
     def _pack_evidence(self, corpus: Corpus, known: Known) -> Shard:
         seen = [n for n, unit in enumerate(corpus) if unit.judgments or unit.id in known]
         corpus = corpus if len(seen) == len(corpus) else corpus.select(seen)
-        return self.pack(corpus, self.votes(corpus), known, None, self.parts.marks_only)
+        shard = self.pack(corpus, self.votes(corpus), known, None, self.parts.marks_only)
+        if not known:
+            _PACKED.setdefault(corpus, {})[self.tagset.labels] = self.tagset, shard
+        return shard
 
     def adopt(self, old: "Layer", counts: em.Counts) -> em.Counts:
         """Another layer's counts, moved to this one's workers and vocabulary."""

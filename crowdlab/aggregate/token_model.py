@@ -216,7 +216,7 @@ class TokenModel(Aggregator):
         decoded, losses = [], Counter[str]()
         for layer, fit in zip(self.layers_, self.fits_, strict=True):
             votes = layer.votes(corpus)
-            shard = layer.pack(corpus, votes, {}, reading).renumber(layer.vocabulary)
+            shard = layer.pack_to_predict(corpus, votes, reading)
             decoded.append(self._decode_layer(layer, fit.parameters, shard, votes, floor))
             losses += votes.losses
         return join_layers(decoded), losses

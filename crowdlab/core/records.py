@@ -50,8 +50,10 @@ class Span:
             )
         if not isinstance(self.label, str) or not self.label:
             raise InputError(f"the span {self.start}-{self.end} has no label. Give it one.")
+        if not self.fragments:
+            return
         edges = [edge for fragment in self.fragments for edge in fragment]
-        if edges and (
+        if (
             edges != sorted(edges)
             or (edges[0], edges[-1]) != (self.start, self.end)
             or any(start == end for start, end in self.fragments)

@@ -79,6 +79,15 @@ def test_the_counts_for_one_label_equal_those_of_the_general_kernel(method):
         np.testing.assert_allclose(ours[name], theirs[name], atol=1e-9)
 
 
+@pytest.mark.parametrize("method", ["majority", "hmm-crowd", "auto"])
+@pytest.mark.parametrize("rules", [0, 1, 99])
+@given(corpus=small_corpora())
+def test_a_prediction_that_reuses_the_fits_shard_equals_a_fresh_one(method, rules, corpus):
+    model = crowdlab.aggregator(method, abstaining=corpus.workers[:rules]).fit(corpus)
+    reused, fresh = model.predict(corpus), model.predict(Corpus(corpus, labels="AB"))
+    np.testing.assert_array_equal(reused.posteriors, fresh.posteriors)
+
+
 @pytest.mark.parametrize("method", ["dawid-skene", "hmm-crowd"])
 def test_em_recovers_simulated_accuracies(method):
     misses = [0.05, 0.15, 0.3, 0.45, 0.6]

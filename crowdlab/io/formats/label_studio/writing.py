@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import ClassVar
-from xml.sax.saxutils import quoteattr
 
 from crowdlab.core.records import Judgment, Unit
 from crowdlab.io.formats.output import Output
@@ -93,6 +92,7 @@ def scored(result: list[Json]) -> Json:
 
 def labelling_config(labels: Iterable[str], link_labels: Iterable[str] = ()) -> str:
     """The project configuration that written tasks fit."""
+    from xml.sax.saxutils import quoteattr  # it imports all of urllib
 
     def tags(tag: str, names: Iterable[str]) -> str:
         return "".join(f"\n    <{tag} value={quoteattr(each)}/>" for each in names)
