@@ -66,7 +66,7 @@ def hmmlearn():
         return seconds(partial(plain.fit, words, lengths), 1)
 
     sides = partial(ours, fit, pico, 1), partial(ours, fit, pico, 2), theirs
-    one, two, other = np.array(in_turns(*sides, repeats=REPEATS)) * 1e3 / ITERATIONS
+    one, two, other = np.array(in_turns(*sides, repeats=5)) * 1e3 / ITERATIONS
     figures = f"{two:.1f} ms; hmmlearn {other:.0f} ms; {other / two:.1f} times"
     report("PICO, an hmm-crowd iteration", figures, "10 times")
     report("The same on one thread", f"{one:.1f} ms; {one / two:.2f} times", "1.8 times")
