@@ -26,9 +26,13 @@ class Lattice:
             raise ValueError(f"transitions of shape {transitions.shape} do not fit the states")
         self.likelihoods, self.bounds, self.transitions = likelihoods, bounds, transitions
         self.tag_of = np.arange(likelihoods.shape[1]) if tag_of is None else tag_of
-        states, self.pairs = kernels.states_of(likelihoods), np.zeros_like(transitions)
-        self.filtered, self.log_sums = kernels.forward(states, likelihoods, bounds, transitions)
-        self.by_state = kernels.backward(states, self.filtered, bounds, transitions, self.pairs)
+        self.filtered, self.by_state = np.empty(likelihoods.shape), np.empty(likelihoods.shape)
+        self.log_sums, self.pairs = np.empty(len(bounds) - 1), np.zeros_like(transitions)
+        states, chain = kernels.states_of(likelihoods), (bounds, transitions)
+        kernels.forward(states, likelihoods, *chain, self.filtered, self.log_sums)
+        kernels.backward(
+            states, self.filtered, *chain, self.by_state, self.pairs, np.empty(n_states)
+        )
 
     @classmethod
     def of_scores(
@@ -50,7 +54,7 @@ class Lattice:
     def best_tags(self) -> np.ndarray:
         shape = self.likelihoods.shape
         path, came_from = np.zeros(shape[0], np.int64), np.zeros(shape, np.int32)
-        kernels.viterbi(self.likelihoods, self.bounds, self.transitions, path, came_from)
+        kernels.viterbi(self.bounds, self.transitions, self.likelihoods.copy(), came_from, path)
         return self.tag_of[path]
 
     def spans(self, tags: np.ndarray, floor: float = np.inf) -> tuple[np.ndarray, ...]:
@@ -60,8 +64,11 @@ class Lattice:
         wanted = np.full((len(tags), 2), -1)
         wanted[stop - 1] = np.stack([first, label], axis=1)
         chain = self.filtered, self.by_state, self.bounds, self.transitions, self.tag_of
-        table = kernels.span_probabilities(*chain, self.tag_of.max() // 2, wanted, floor)
-        return *table[:, :3].T.astype(np.int64), table[:, 3]
+        asked = self.tag_of.max() // 2, wanted, floor, *np.empty((2, len(self.tag_of)))
+        table = np.empty((len(tags), 4))
+        while (count := kernels.span_probabilities(*chain, *asked, table)) > len(table):
+            table = np.empty((count, 4))
+        return *table[:count, :3].T.astype(np.int64), table[:count, 3].clip(max=1)
 
 
 def valid_steps(tagset: TagSet) -> np.ndarray:

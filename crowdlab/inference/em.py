@@ -83,14 +83,7 @@ def expect(shard: Shard, parameters: Parameters) -> Counts:
         shares, log_sums = weigh_votes(shard, parameters)
         votes, tags = _count_votes(shard, shares * shard.sizes[:, None], parameters.votes.shape)
         return Counts(votes, tags, log_likelihood=float((log_sums * shard.sizes).sum()))
-    (*evidence, reading), transitions = _evidence(shard, parameters), parameters.transitions
-    states = kernels.states_of(transitions)
-    *by_state, pairs = (np.zeros(each.shape) for each in (evidence[1], evidence[3], transitions))
-    tokens = kernels.columns_of(shard.features, transitions), shard.bounds, *evidence
-    if len(states) == 3 and not len(reading):
-        kernels.count_three_states(*tokens, transitions, *by_state, pairs)
-    else:
-        kernels.count_tokens(states, *tokens, reading, transitions, *by_state, pairs)
+    *by_state, pairs = _count_states(shard, parameters, parameters.transitions)
     by_pattern, by_feature = (by_tag(counts, parameters.tag_of) for counts in by_state)
     return Counts(*_count_votes(shard, by_pattern, parameters.votes.shape), by_feature, pairs)
 
@@ -116,8 +109,9 @@ def weigh_votes(shard: Shard, parameters: Parameters) -> tuple[np.ndarray, np.nd
     scaled to sum to 1; and (P,) the log of the sum before that."""
     table = np.ascontiguousarray(parameters.votes).reshape(-1, len(parameters.prior))
     log_prior = np.log(parameters.prior) * (parameters.transitions is None)
-    shares, log_sums = kernels.pattern_likelihoods(
-        shard.cell_bounds, shard.cells, table, log_prior, float(parameters.crowd)
+    shares, log_sums = np.empty((len(shard.sizes), len(log_prior))), np.empty(len(shard.sizes))
+    kernels.pattern_likelihoods(
+        shard.cell_bounds, shard.cells, table, log_prior, float(parameters.crowd), shares, log_sums
     )
     return _hold(shard, shares), log_sums
 
@@ -127,7 +121,8 @@ def solve(shard: Shard, parameters: Parameters) -> Lattice:
     assert parameters.transitions is not None
     *evidence, reading = _evidence(shard, parameters)
     sizes = kernels.states_of(reading), kernels.columns_of(shard.features, reading)
-    likelihoods = kernels.token_likelihoods(*sizes, *evidence)
+    likelihoods = np.empty((len(shard.patterns), reading.shape[1]))
+    kernels.token_likelihoods(*sizes, *evidence, likelihoods)
     if len(reading):
         likelihoods *= reading
     return Lattice(likelihoods, shard.bounds, parameters.transitions, parameters.tag_of)
@@ -141,6 +136,20 @@ def normalised(counts: np.ndarray, axis: int) -> np.ndarray:
 def expected_log(counts: np.ndarray, axis: int) -> np.ndarray:
     """The variational update: E[log p] under the Dirichlet with these counts."""
     return digamma(counts) - digamma(counts.sum(axis=axis, keepdims=True))
+
+
+def _count_states(shard: Shard, parameters: Parameters, steps: np.ndarray) -> list[np.ndarray]:
+    """A chain's expected states for each pattern and for each text feature, and its transitions."""
+    n_states = steps.shape[1]
+    counts = [np.zeros((len(rows), n_states)) for rows in (shard.sizes, parameters.text, steps)]
+    if n_states == 3 and shard.reading is None:
+        columns, evidence = kernels.columns_of(shard.features, steps), _evidence(shard, parameters)
+        kernels.count_three_states(columns, shard.bounds, *evidence[:-1], steps, *counts)
+        return counts
+    lattice, tokens = solve(shard, parameters), np.arange(len(shard.patterns) + 1)
+    for rows, table in zip((shard.patterns[:, None], shard.features), counts, strict=False):
+        kernels.share_out(tokens * rows.shape[1], rows.ravel(), lattice.by_state, table)
+    return [*counts[:2], lattice.pairs]
 
 
 def _evidence(shard: Shard, parameters: Parameters) -> tuple[np.ndarray, ...]:
@@ -164,5 +173,5 @@ def _count_votes(
     shard: Shard, by_pattern: np.ndarray, shape: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     votes = np.zeros(shape)
-    kernels.count_cells(shard.cell_bounds, shard.cells, by_pattern, votes.reshape(-1, shape[-1]))
+    kernels.share_out(shard.cell_bounds, shard.cells, by_pattern, votes.reshape(-1, shape[-1]))
     return votes, np.einsum("pk->k", by_pattern)

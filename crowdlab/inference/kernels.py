@@ -6,10 +6,12 @@ bounds. Shapes use T tokens, S states, P vote patterns, F text features a token 
 `states` and `columns` are anything of length S and F: see `states_of`. While `auto` fits, most
 tokens are held at one tag, so the loops skip states that have no probability.
 
-Users wait for the first compilation, and a NumPy function or an assignment to a slice can take
-seconds of it. So the kernels are plain loops, and their callers allocate what must start at zero.
+Users wait for the first compilation. Each NumPy function, slice, list or `max` adds to it, and a
+kernel that calls another compiles it twice. So the kernels are plain loops that fill their last
+arguments, which the callers allocate.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -52,15 +54,13 @@ def columns_of(features: Array, table: Array) -> Any:
 
 
 @kernel
-def hash_tokens(codes: Array, ranges: Array, fold: Array) -> Array:
+def hash_tokens(codes: Array, ranges: Array, fold: Array, hashes: Array) -> None:
     """A 64-bit FNV-1a hash of each range of `fold[codes]`."""
-    hashes = np.empty(len(ranges), np.uint64)
     for token in range(len(ranges)):
         value = np.uint64(0xCBF29CE484222325)
         for position in range(ranges[token, 0], ranges[token, 1]):
             value = (value ^ np.uint64(fold[codes[position]])) * np.uint64(0x100000001B3)
         hashes[token] = value
-    return hashes
 
 
 @kernel
@@ -95,7 +95,7 @@ def mark_passed_words(
         shift, who = first_token[judgment] - bounds[judgment], reader[judgment]
         for vote in range(np.uint64(bounds[judgment]), np.uint64(bounds[judgment + 1])):
             word = words[np.uint64(np.int64(vote) + shift)]
-            contexts[vote] = max(contexts[vote], passed_by[word] == who)
+            contexts[vote] += (contexts[vote] == 0) & (passed_by[word] == who)
             passed_by[word] = -1 if tags[vote] else who
 
 
@@ -104,44 +104,50 @@ def mark_passed_words(
 
 @kernel
 def pattern_likelihoods(
-    cell_bounds: Array, cells: Array, table: Array, log_prior: Array, crowd: float
-) -> tuple[Array, Array]:
+    cell_bounds: Array,
+    cells: Array,
+    table: Array,
+    log_prior: Array,
+    crowd: float,
+    shares: Array,
+    log_sums: Array,
+) -> None:
     """Each pattern's (P, S) share of exp(log_prior + its rows of `table`), and the (P,) log sums.
 
     More than `crowd` rows are scaled to weigh as that many. A row of zeros is no vote.
     """
-    shares = np.empty((len(cell_bounds) - 1, table.shape[1]))
-    log_sums = np.empty(len(shares))
+    n_states = len(log_prior)
     for pattern in range(len(shares)):
-        votes = cells[cell_bounds[pattern] : cell_bounds[pattern + 1]]
-        weight, top, total = 1.0, -np.inf, 0.0
-        if len(votes) > crowd:
-            heard = 0
-            for cell in votes:
-                heard += table[cell, 0] != 0
-            weight = crowd / max(heard, crowd)
-        for state in range(shares.shape[1]):
+        low, high = np.uint64(cell_bounds[pattern]), np.uint64(cell_bounds[pattern + 1])
+        heard, top, total = 0, -np.inf, 0.0
+        if high - low > crowd:
+            for entry in range(low, high):
+                heard += table[cells[entry], 0] != 0
+        weight = crowd / heard if heard > crowd else 1.0
+        for state in range(n_states):
             score = 0.0
-            for cell in votes:
-                score += table[cell, state]
-            shares[pattern, state] = log_prior[state] + weight * score
-            top = max(top, shares[pattern, state])
-        for state in range(shares.shape[1]):
-            shares[pattern, state] = np.exp(max(shares[pattern, state] - top, LOG_FLOOR))
-            total += shares[pattern, state]
-        for state in range(shares.shape[1]):
+            for entry in range(low, high):
+                score += table[cells[entry], state]
+            shares[pattern, state] = score = log_prior[state] + weight * score
+            top = score if score > top else top
+        for state in range(n_states):
+            score = shares[pattern, state] - top
+            shares[pattern, state] = share = math.exp(LOG_FLOOR if score < LOG_FLOOR else score)
+            total += share
+        for state in range(n_states):
             shares[pattern, state] /= total
-        log_sums[pattern] = top + np.log(total)
-    return shares, log_sums
+        log_sums[pattern] = top + math.log(total)
 
 
 @kernel
-def count_cells(cell_bounds: Array, cells: Array, pattern_counts: Array, counts: Array) -> None:
-    """Add each pattern's expected states to the `counts` of every cell in it."""
-    for pattern in range(len(pattern_counts)):
-        for entry in range(cell_bounds[pattern], cell_bounds[pattern + 1]):
-            for state in range(counts.shape[1]):
-                counts[cells[entry], state] += pattern_counts[pattern, state]
+def share_out(bounds: Array, rows: Array, expected: Array, counts: Array) -> None:
+    """Add item i's `expected` states to the `counts` of each of `rows[bounds[i]:bounds[i + 1]]`."""
+    for item in range(len(expected)):
+        for state in range(counts.shape[1]):
+            share = expected[item, state]
+            if share > 0:
+                for entry in range(np.uint64(bounds[item]), np.uint64(bounds[item + 1])):
+                    counts[rows[entry], state] += share
 
 
 @kernel
@@ -152,9 +158,9 @@ def token_likelihoods(
     by_pattern: Array,
     features: Array,
     by_feature: Array,
-) -> Array:
+    likelihoods: Array,
+) -> None:
     """(T, S): the likelihood of each token's vote pattern times those of its text features."""
-    likelihoods = np.empty((len(patterns), len(states)))
     for token in range(len(patterns)):
         for state in range(len(states)):
             likelihood = by_pattern[patterns[token], state]
@@ -162,47 +168,6 @@ def token_likelihoods(
                 for column in range(len(columns)):
                     likelihood *= by_feature[features[token, column], state]
             likelihoods[token, state] = likelihood
-    return likelihoods
-
-
-@kernel
-def count_tokens(
-    states: Any,
-    columns: Any,
-    bounds: Array,
-    patterns: Array,
-    by_pattern: Array,
-    features: Array,
-    by_feature: Array,
-    reading: Array,
-    transitions: Array,
-    pattern_counts: Array,
-    feature_counts: Array,
-    pairs: Array,
-) -> None:
-    """The E-step of a chain: add up the expected states of each pattern and of each text feature,
-    and the expected transitions. `reading` is (T, S) further likelihoods, or empty.
-
-    It takes a unit at a time, whose working arrays fit the first-level cache.
-    """
-    block = np.empty(2, np.int64)
-    for unit in range(len(bounds) - 1):
-        low, high = bounds[unit], bounds[unit + 1]
-        block[0], block[1] = 0, high - low
-        votes, words = patterns[low:high], features[low:high]
-        likelihoods = token_likelihoods(states, columns, votes, by_pattern, words, by_feature)
-        for token in range(high - low if len(reading) else 0):
-            for state in range(len(states)):
-                likelihoods[token, state] *= reading[low + token, state]
-        filtered, _ = forward(states, likelihoods, block, transitions)
-        posteriors = backward(states, filtered, block, transitions, pairs)
-        for token in range(high - low):
-            for state in range(len(states)):
-                posterior = posteriors[token, state]
-                if posterior > 0:
-                    pattern_counts[votes[token], state] += posterior
-                    for column in range(len(columns)):
-                        feature_counts[words[token, column], state] += posterior
 
 
 @kernel
@@ -218,7 +183,8 @@ def count_three_states(
     feature_counts: Array,
     pairs: Array,
 ) -> None:
-    """`count_tokens` for one label, with no reading. Each token waits for the one before, so it is
+    """The whole E-step of a chain for one label: add up the expected states of each pattern and of
+    each text feature, and the expected transitions. Each token waits for the one before, so this is
     twice as fast on triples, which stay in registers, as on rows in memory."""
     steps = _row(transitions, 0), _row(transitions, 1), _row(transitions, 2)
     steps_back = _row(transitions.T, 0), _row(transitions.T, 1), _row(transitions.T, 2)
@@ -289,16 +255,19 @@ def _mix(weights: Triple, rows: tuple[Triple, Triple, Triple]) -> Triple:
 
 @kernel
 def forward(
-    states: Any, likelihoods: Array, bounds: Array, transitions: Array
-) -> tuple[Array, Array]:
+    states: Any,
+    likelihoods: Array,
+    bounds: Array,
+    transitions: Array,
+    filtered: Array,
+    log_sums: Array,
+) -> None:
     """(T, S) rows in proportion to P(state | the unit so far), and each unit's log sum of paths.
 
     A row is scaled to sum to 1 at a unit's end, and elsewhere only once it has drifted far:
     a division and a logarithm for every token would double the cost.
     """
     n_states = len(states)
-    filtered = np.empty(likelihoods.shape)
-    log_sums = np.empty(len(bounds) - 1)
     for unit in range(len(log_sums)):
         first, last, log_sums[unit] = bounds[unit], bounds[unit + 1] - 1, 0
         for token in range(first, last + 1):
@@ -311,22 +280,27 @@ def forward(
                 filtered[here, state] = reach * likelihoods[here, state]
                 total += filtered[here, state]
             if token == last or not 1e-20 < total < 1e20:
-                log_sums[unit] += np.log(total)
+                log_sums[unit] += math.log(total)
                 for state in range(n_states):
                     filtered[here, state] /= total
-    return filtered, log_sums
 
 
 @kernel
 def backward(
-    states: Any, filtered: Array, bounds: Array, transitions: Array, pairs: Array
-) -> Array:
+    states: Any,
+    filtered: Array,
+    bounds: Array,
+    transitions: Array,
+    posteriors: Array,
+    pairs: Array,
+    ratios: Array,
+) -> None:
     """(T, S) P(state | the whole unit). The (S + 1, S) expected transitions are added to `pairs`.
 
     Each step shares a state's posterior among its predecessors, so nothing can leave [0, 1].
+    `ratios` is (S,) room to work in.
     """
     n_states = len(states)
-    posteriors, ratios = np.empty(filtered.shape), np.empty(n_states)
     for unit in range(len(bounds) - 1):
         first, last = bounds[unit], bounds[unit + 1] - 1
         if last < first:
@@ -351,32 +325,28 @@ def backward(
                 posteriors[before, previous] = total
         for state in range(n_states):
             pairs[n_states, state] += posteriors[first, state]
-    return posteriors
 
 
 @kernel
-def viterbi(
-    likelihoods: Array, bounds: Array, transitions: Array, path: Array, came_from: Array
-) -> None:
+def viterbi(bounds: Array, transitions: Array, best: Array, came_from: Array, path: Array) -> None:
     """Fill the (T,) `path` with the likeliest states, by way of the (T, S) `came_from`. Both start
-    at zero. A transition of 0 is never taken."""
-    n_states = likelihoods.shape[1]
-    best, before = np.empty(n_states), np.empty(n_states)
+    at zero, and `best` starts as a copy of the likelihoods. A transition of 0 is never taken."""
+    n_states = best.shape[1]
     for unit in range(len(bounds) - 1):
         first, last = bounds[unit], bounds[unit + 1] - 1
         for token in range(first, last + 1):
-            top = 0.0
+            here, before, top = np.uint64(token), np.uint64(token - 1), 0.0
             for state in range(n_states):
                 reach = transitions[n_states, state] if token == first else 0.0
                 for previous in range(0 if token == first else n_states):
-                    if before[previous] * transitions[previous, state] > reach:
-                        reach = before[previous] * transitions[previous, state]
-                        came_from[token, state] = previous
-                best[state] = reach * likelihoods[token, state]
-                if best[state] > top:
-                    top, path[token] = best[state], state
+                    step = best[before, previous] * transitions[previous, state]
+                    if step > reach:
+                        reach, came_from[here, state] = step, previous
+                best[here, state] = reach = reach * best[here, state]
+                if reach > top:
+                    top, path[here] = reach, state
             for state in range(n_states):
-                before[state] = best[state] / top
+                best[here, state] /= top
         for token in range(last, first, -1):
             path[token - 1] = came_from[token, path[token]]
 
@@ -391,58 +361,51 @@ def span_probabilities(
     n_labels: int,
     wanted: Array,
     floor: float,
-) -> Array:
-    """(n, 4) first, stop, label and probability of every span at or above `floor`, or wanted.
+    mass: Array,
+    ratios: Array,
+    table: Array,
+) -> int:
+    """Count the spans that are at or above `floor`, or wanted. As many as fit go into the (n, 4)
+    `table`, as first, stop, label and probability.
 
-    The probability is that of B, then I to the end, then anything but that I. `tag_of` gives each
-    state's tag; `wanted[last token]` is a span's (first, label), or (-1, -1).
+    The probability is that of B, then I to the end, then anything but that I: each step back shares
+    the `mass` of such paths among the earlier token's states. `tag_of` gives each state's tag, and
+    `wanted[last token]` is a span's (first, label), or (-1, -1). `mass` and `ratios` are (S,) room
+    to work in.
     """
-    n_states = len(tag_of)
-    found = []
-    mass, earlier = np.empty(n_states), np.empty(n_states)
+    n_states, count = len(tag_of), 0
     for unit in range(len(bounds) - 1):
-        for last in range(bounds[unit], bounds[unit + 1]):
+        first, end = bounds[unit], bounds[unit + 1] - 1
+        for last in range(first, end + 1):
             for label in range(n_labels):
-                begin, inside = 1 + 2 * label, 2 + 2 * label
+                begin, inside, total = 1 + 2 * label, 2 + 2 * label, 0.0
                 until = wanted[last, 0] if wanted[last, 1] == label else last + 1
-                ends_unit = last + 1 == bounds[unit + 1]
-                total = 0.0
                 for state in range(n_states):
-                    total += posteriors[last, state] * (begin <= tag_of[state] <= inside)
-                    mass[state] = 0 if ends_unit else posteriors[last + 1, state]
-                    mass[state] *= tag_of[state] != inside
-                token = last
-                while token >= bounds[unit] and (total >= floor or token >= until):
-                    if ends_unit and token == last:
-                        for state in range(n_states):
-                            earlier[state] = posteriors[last, state]
-                    else:
-                        _step_back(filtered[token], transitions, mass, earlier)
+                    total += posteriors[last, state] * ((tag_of[state] + 1) // 2 == label + 1)
+                for token in range(last, first - 1, -1):
+                    if total < floor and token < until:
+                        break
+                    for state in range(n_states if token < end else 0):
+                        if token == last:
+                            mass[state] = posteriors[last + 1, state] * (tag_of[state] != inside)
+                        reach = _TINY
+                        for previous in range(n_states if mass[state] > 0 else 0):
+                            reach += filtered[token, previous] * transitions[previous, state]
+                        ratios[state] = mass[state] / reach
                     opened, total = 0.0, 0.0
-                    for state in range(n_states):
-                        opened += earlier[state] * (tag_of[state] == begin)
-                        mass[state] = earlier[state] * (tag_of[state] == inside)
-                        total += mass[state]
+                    for previous in range(n_states):
+                        tag, share = tag_of[previous], 1.0 if token == end else 0.0
+                        for state in range(
+                            n_states if token < end and begin <= tag <= inside else 0
+                        ):
+                            share += transitions[previous, state] * ratios[state]
+                        share *= filtered[token, previous]
+                        opened += share * (tag == begin)
+                        mass[previous] = share * (tag == inside)
+                        total += mass[previous]
                     if opened >= floor or token == until:
-                        found.append((token, last + 1, label, min(opened, 1.0)))
-                    token -= 1
-    table = np.empty((len(found), 4))
-    for row in range(len(found)):
-        table[row, 0], table[row, 1], table[row, 2], table[row, 3] = found[row]
-    return table
-
-
-@kernel
-def _step_back(filtered: Array, transitions: Array, mass: Array, earlier: Array) -> None:
-    """Share the posterior `mass` of the next token's states among this token's."""
-    for previous in range(len(mass)):
-        earlier[previous] = 0
-    for state in range(len(mass)):
-        if mass[state] > 0:
-            reach = _TINY
-            for previous in range(len(mass)):
-                reach += filtered[previous] * transitions[previous, state]
-            for previous in range(len(mass)):
-                earlier[previous] += (
-                    filtered[previous] * transitions[previous, state] / reach * mass[state]
-                )
+                        if count < len(table):
+                            table[count, 0], table[count, 1] = token, last + 1
+                            table[count, 2], table[count, 3] = label, opened
+                        count += 1
+    return count

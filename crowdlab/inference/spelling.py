@@ -104,7 +104,9 @@ class Spelling:
     def _hash(self, ranges: np.ndarray, fold: Callable[[str], str]) -> np.ndarray:
         table = np.zeros(self._alphabet[-1] + 1, np.int64)
         table[self._alphabet] = [ord(fold(chr(code))[0]) for code in self._alphabet.tolist()]
-        return kernels.hash_tokens(self._codes, ranges, table)
+        hashes = np.empty(len(ranges), np.uint64)
+        kernels.hash_tokens(self._codes, ranges, table, hashes)
+        return hashes
 
 
 def _occurring(number: np.ndarray, keys: np.ndarray) -> Keyed:
