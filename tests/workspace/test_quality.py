@@ -77,7 +77,7 @@ def test_disputes_are_no_sample_and_the_draw_passes_over_them(work, tmp_path, ca
     answer_with_gold(review, range(30))
     assert main(["aggregate", "--workspace", "work", "-o", "out.jsonl", "--summary", "s.json"]) == 0
     assert json.loads((tmp_path / "s.json").read_text())["estimate"] is None
-    assert "Check a sample" in capsys.readouterr().err
+    assert "check a random sample" in capsys.readouterr().err
     review.check_sample()
     assert not set(review.queue["id"]) & set(work.known)
 
