@@ -85,7 +85,9 @@ def expect(shard: Shard, parameters: Parameters) -> Counts:
         return Counts(votes, tags, log_likelihood=float((log_sums * shard.sizes).sum()))
     *by_state, pairs = _count_states(shard, parameters, parameters.transitions)
     by_pattern, by_feature = (by_tag(counts, parameters.tag_of) for counts in by_state)
-    return Counts(*_count_votes(shard, by_pattern, parameters.votes.shape), by_feature, pairs)
+    text = np.zeros(parameters.text.shape)
+    kernels.share_out(np.arange(len(by_feature) + 1), shard.keys, by_feature, text)
+    return Counts(*_count_votes(shard, by_pattern, parameters.votes.shape), text, pairs)
 
 
 def count_plain_votes(shard: Shard, votes_mask: np.ndarray) -> Counts:
@@ -141,7 +143,7 @@ def expected_log(counts: np.ndarray, axis: int) -> np.ndarray:
 def _count_states(shard: Shard, parameters: Parameters, steps: np.ndarray) -> list[np.ndarray]:
     """A chain's expected states for each pattern and for each text feature, and its transitions."""
     n_states = steps.shape[1]
-    counts = [np.zeros((len(rows), n_states)) for rows in (shard.sizes, parameters.text, steps)]
+    counts = [np.zeros((len(rows), n_states)) for rows in (shard.sizes, shard.keys, steps)]
     if n_states == 3 and shard.reading is None:
         columns, evidence = kernels.columns_of(shard.features, steps), _evidence(shard, parameters)
         kernels.count_three_states(columns, shard.bounds, *evidence[:-1], steps, *counts)
@@ -154,7 +156,7 @@ def _count_states(shard: Shard, parameters: Parameters, steps: np.ndarray) -> li
 
 def _evidence(shard: Shard, parameters: Parameters) -> tuple[np.ndarray, ...]:
     """Patterns and features, each with its table, and the reading; a column for each state."""
-    tables = [weigh_votes(shard, parameters)[0], parameters.text]
+    tables = [weigh_votes(shard, parameters)[0], parameters.text.take(shard.keys, axis=0)]
     tables.append(parameters.text[:0] if shard.reading is None else shard.reading)
     if parameters.tag_of is not None:
         tables = [table.take(parameters.tag_of, axis=1) for table in tables]

@@ -199,13 +199,14 @@ def count_three_states(
                 here = _times(here, _row(by_feature, features[token, column]))
             here = _times(here, reach)
             total = here[0] + here[1] + here[2]
-            if place == size - 1 or not 1e-20 < total < 1e20:
-                here = here[0] / total, here[1] / total, here[2] / total
+            # A loop, because with AVX-512 the compiler makes an `if` divide for every token.
+            while 0 < total < 1e-20 or total > 1e20:
+                here, total = (here[0] / total, here[1] / total, here[2] / total), 1.0
             filtered[place, 0], filtered[place, 1], filtered[place, 2] = here
             reach = _mix(here, steps)
         if size == 0:
             continue
-        posterior = here
+        posterior = here[0] / total, here[1] / total, here[2] / total
         for place in range(size - 1, -1, -1):
             token = np.uint64(low + place)
             _add(pattern_counts, patterns[token], posterior)

@@ -118,9 +118,9 @@ class Shard:
         )
 
     def renumber(self, vocabulary: np.ndarray) -> "Shard":
-        """With features that are rows of the text table."""
-        rows = rows_of(self.keys, vocabulary).astype(np.uint32)
-        return replace(self, features=rows.take(self.features), keys=self.keys[:0])
+        """With keys that are rows of the text table. The features keep the shard's own numbers,
+        which are few and put common words together, so their rows stay in the processor's cache."""
+        return replace(self, keys=rows_of(self.keys, vocabulary).astype(np.uint32))
 
 
 def rows_of(keys: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
