@@ -52,6 +52,7 @@ _NEEDED = (
 
 def serve_job(job: Job, address: Address, ready: Callable[[], object] = lambda: None) -> None:
     """Listen until interrupted, calling `ready` once the port is open."""
+    ignore_hang_ups()
     with tempfile.TemporaryDirectory(prefix="crowdlab-") as folder:
         asyncio.run(_run(job, Path(folder), address, ready))
 
@@ -110,7 +111,6 @@ async def _run(job: Job, folder: Path, address: Address, ready: Callable[[], obj
     }
     # Tornado reads the same two numbers as seconds, for pings of its own that never come due.
     gen_log.addFilter(lambda record: "websocket_ping_timeout" not in str(record.msg))
-    logging.getLogger("asyncio").addFilter(_is_no_hang_up)
     voila.kernel_spec_manager.kernel_dirs = []  # which leaves this interpreter's own kernel
     kernels = voila.kernel_manager
     kernels.job_path = str(job.store.path)
@@ -142,8 +142,14 @@ async def _run(job: Job, folder: Path, address: Address, ready: Callable[[], obj
         await kernels.shutdown_all(now=True)
 
 
+def ignore_hang_ups() -> None:
+    """A page may close while a message is on its way, and Jupyter leaves that error unhandled.
+    The kernel's stream logs it if the write fails at once, and asyncio if it fails later."""
+    for log in (gen_log, logging.getLogger("asyncio")):
+        log.addFilter(_is_no_hang_up)
+
+
 def _is_no_hang_up(record: logging.LogRecord) -> bool:
-    """A page may close while a message is on its way, and Jupyter leaves that error unhandled."""
     return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
 
 
