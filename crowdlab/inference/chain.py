@@ -59,16 +59,57 @@ class Lattice:
 
     def spans(self, tags: np.ndarray, floor: float = np.inf) -> tuple[np.ndarray, ...]:
         """The first row, stop row, label and exact probability of the runs of `tags`, and of any
-        other span whose probability reaches `floor`."""
+        other span whose probability reaches `floor`.
+
+        The probability is that of B, then I to the end, then anything but that I. From every likely
+        end at once, each step back shares the mass of such paths among the earlier token's states.
+        """
+        last, label, wanted = self._likely_ends(tags, floor)
+        unit = self.bounds.searchsorted(last, "right") - 1
+        begin, tag_of = 1 + 2 * label, self.tag_of[:, None]
+        mass = self._step_back(last, self._states_at(last + 1) * (tag_of != begin + 1))
+        mass = np.where(last + 1 == self.bounds[unit + 1], self._states_at(last), mass)
+
+        ends, token = np.arange(len(last)), last
+        found = [(ends[:0], token[:0], np.empty(0))]
+        while len(ends):
+            tag, start = begin[ends], wanted[ends]
+            opened = (mass * (tag_of == tag)).sum(axis=0)
+            kept = np.flatnonzero((opened >= floor) | (token == start))
+            found.append((ends[kept], token[kept], opened[kept]))
+            mass *= tag_of == tag + 1
+            may_grow = (mass.sum(axis=0) >= floor) | (token > start)
+            longer = np.flatnonzero(may_grow & (token > self.bounds[unit[ends]]))
+            ends, token = ends[longer], token[longer] - 1
+            mass = self._step_back(token, mass.take(longer, axis=1))
+        ends, first, probability = map(np.concatenate, zip(*found, strict=True))
+        order = ends.argsort(kind="stable")
+        ends, first, probability = ends[order], first[order], probability[order]
+        return first, last[ends] + 1, label[ends], probability.clip(max=1)
+
+    def _likely_ends(self, tags: np.ndarray, floor: float) -> tuple[np.ndarray, ...]:
+        """Each last row and label that a span may have, and where that run of `tags` starts.
+        Without such a run, the start lies beyond every token."""
         first, stop, label = find_runs(tags, self.bounds)
-        wanted = np.full((len(tags), 2), -1)
-        wanted[stop - 1] = np.stack([first, label], axis=1)
-        chain = self.filtered, self.by_state, self.bounds, self.transitions, self.tag_of
-        asked = self.tag_of.max() // 2, wanted, floor, *np.empty((2, len(self.tag_of)))
-        table = np.empty((len(tags), 4))
-        while (count := kernels.span_probabilities(*chain, *asked, table)) > len(table):
-            table = np.empty((count, 4))
-        return *table[:count, :3].T.astype(np.int64), table[:count, 3].clip(max=1)
+        posteriors = self.posteriors
+        likely = posteriors[:, 1::2] + posteriors[:, 2::2] >= floor
+        likely[stop - 1, label] = True
+        places = np.flatnonzero(likely)
+        wanted = np.full(len(places), len(tags))
+        wanted[places.searchsorted((stop - 1) * likely.shape[1] + label)] = first
+        return *np.divmod(places, likely.shape[1]), wanted
+
+    def _states_at(self, tokens: np.ndarray) -> np.ndarray:
+        return self.by_state.take(tokens, axis=0, mode="clip").T.copy()
+
+    def _step_back(self, tokens: np.ndarray, following: np.ndarray) -> np.ndarray:
+        """Share the (S, n) mass of the `following` tokens' states among the states of these tokens.
+
+        NumPy is slow on short rows, so each state has a long one.
+        """
+        filtered, steps = self.filtered.take(tokens, axis=0).T.copy(), self.transitions[:-1]
+        ratios = following / (np.einsum("ps,pn->sn", steps, filtered) + kernels.TINY)
+        return filtered * np.einsum("ps,sn->pn", steps, ratios)
 
 
 def valid_steps(tagset: TagSet) -> np.ndarray:

@@ -23,7 +23,7 @@ Triple = tuple[float, float, float]
 
 # No state is ever ruled out by evidence alone, so some valid path always keeps a probability.
 LOG_FLOOR = -230.0
-_TINY = 1e-300
+TINY = 1e-300
 _OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
@@ -215,7 +215,7 @@ def count_three_states(
             if place > 0:
                 before = _row(filtered, np.uint64(place - 1))
                 o, b, i = _mix(before, steps)
-                ratios = _times(posterior, (1 / (o + _TINY), 1 / (b + _TINY), 1 / (i + _TINY)))
+                ratios = _times(posterior, (1 / (o + TINY), 1 / (b + TINY), 1 / (i + TINY)))
                 for previous in range(3):
                     share = before[previous]
                     _add(outer, previous, _times((share, share, share), ratios))
@@ -311,7 +311,7 @@ def backward(
         for token in range(last, first, -1):
             here, before = np.uint64(token), np.uint64(token - 1)
             for state in range(n_states):
-                reach, ratios[state] = _TINY, 0
+                reach, ratios[state] = TINY, 0
                 if filtered[here, state] > 0:
                     for previous in range(n_states):
                         reach += filtered[before, previous] * transitions[previous, state]
@@ -350,63 +350,3 @@ def viterbi(bounds: Array, transitions: Array, best: Array, came_from: Array, pa
                 best[here, state] /= top
         for token in range(last, first, -1):
             path[token - 1] = came_from[token, path[token]]
-
-
-@kernel
-def span_probabilities(
-    filtered: Array,
-    posteriors: Array,
-    bounds: Array,
-    transitions: Array,
-    tag_of: Array,
-    n_labels: int,
-    wanted: Array,
-    floor: float,
-    mass: Array,
-    ratios: Array,
-    table: Array,
-) -> int:
-    """Count the spans that are at or above `floor`, or wanted. As many as fit go into the (n, 4)
-    `table`, as first, stop, label and probability.
-
-    The probability is that of B, then I to the end, then anything but that I: each step back shares
-    the `mass` of such paths among the earlier token's states. `tag_of` gives each state's tag, and
-    `wanted[last token]` is a span's (first, label), or (-1, -1). `mass` and `ratios` are (S,) room
-    to work in.
-    """
-    n_states, count = len(tag_of), 0
-    for unit in range(len(bounds) - 1):
-        first, end = bounds[unit], bounds[unit + 1] - 1
-        for last in range(first, end + 1):
-            for label in range(n_labels):
-                begin, inside, total = 1 + 2 * label, 2 + 2 * label, 0.0
-                until = wanted[last, 0] if wanted[last, 1] == label else last + 1
-                for state in range(n_states):
-                    total += posteriors[last, state] * ((tag_of[state] + 1) // 2 == label + 1)
-                for token in range(last, first - 1, -1):
-                    if total < floor and token < until:
-                        break
-                    for state in range(n_states if token < end else 0):
-                        if token == last:
-                            mass[state] = posteriors[last + 1, state] * (tag_of[state] != inside)
-                        reach = _TINY
-                        for previous in range(n_states if mass[state] > 0 else 0):
-                            reach += filtered[token, previous] * transitions[previous, state]
-                        ratios[state] = mass[state] / reach
-                    opened, total = 0.0, 0.0
-                    for previous in range(n_states):
-                        tag, share = tag_of[previous], 1.0 if token == end else 0.0
-                        for state in range(
-                            n_states if token < end and begin <= tag <= inside else 0
-                        ):
-                            share += transitions[previous, state] * ratios[state]
-                        share *= filtered[token, previous]
-                        opened += share * (tag == begin)
-                        mass[previous] = share * (tag == inside)
-                        total += mass[previous]
-                    if opened >= floor or token == until:
-                        if count < len(table):
-                            table[count, 0], table[count, 1] = token, last + 1
-                            table[count, 2], table[count, 3] = label, opened
-                        count += 1
-    return count
