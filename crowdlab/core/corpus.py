@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +11,7 @@ from crowdlab.core.errors import InputError
 from crowdlab.core.flat import FlatJudgments
 from crowdlab.core.records import Known, Span, Unit
 from crowdlab.core.text import Tokens, tokenize_all
+from crowdlab.core.threads import in_threads, unlocked_property
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,32 +65,32 @@ class Corpus(Sequence[Unit]):
         counts = ", ".join(f"{count:,} {what}" for what, count in self.counts().items())
         return f"<Corpus {self.name!r}: {counts}; labels {', '.join(self.labels) or 'none'}>"
 
-    @cached_property
+    @unlocked_property
     def positions(self) -> dict[str, int]:
         """Each unit's position, by its id."""
         return {unit.id: position for position, unit in enumerate(self.units)}
 
-    @cached_property
+    @unlocked_property
     def labels(self) -> tuple[str, ...]:
         return tuple(sorted(self._declared_labels.union(self.flat.spans.count_labels())))
 
-    @cached_property
+    @unlocked_property
     def workers(self) -> tuple[str, ...]:
         return tuple(sorted(self._declared_workers.union(self.flat.count_workers())))
 
-    @cached_property
+    @unlocked_property
     def flat(self) -> FlatJudgments:
         return FlatJudgments.of(self.units)
 
-    @cached_property
+    @unlocked_property
     def tokens(self) -> Tokens:
         """Each unit's own tokens, or else crowdlab's."""
         texts = [unit.text for unit in self if unit.tokens is None]
         batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
-        ours = chain.from_iterable(map(tokenize_all, batches))
+        ours = chain.from_iterable(in_threads(tokenize_all, batches))
         return Tokens.join([next(ours) if unit.tokens is None else unit.tokens for unit in self])
 
-    @cached_property
+    @unlocked_property
     def gold(self) -> dict[str, tuple[Span, ...]]:
         """The gold spans of the units that have some answer in the gold layer, by unit id."""
         return {unit.id: unit.gold.spans for unit in self if unit.gold is not None}
@@ -106,7 +106,7 @@ class Corpus(Sequence[Unit]):
             groups.setdefault(position if unit.doc is None else unit.doc, []).append(position)
         return list(groups.values())
 
-    @cached_property
+    @unlocked_property
     def document_numbers(self) -> np.ndarray:
         """Each unit's index in `documents()`."""
         numbers: dict[object, int] = {}

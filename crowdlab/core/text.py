@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, pairwise
 
 import numpy as np
 import regex
+
+from crowdlab.core.threads import unlocked_property
 
 # Scripts written without spaces get a token a character, so that a span can end anywhere.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
@@ -181,7 +182,7 @@ class Tokens:
         base = index.astype(np.int64) << 32
         return ends.searchsorted(base + start, "right"), starts.searchsorted(base + end)
 
-    @cached_property
+    @unlocked_property
     def _keys(self) -> tuple[np.ndarray, np.ndarray]:
         base = np.repeat(np.arange(len(self.bounds) - 1) << 32, np.diff(self.bounds))
         return base + self.ranges[:, 0], base + self.ranges[:, 1]

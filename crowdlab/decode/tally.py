@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.flat import FlatSpans
 from crowdlab.core.tags import TagSet
 from crowdlab.core.text import Tokens, distinct, offsets, ragged
+from crowdlab.core.threads import unlocked_property
 from crowdlab.decode.candidates import Candidates, span_keys, unit_of, unpack_keys
 
 
@@ -93,15 +93,15 @@ class Tally:
         """The mean for each span, over the workers who count."""
         return self.total(by_pair * self.counted) / self.voters.clip(min=1)
 
-    @cached_property
+    @unlocked_property
     def voters(self) -> np.ndarray:
         return self.total(self.counted)
 
-    @cached_property
+    @unlocked_property
     def marks(self) -> np.ndarray:
         return self.total(self.exactly)
 
-    @cached_property
+    @unlocked_property
     def unanimous(self) -> np.ndarray:
         """Whether several workers count, and all gave its label to some of its tokens."""
         return (self.voters > 1) & (self.total(self.counted & (self.covered > 0)) == self.voters)

@@ -54,7 +54,8 @@ class Lattice:
     def best_tags(self) -> np.ndarray:
         shape = self.likelihoods.shape
         path, came_from = np.zeros(shape[0], np.int64), np.zeros(shape, np.int32)
-        kernels.viterbi(self.bounds, self.transitions, self.likelihoods.copy(), came_from, path)
+        states, best = kernels.states_of(self.likelihoods), self.likelihoods.copy()
+        kernels.viterbi(states, self.bounds, self.transitions, best, came_from, path)
         return self.tag_of[path]
 
     def spans(self, tags: np.ndarray, floor: float = np.inf) -> tuple[np.ndarray, ...]:

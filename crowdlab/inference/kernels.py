@@ -329,10 +329,12 @@ def backward(
 
 
 @kernel
-def viterbi(bounds: Array, transitions: Array, best: Array, came_from: Array, path: Array) -> None:
+def viterbi(
+    states: Any, bounds: Array, transitions: Array, best: Array, came_from: Array, path: Array
+) -> None:
     """Fill the (T,) `path` with the likeliest states, by way of the (T, S) `came_from`. Both start
     at zero, and `best` starts as a copy of the likelihoods. A transition of 0 is never taken."""
-    n_states = best.shape[1]
+    n_states = len(states)
     for unit in range(len(bounds) - 1):
         first, last = bounds[unit], bounds[unit + 1] - 1
         for token in range(first, last + 1):

@@ -3,14 +3,10 @@
 The EM loop sees only `map` and `keep`.
 """
 
-import os
 import tempfile
-import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -19,8 +15,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.errors import InputError
 from crowdlab.core.text import Tokens
+from crowdlab.core.threads import in_threads
+from crowdlab.core.threads import thread_count as thread_count  # released from here
 from crowdlab.inference.packing import Shard
 
 _SMALLEST_SHARD, _LARGEST_SHARD, _SHARDS = 25_000, 1_000_000, 8
@@ -138,34 +135,3 @@ def _send(client: Any, value: Any) -> Any:
 def _apply(call: tuple[Any, ...], part: Any, load: Callable[[Any], Any] | None) -> Any:
     function, args = call
     return function(load(part) if load else part, *args)
-
-
-def thread_count() -> int:
-    """CROWDLAB_THREADS, or every core that this process may use."""
-    if setting := os.environ.get("CROWDLAB_THREADS"):
-        if not setting.isdecimal() or int(setting) < 1:
-            raise InputError(f"CROWDLAB_THREADS is {setting!r}. Set it to a number from 1 up.")
-        return int(setting)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """Like `map`, with few enough results waiting that memory stays bounded."""
-    threads = thread_count()
-    # A task that waited for other tasks of its own pool could wait for ever.
-    if threads == 1 or threading.current_thread().name.startswith("crowdlab_"):
-        yield from map(function, items)
-        return
-    waiting: deque[Future[Any]] = deque()
-    for item in items:
-        waiting.append(_pool(threads, os.getpid()).submit(function, item))
-        if len(waiting) > 2 * threads:
-            yield waiting.popleft().result()
-    while waiting:
-        yield waiting.popleft().result()
-
-
-@cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """One pool for each process: a forked child inherits a pool but none of its threads."""
-    return ThreadPoolExecutor(threads, "crowdlab")

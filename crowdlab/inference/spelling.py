@@ -1,7 +1,6 @@
 """What the text models see of a token, as 64-bit keys that mean the same in every shard."""
 
 from collections.abc import Callable
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -11,6 +10,7 @@ import pandas as pd
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.text import Tokens, code_points, offsets
+from crowdlab.core.threads import unlocked_property
 from crowdlab.inference import kernels
 
 _KIND_SHIFT = np.uint64(60)
@@ -55,34 +55,34 @@ class Spelling:
             _SPELLED[corpus.tokens] = cls(corpus)
         return _SPELLED[corpus.tokens]
 
-    @cached_property
+    @unlocked_property
     def word(self) -> Keyed:
         return Keyed.of(self._hash(self._ranges, str))
 
-    @cached_property
+    @unlocked_property
     def lower(self) -> Keyed:
         return Keyed.of(self._hash(self._examples, str.lower)).take(self.word.number)
 
-    @cached_property
+    @unlocked_property
     def initial(self) -> Keyed:
         """Whether the token starts with a capital, a digit or anything else."""
         ranges = self._examples[:, :1] + np.array([0, 1])
         kinds = self._hash(ranges, lambda first: "X" if first.isupper() else "x9"[first.isdigit()])
         return Keyed.of(kinds).take(self.word.number)
 
-    @cached_property
+    @unlocked_property
     def before(self) -> Keyed:
         """The token before, in lower case; the key 0 at the start of a unit."""
         number = np.roll(self.lower.number, 1)
         number[self._bounds[self._bounds < len(number)]] = len(self.lower.distinct)
         return _occurring(number, np.append(self.lower.distinct, np.uint64(0)))
 
-    @cached_property
+    @unlocked_property
     def text(self) -> np.ndarray:
         """A key for each unit."""
         return self._hash(np.column_stack([self._starts[:-1], self._starts[1:]]), str)
 
-    @cached_property
+    @unlocked_property
     def document(self) -> Keyed:
         """One key for a document, from its texts in any order: ids recur in other batches."""
         keys = np.zeros(len(self._documents), np.uint64)
@@ -94,7 +94,7 @@ class Spelling:
         ranges = np.column_stack([self._ranges[first, 0], self._ranges[stop - 1, 1]])
         return self._hash(ranges, str.lower) + (label.astype(np.uint64) << np.uint64(4))
 
-    @cached_property
+    @unlocked_property
     def _examples(self) -> np.ndarray:
         """The range of one mention of each distinct word."""
         rows = np.empty(len(self.word.distinct), np.int64)

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import digamma
 
 from crowdlab.core.corpus import Corpus
+from crowdlab.core.threads import in_threads
 from crowdlab.inference.chain import to_likelihoods
 from crowdlab.inference.em import normalised
-from crowdlab.inference.shards import in_threads
 from crowdlab.inference.spelling import Keyed, Spelling, kind_rows, side_by_side
 
 _DOCUMENT_PRIOR = 4.0
