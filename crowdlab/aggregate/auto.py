@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 from typing import Annotated, Any, Self
 from weakref import WeakKeyDictionary
 
@@ -168,7 +166,7 @@ class Auto(TokenModel):
     def _first_counts(self, layer: Layer, shards: Shards) -> em.Counts:
         """Half way between the simpler models and the vote: with two workers a unit, the models
         alone come to treat whatever only one of them marked as wrong."""
-        voted = reduce(add, shards.map(em.expect, _plain_vote(layer)))
+        voted = shards.sum(em.expect, _plain_vote(layer))
         return (super()._first_counts(layer, shards) + voted) * 0.5
 
     def _fit_layer(

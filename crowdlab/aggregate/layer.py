@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from operator import add, attrgetter
+from operator import attrgetter
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -138,7 +138,7 @@ class Layer:
         return replace(self, vocabulary=vocabulary), shards.keep(Shard.renumber, vocabulary)
 
     def count_plain_votes(self, shards: Shards) -> em.Counts:
-        return reduce(add, shards.map(em.count_plain_votes, self.votes_mask))
+        return shards.sum(em.count_plain_votes, self.votes_mask)
 
     def simpler(self, parts: Parts) -> "Layer":
         """A model without contexts or text, to run on the same shards."""

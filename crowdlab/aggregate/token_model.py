@@ -4,9 +4,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import chain
-from operator import add
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -96,7 +94,7 @@ class TokenModel(Aggregator):
         self._check_settings()
         if isinstance(self.abstaining, str) or any(isinstance(g, str) for g in self.layers or ()):
             raise InputError("`abstaining` is a list of workers, and `layers` a list of lists.")
-        summary = reduce(add, parts.map(CorpusSummary.of))
+        summary = parts.sum(CorpusSummary.of)
         if unknown := set(self.abstaining).difference(summary.judgments):
             raise InputError(f"No worker is named {min(unknown)!r}. Correct `abstaining`.")
         self._forget()

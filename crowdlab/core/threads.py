@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
@@ -47,6 +47,28 @@ def in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator
             yield waiting.popleft().result()
     while waiting:
         yield waiting.popleft().result()
+
+
+def sum_in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Any:
+    """The sum of some results, always in the items' order.
+
+    The threads do the adding. A caller that woke for each result would hold up one of them.
+    """
+    queue, lock = enumerate(items), threading.Lock()
+    ready: dict[int, Any] = {}
+    total, added = None, 0
+
+    def work(_: int) -> None:
+        nonlocal total, added
+        for number, item in queue:
+            ready[number] = function(item)
+            with lock:
+                while added in ready:
+                    total = total + ready.pop(added) if added else ready.pop(added)
+                    added += 1
+
+    list(in_threads(work, range(min(thread_count(), len(items)))))
+    return total
 
 
 @cache

@@ -4,7 +4,6 @@ rules whose silence is no evidence, and which mark everything."""
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from operator import add
 
 import numpy as np
 import pandas as pd
@@ -41,7 +40,7 @@ class Crowd:
         """With `detect`, the roles gain any workers who mark everything, and any rules."""
 
         def count() -> pd.DataFrame:
-            return reduce(add, parts.map(_count, layers, roles))
+            return parts.sum(_count, layers, roles)
 
         def named(mask: pd.Series) -> frozenset[str]:
             return frozenset(roles.workers[number] for number in mask.index[mask])

@@ -15,8 +15,6 @@ mention that every worker marked is there, even if its edges are in doubt, and n
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -108,7 +106,7 @@ class Decision:
             missed = _MISSED_WEIGHT * sum(each.missed for each in verdicts) / (exact.sum() + 5)
         if self.crowd.marks_phrases:
             return replace(taught, threshold=_PHRASE_THRESHOLD)
-        counts = reduce(add, parts.map(taught._histogram, gather))
+        counts = parts.sum(taught._histogram, gather)
         return replace(taught, threshold=best_threshold(counts, missed))
 
     def explain(self, corpus: Corpus, evidence: Evidence, row: int) -> pd.DataFrame:

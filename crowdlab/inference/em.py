@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import reduce
 from operator import add
 
 import numpy as np
@@ -68,7 +67,7 @@ def run(
     """Alternate E and M steps until the counts move less than `tol`, or for `max_iter` steps."""
     counts, converged, iteration = None, False, 0
     while counts is None or not (converged or iteration >= max_iter):
-        previous, counts = counts, reduce(add, shards.map(expect, parameters))
+        previous, counts = counts, shards.sum(expect, parameters)
         parameters = maximise(counts, parameters)
         converged = tol > 0 and previous is not None and counts.distance(previous) < tol
         iteration += 1

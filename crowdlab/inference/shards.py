@@ -1,13 +1,15 @@
 """Parts of a corpus and where they live: in memory, on disk or on a Dask cluster.
 
-The EM loop sees only `map` and `keep`.
+The EM loop sees only `map`, `sum` and `keep`.
 """
 
 import tempfile
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from itertools import pairwise
+from operator import add
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,7 +18,7 @@ import numpy as np
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.text import Tokens
-from crowdlab.core.threads import in_threads
+from crowdlab.core.threads import in_threads, sum_in_threads
 from crowdlab.core.threads import thread_count as thread_count  # released from here
 from crowdlab.inference.packing import Shard
 
@@ -35,6 +37,9 @@ class Shards(ABC):
     @abstractmethod
     def keep(self, function: Callable[..., Any], *args: Any) -> "Shards":
         """The same results, left where the parts are."""
+
+    def sum(self, function: Callable[..., Any], *args: Any) -> Any:
+        return reduce(add, self.map(function, *args))
 
 
 class InMemory(Shards):
@@ -68,6 +73,11 @@ class InMemory(Shards):
         if len(self.parts) == 1:
             return iter([function(self.parts[0], *args)])
         return in_threads(lambda part: function(part, *args), self.parts)
+
+    def sum(self, function: Callable[..., Any], *args: Any) -> Any:
+        if len(self.parts) == 1:
+            return function(self.parts[0], *args)
+        return sum_in_threads(lambda part: function(part, *args), self.parts)
 
     def keep(self, function: Callable[..., Any], *args: Any) -> "InMemory":
         return InMemory(list(self.map(function, *args)))

@@ -44,8 +44,7 @@ class Spelling:
         self._codes = code_points("".join(unit.text for unit in corpus))
         self._bounds, self._documents = corpus.tokens.bounds, corpus.document_numbers
         self._starts = offsets([len(unit.text) for unit in corpus])
-        starts = self._starts[:-1].repeat(np.diff(self._bounds))
-        self._ranges = corpus.tokens.ranges + starts[:, None]
+        self._ranges = corpus.tokens.ranges
         self._alphabet = np.append(np.arange(128), np.unique(self._codes[self._codes >= 128]))
 
     @classmethod
@@ -57,7 +56,8 @@ class Spelling:
 
     @unlocked_property
     def word(self) -> Keyed:
-        return Keyed.of(self._hash(self._ranges, str))
+        starts = self._starts[:-1].repeat(2 * np.diff(self._bounds)).reshape(-1, 2)
+        return Keyed.of(self._hash(np.add(starts, self._ranges, out=starts), str))
 
     @unlocked_property
     def lower(self) -> Keyed:
@@ -91,7 +91,7 @@ class Spelling:
 
     def phrase(self, first: np.ndarray, stop: np.ndarray, label: np.ndarray) -> np.ndarray:
         """A key for the words of each of these spans, in lower case, with its label."""
-        ranges = np.column_stack([self._ranges[first, 0], self._ranges[stop - 1, 1]])
+        ranges = self._covered(first, stop - 1)
         return self._hash(ranges, str.lower) + (label.astype(np.uint64) << np.uint64(4))
 
     @unlocked_property
@@ -99,7 +99,12 @@ class Spelling:
         """The range of one mention of each distinct word."""
         rows = np.empty(len(self.word.distinct), np.int64)
         rows[self.word.number] = np.arange(len(self._ranges))
-        return self._ranges[rows]
+        return self._covered(rows, rows)
+
+    def _covered(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        """The ranges, in the joined texts, from each first token to the last."""
+        starts = self._starts[self._bounds.searchsorted(first, "right") - 1]
+        return np.column_stack([starts + self._ranges[first, 0], starts + self._ranges[last, 1]])
 
     def _hash(self, ranges: np.ndarray, fold: Callable[[str], str]) -> np.ndarray:
         table = np.zeros(self._alphabet[-1] + 1, np.int64)

@@ -1,6 +1,7 @@
 """Text models: how likely each tag is to emit a token's features."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -45,15 +46,15 @@ class Words(NoText):
         """The variational update, which is most of an M-step and so is shared among threads."""
         table, blocks = np.ones_like(counts), []
         for rows, weight in zip(kind_rows(vocabulary), self.weights, strict=False):
-            total = np.einsum("fk->k", counts[rows]) + self.prior * len(counts[rows])
-            pieces = 2 * (counts[rows].size // _WORTH_A_THREAD) or 1
-            split = (np.array_split(each[rows], pieces) for each in (counts, table))
-            blocks += [(*pair, digamma(total), weight) for pair in zip(*split, strict=True)]
+            size, pieces = len(counts[rows]), 2 * (counts[rows].size // _WORTH_A_THREAD) or 1
+            log_total = digamma(np.einsum("fk->k", counts[rows]) + self.prior * size)
+            cuts = [rows.start + size * piece // pieces for piece in range(pieces + 1)]
+            blocks += [(slice(*ends), log_total, weight) for ends in pairwise(cuts)]
 
-        def fill(block: tuple[np.ndarray, np.ndarray, np.ndarray, float]) -> None:
-            own, likelihoods, log_total, weight = block
-            scores = weight * (digamma(own + self.prior) - log_total)
-            likelihoods[:] = to_likelihoods(scores, floor=_LOG_FLOOR)
+        def fill(block: tuple[slice, np.ndarray, float]) -> None:
+            rows, log_total, weight = block
+            scores = weight * (digamma(counts[rows] + self.prior) - log_total)
+            table[rows] = to_likelihoods(scores, floor=_LOG_FLOOR)
 
         list(in_threads(fill, blocks))
         return table
