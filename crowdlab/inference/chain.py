@@ -7,6 +7,8 @@ import numpy as np
 from crowdlab.core.tags import TagSet, find_runs
 from crowdlab.inference import kernels
 
+_BATCH = 250_000  # numbers held at once while spans grow: any label may end at any token
+
 
 class Lattice:
     """A chain over some units' tokens, solved. See `kernels` for the shapes.
@@ -60,14 +62,29 @@ class Lattice:
 
     def spans(self, tags: np.ndarray, floor: float = np.inf) -> tuple[np.ndarray, ...]:
         """The first row, stop row, label and exact probability of the runs of `tags`, and of any
-        other span whose probability reaches `floor`.
+        other span whose probability reaches `floor`."""
+        first, stop, label = find_runs(tags, self.bounds)
+        posteriors = self.posteriors
+        may_end = posteriors[:, 1::2] + posteriors[:, 2::2] >= floor
+        may_end[stop - 1, label] = True
+        places, n_labels = np.flatnonzero(may_end), may_end.shape[1]
+        wanted = np.full(len(places), len(tags))
+        wanted[places.searchsorted((stop - 1) * n_labels + label)] = first
+        ends = np.stack([*np.divmod(places, n_labels), wanted])
+        batches = np.array_split(ends, 1 + len(places) * len(self.tag_of) // _BATCH, axis=1)
+        found = [self._spans_ending(*batch, floor) for batch in batches]
+        return tuple(map(np.concatenate, zip(*found, strict=True)))
 
-        The probability is that of B, then I to the end, then anything but that I. From every likely
-        end at once, each step back shares the mass of such paths among the earlier token's states.
+    def _spans_ending(
+        self, last: np.ndarray, label: np.ndarray, wanted: np.ndarray, floor: float
+    ) -> tuple[np.ndarray, ...]:
+        """The spans with these last rows and labels that reach `floor`, or start at `wanted`.
+
+        The probability is that of B, then I to the end, then anything but that I. From all the ends
+        at once, each step back shares the mass of such paths among the earlier token's states.
         """
-        last, label, wanted = self._likely_ends(tags, floor)
         unit = self.bounds.searchsorted(last, "right") - 1
-        begin, tag_of = 1 + 2 * label, self.tag_of[:, None]
+        tag_of, begin = self.tag_of[:, None], 1 + 2 * label
         mass = self._step_back(last, self._states_at(last + 1) * (tag_of != begin + 1))
         mass = np.where(last + 1 == self.bounds[unit + 1], self._states_at(last), mass)
 
@@ -87,18 +104,6 @@ class Lattice:
         order = ends.argsort(kind="stable")
         ends, first, probability = ends[order], first[order], probability[order]
         return first, last[ends] + 1, label[ends], probability.clip(max=1)
-
-    def _likely_ends(self, tags: np.ndarray, floor: float) -> tuple[np.ndarray, ...]:
-        """Each last row and label that a span may have, and where that run of `tags` starts.
-        Without such a run, the start lies beyond every token."""
-        first, stop, label = find_runs(tags, self.bounds)
-        posteriors = self.posteriors
-        likely = posteriors[:, 1::2] + posteriors[:, 2::2] >= floor
-        likely[stop - 1, label] = True
-        places = np.flatnonzero(likely)
-        wanted = np.full(len(places), len(tags))
-        wanted[places.searchsorted((stop - 1) * likely.shape[1] + label)] = first
-        return *np.divmod(places, likely.shape[1]), wanted
 
     def _states_at(self, tokens: np.ndarray) -> np.ndarray:
         return self.by_state.take(tokens, axis=0, mode="clip").T.copy()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from itertools import pairwise, product
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -70,8 +71,8 @@ def test_viterbi_finds_the_likeliest_path(lattice):
     assert lattice.best_tags().tolist() == lattice.tag_of[best].tolist()
 
 
-@given(lattices(), st.sampled_from([0.001, 0.3, np.inf]))
-def test_span_probabilities_equal_enumeration(lattice, floor):
+@given(lattices(), st.sampled_from([0.001, 0.3, np.inf]), st.sampled_from([8, 1000]))
+def test_span_probabilities_equal_enumeration(lattice, floor, batch):
     chances, best, wanted = defaultdict(float), lattice.best_tags(), set()
     for first, stop in pairwise(lattice.bounds):
         every = dict(paths(lattice, first, stop))
@@ -80,7 +81,8 @@ def test_span_probabilities_equal_enumeration(lattice, floor):
         for path, weight in every.items():
             for run in runs(lattice.tag_of[list(path)], first):
                 chances[run] += weight / total
-    found = from_lattice(lattice, TagSet("AB"), best, floor)
+    with patch("crowdlab.inference.chain._BATCH", batch):
+        found = from_lattice(lattice, TagSet("AB"), best, floor)
     keys = list(zip(found.first, found.stop, found.label, strict=True))
     assert [key in wanted for key in keys] == found.chosen.tolist()
     expected = {run: p for run, p in chances.items() if p >= floor or run in wanted}
