@@ -110,8 +110,10 @@ def merge(text: str, ranges: Iterable[tuple[int, int]]) -> tuple[tuple[int, int]
 def trim(text: str, start: int, end: int) -> tuple[int, int]:
     """The range without white space at its edges; empty if it holds nothing else."""
     piece = text[start:end]
-    start += len(piece) - len(piece.lstrip())
-    return start, start + len(piece.strip())
+    kept = len(piece.strip())
+    if kept < len(piece):
+        start += len(piece) - len(piece.lstrip())
+    return start, start + kept
 
 
 class Utf16:

@@ -122,9 +122,7 @@ def floor_for(threshold: float | None) -> float:
 
 def from_lattice(lattice: Lattice, tagset: TagSet, tags: np.ndarray, floor: float) -> Candidates:
     """The spans of `tags`, which are chosen, and any other whose probability reaches `floor`."""
-    first, stop, label, probability = lattice.spans(tags, floor)
-    chosen = np.isin(span_keys(first, stop, label), span_keys(*find_runs(tags, lattice.bounds)))
-    return Candidates((tagset,), first, stop, label, probability, chosen)
+    return Candidates((tagset,), *lattice.spans(tags, floor))
 
 
 def from_votes(

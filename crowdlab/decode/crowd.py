@@ -39,16 +39,17 @@ class Crowd:
     def of(cls, parts: Shards, layers: Sequence[TagSet], roles: Roles, detect: bool) -> "Crowd":
         """With `detect`, the roles gain any workers who mark everything, and any rules."""
 
+        tokens = parts.sum(_count_tokens, roles)
+
         def count() -> pd.DataFrame:
-            return parts.sum(_count, layers, roles)
+            return parts.sum(_count_spans, layers, roles).join(tokens)
 
         def named(mask: pd.Series) -> frozenset[str]:
             return frozenset(roles.workers[number] for number in mask.index[mask])
 
-        counts = count()
-        if detect and (flooding := _marks_everything(counts)).any():
+        if detect and (flooding := _marks_everything(tokens)).any():
             roles = replace(roles, ignored=named(flooding))
-            counts = count()
+        counts = count()
         if detect and (rules := named(_abstains(counts, parts, layers, roles))) - roles.abstaining:
             roles = replace(roles, abstaining=roles.abstaining | rules - roles.ignored)
             counts = count()
@@ -66,10 +67,9 @@ class Crowd:
         )
 
 
-def _count(corpus: Corpus, layers: Sequence[TagSet], roles: Roles) -> pd.DataFrame:
+def _count_spans(corpus: Corpus, layers: Sequence[TagSet], roles: Roles) -> pd.DataFrame:
     """A row of sums for each worker, which add up over the parts of a corpus."""
-    tally, unit = Tally(corpus, layers, roles, _NO_SPANS), corpus.flat.unit
-    worker, size = roles.numbers(corpus), len(roles.workers) + 1
+    tally, size = Tally(corpus, layers, roles, _NO_SPANS), len(roles.workers) + 1
     others = (tally.voters - 1)[tally.span]
     weight = (others > 0) * tally.counted / others.clip(min=1)
     by_others = (tally.marks[tally.span] - tally.exactly) * weight
@@ -83,8 +83,12 @@ def _count(corpus: Corpus, layers: Sequence[TagSet], roles: Roles) -> pd.DataFra
         "log length": np.log(tally.length)[tally.span],
     }
     sums = {name: np.bincount(tally.worker, tally.exactly * x, size) for name, x in by_pair.items()}
-    sums["others' spans"] = np.bincount(tally.worker, by_others, size)
+    return pd.DataFrame(sums | {"others' spans": np.bincount(tally.worker, by_others, size)})
 
+
+def _count_tokens(corpus: Corpus, roles: Roles) -> pd.DataFrame:
+    """Likewise, how much each worker read and marked, whatever their role."""
+    unit, worker, size = corpus.flat.unit, roles.numbers(corpus), len(roles.workers) + 1
     spans, tokens = corpus.flat.spans, np.diff(corpus.tokens.bounds)[unit]
     first, stop = corpus.tokens.touched(unit[spans.owner], spans.start, spans.end)
     marked = np.minimum(np.bincount(spans.owner, stop - first, len(unit)), tokens)
@@ -96,7 +100,7 @@ def _count(corpus: Corpus, layers: Sequence[TagSet], roles: Roles) -> pd.DataFra
         "marked tokens": marked * (peers > 0),
         "others' tokens": (np.bincount(unit, marked)[unit] - marked) / peers.clip(min=1),
     }
-    return pd.DataFrame(sums | {k: np.bincount(worker, x, size) for k, x in by_judgment.items()})
+    return pd.DataFrame({name: np.bincount(worker, x, size) for name, x in by_judgment.items()})
 
 
 def _marks_everything(counts: pd.DataFrame) -> pd.Series:

@@ -62,7 +62,7 @@ class Lattice:
 
     def spans(self, tags: np.ndarray, floor: float = np.inf) -> tuple[np.ndarray, ...]:
         """The first row, stop row, label and exact probability of the runs of `tags`, and of any
-        other span whose probability reaches `floor`."""
+        other span whose probability reaches `floor`; and whether each is such a run."""
         first, stop, label = find_runs(tags, self.bounds)
         posteriors = self.posteriors
         may_end = posteriors[:, 1::2] + posteriors[:, 2::2] >= floor
@@ -103,7 +103,7 @@ class Lattice:
         ends, first, probability = map(np.concatenate, zip(*found, strict=True))
         order = ends.argsort(kind="stable")
         ends, first, probability = ends[order], first[order], probability[order]
-        return first, last[ends] + 1, label[ends], probability.clip(max=1)
+        return first, last[ends] + 1, label[ends], probability.clip(max=1), first == wanted[ends]
 
     def _states_at(self, tokens: np.ndarray) -> np.ndarray:
         return self.by_state.take(tokens, axis=0, mode="clip").T.copy()

@@ -4,8 +4,6 @@ import io
 import re
 from itertools import islice
 
-import chardet
-
 from crowdlab.core.errors import InputError
 
 _ENCODINGS = (
@@ -43,6 +41,8 @@ def detect(data: bytes) -> str | None:
         as_utf8, as_ascii = (data.decode(each, "ignore").encode() for each in ("utf-8", "ascii"))
         if len(as_utf8) - len(as_ascii) >= 2 * (len(data) - len(as_utf8)):
             return "utf-8"
+    import chardet  # slow to import, and most files never need it
+
     found = chardet.detect_all(
         data, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False
     )
