@@ -67,7 +67,10 @@ def sum_in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Any:
                     total = total + ready.pop(added) if added else ready.pop(added)
                     added += 1
 
-    list(in_threads(work, range(min(thread_count(), len(items)))))
+    try:
+        list(in_threads(work, range(min(thread_count(), len(items)))))
+    finally:
+        list(queue)  # after Ctrl-C, the threads must find nothing more to do
     return total
 
 

@@ -1,8 +1,10 @@
 import threading
+from concurrent.futures import Future
+from unittest.mock import patch
 
 import pytest
 
-from crowdlab.core.threads import sum_in_threads, unlocked_property
+from crowdlab.core.threads import in_threads, sum_in_threads, unlocked_property
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +28,28 @@ def test_a_sum_keeps_the_order_of_the_items_when_the_first_finishes_last():
 def test_a_sum_raises_the_error_of_any_item():
     with pytest.raises(ZeroDivisionError):
         sum_in_threads(lambda number: 1 / number, [3, 2, 0, 1])
+
+
+def test_ctrl_c_leaves_the_rest_of_a_sum_undone():
+    begun, all_busy, stopped = [], threading.Barrier(3, timeout=30), threading.Event()
+
+    def work(item):
+        begun.append(item)
+        if item < 2:
+            all_busy.wait()
+            stopped.wait(30)
+        return item
+
+    def ctrl_c(future):
+        all_busy.wait()
+        raise KeyboardInterrupt
+
+    with patch.object(Future, "result", ctrl_c), pytest.raises(KeyboardInterrupt):
+        sum_in_threads(work, range(50))
+    stopped.set()
+    both_free = threading.Barrier(2, timeout=30)
+    list(in_threads(lambda _: both_free.wait(), "ab"))
+    assert sorted(begun) == [0, 1]
 
 
 def test_a_sum_within_a_thread_of_the_pool_does_not_wait_for_the_pool():
