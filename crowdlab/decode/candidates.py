@@ -122,7 +122,8 @@ def floor_for(threshold: float | None) -> float:
 
 def from_lattice(lattice: Lattice, tagset: TagSet, tags: np.ndarray, floor: float) -> Candidates:
     """The spans of `tags`, which are chosen, and any other whose probability reaches `floor`."""
-    return Candidates((tagset,), *lattice.spans(tags, floor))
+    first, stop, label, probability, chosen = lattice.spans(tags, floor)
+    return Candidates((tagset,), first, stop, label, probability, chosen)
 
 
 def from_votes(

@@ -68,21 +68,20 @@ class Lattice:
         may_end = posteriors[:, 1::2] + posteriors[:, 2::2] >= floor
         may_end[stop - 1, label] = True
         places, n_labels = np.flatnonzero(may_end), may_end.shape[1]
-        wanted = np.full(len(places), len(tags))
+        wanted = np.full(len(places), len(tags))  # beyond every token: no start is wanted
         wanted[places.searchsorted((stop - 1) * n_labels + label)] = first
         ends = np.stack([*np.divmod(places, n_labels), wanted])
         batches = np.array_split(ends, 1 + len(places) * len(self.tag_of) // _BATCH, axis=1)
-        found = [self._spans_ending(*batch, floor) for batch in batches]
+        found = [self._spans_ending(batch, floor) for batch in batches]
         return tuple(map(np.concatenate, zip(*found, strict=True)))
 
-    def _spans_ending(
-        self, last: np.ndarray, label: np.ndarray, wanted: np.ndarray, floor: float
-    ) -> tuple[np.ndarray, ...]:
-        """The spans with these last rows and labels that reach `floor`, or start at `wanted`.
+    def _spans_ending(self, batch: np.ndarray, floor: float) -> tuple[np.ndarray, ...]:
+        """The spans with a batch's last rows and labels that reach `floor`, or start where wanted.
 
         The probability is that of B, then I to the end, then anything but that I. From all the ends
         at once, each step back shares the mass of such paths among the earlier token's states.
         """
+        last, label, wanted = batch
         unit = self.bounds.searchsorted(last, "right") - 1
         tag_of, begin = self.tag_of[:, None], 1 + 2 * label
         mass = self._step_back(last, self._states_at(last + 1) * (tag_of != begin + 1))
