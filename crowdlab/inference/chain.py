@@ -82,10 +82,10 @@ class Lattice:
         at once, each step back shares the mass of such paths among the earlier token's states.
         """
         last, label, wanted = batch
-        unit = self.bounds.searchsorted(last, "right") - 1
+        unit_start = self.bounds[self.bounds.searchsorted(last, "right") - 1]
         tag_of, begin = self.tag_of[:, None], 1 + 2 * label
         mass = self._step_back(last, self._states_at(last + 1) * (tag_of != begin + 1))
-        mass = np.where(last + 1 == self.bounds[unit + 1], self._states_at(last), mass)
+        mass = np.where(np.isin(last + 1, self.bounds), self._states_at(last), mass)
 
         ends, token = np.arange(len(last)), last
         found = [(ends[:0], token[:0], np.empty(0))]
@@ -96,7 +96,7 @@ class Lattice:
             found.append((ends[kept], token[kept], opened[kept]))
             mass *= tag_of == tag + 1
             may_grow = (mass.sum(axis=0) >= floor) | (token > start)
-            longer = np.flatnonzero(may_grow & (token > self.bounds[unit[ends]]))
+            longer = np.flatnonzero(may_grow & (token > unit_start[ends]))
             ends, token = ends[longer], token[longer] - 1
             mass = self._step_back(token, mass.take(longer, axis=1))
         ends, first, probability = map(np.concatenate, zip(*found, strict=True))
