@@ -146,6 +146,10 @@ def ragged(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
 
 
+def unit_of(token: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    return bounds.searchsorted(token, "right") - 1
+
+
 def distinct(numbers: np.ndarray) -> np.ndarray:
     """As `np.unique`, which hashes whole numbers and is ten times slower than a sort for ours."""
     numbers = np.sort(numbers)

@@ -13,7 +13,8 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import counted
 from crowdlab.core.records import Range, Span, Unit
 from crowdlab.core.tags import describe_losses
-from crowdlab.decode.candidates import Candidates, unit_of
+from crowdlab.core.text import unit_of
+from crowdlab.decode.candidates import Candidates
 from crowdlab.decode.selection import above
 from crowdlab.decode.tally import on_tokens
 from crowdlab.inference.packing import rows_of

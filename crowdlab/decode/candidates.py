@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from crowdlab.core.tags import TagSet, find_runs
-from crowdlab.core.text import offsets, ragged
+from crowdlab.core.text import offsets, ragged, unit_of
 from crowdlab.inference.chain import Lattice
 from crowdlab.inference.packing import Votes
 
@@ -154,7 +154,3 @@ def span_keys(first: np.ndarray, stop: np.ndarray, label: np.ndarray) -> np.ndar
 
 def unpack_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return keys >> 33, (keys >> 33) + (keys >> 13 & 2**20 - 1), keys & 2**13 - 1
-
-
-def unit_of(token: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    return bounds.searchsorted(token, "right") - 1

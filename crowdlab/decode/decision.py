@@ -23,7 +23,8 @@ from scipy.special import logit
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Check
-from crowdlab.decode.candidates import Candidates, unit_of
+from crowdlab.core.text import unit_of
+from crowdlab.decode.candidates import Candidates
 from crowdlab.decode.crowd import Crowd
 from crowdlab.decode.evidence import Evidence
 from crowdlab.decode.learning import Correction, Features, Verdicts, log_odds

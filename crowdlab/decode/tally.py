@@ -8,9 +8,9 @@ import numpy as np
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.flat import FlatSpans
 from crowdlab.core.tags import TagSet
-from crowdlab.core.text import Tokens, distinct, offsets, ragged
+from crowdlab.core.text import Tokens, distinct, offsets, ragged, unit_of
 from crowdlab.core.threads import unlocked_property
-from crowdlab.decode.candidates import Candidates, span_keys, unit_of, unpack_keys
+from crowdlab.decode.candidates import Candidates, span_keys, unpack_keys
 
 
 @dataclass(frozen=True)

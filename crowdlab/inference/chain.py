@@ -5,6 +5,7 @@ from functools import reduce
 import numpy as np
 
 from crowdlab.core.tags import TagSet, find_runs
+from crowdlab.core.text import unit_of
 from crowdlab.inference import kernels
 
 _BATCH = 250_000  # numbers held at once while spans grow: any label may end at any token
@@ -82,7 +83,7 @@ class Lattice:
         at once, each step back shares the mass of such paths among the earlier token's states.
         """
         last, label, wanted = batch
-        unit_start = self.bounds[self.bounds.searchsorted(last, "right") - 1]
+        unit_start = self.bounds[unit_of(last, self.bounds)]
         tag_of, begin = self.tag_of[:, None], 1 + 2 * label
         mass = self._step_back(last, self._states_at(last + 1) * (tag_of != begin + 1))
         mass = np.where(np.isin(last + 1, self.bounds), self._states_at(last), mass)

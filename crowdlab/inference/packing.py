@@ -9,7 +9,7 @@ import pandas as pd
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.tags import Runs, TagSet, expand
-from crowdlab.core.text import offsets, ragged
+from crowdlab.core.text import offsets, ragged, unit_of
 from crowdlab.inference import kernels
 from crowdlab.inference.spelling import Keyed
 
@@ -101,7 +101,7 @@ class Shard:
         example = np.empty(len(distinct), np.int64)
         example[patterns] = np.arange(len(patterns))
 
-        unit = bounds.searchsorted(example, "right") - 1
+        unit = unit_of(example, bounds)
         first_judgment = votes.unit.searchsorted(np.arange(len(bounds)))
         n_votes = np.diff(first_judgment)[unit]
         judgment = ragged(first_judgment[unit], n_votes)

@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.text import Tokens
+from crowdlab.core.text import Tokens, unit_of
 from crowdlab.core.threads import in_threads, sum_in_threads
 from crowdlab.core.threads import thread_count as thread_count  # released from here
 from crowdlab.inference.packing import Shard
@@ -60,7 +60,7 @@ class InMemory(Shards):
             later = np.minimum.accumulate(documents[::-1])[::-1]
             free = np.flatnonzero(later > np.append(-1, np.maximum.accumulate(documents)[:-1]))
             even = np.arange(1, count) * total // count
-            inner = corpus.tokens.bounds.searchsorted(even, "right") - 1
+            inner = unit_of(even, corpus.tokens.bounds)
             cuts = sorted({0, *free[free.searchsorted(inner, "right") - 1].tolist(), len(corpus)})
             parts = _PARTS[corpus] = [corpus[low:high] for low, high in pairwise(cuts)]
             # What was worked out for these tokens then serves a refit with other workers.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.text import Tokens, code_points, offsets
+from crowdlab.core.text import Tokens, code_points, offsets, unit_of
 from crowdlab.core.threads import unlocked_property
 from crowdlab.inference import kernels
 
@@ -103,7 +103,7 @@ class Spelling:
 
     def _covered(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         """The ranges, in the joined texts, from each first token to the last."""
-        starts = self._starts[self._bounds.searchsorted(first, "right") - 1]
+        starts = self._starts[unit_of(first, self._bounds)]
         return np.column_stack([starts + self._ranges[first, 0], starts + self._ranges[last, 1]])
 
     def _hash(self, ranges: np.ndarray, fold: Callable[[str], str]) -> np.ndarray:
