@@ -139,7 +139,8 @@ class Auto(TokenModel):
         document = corpus.select(np.flatnonzero(documents == documents[position]).tolist())
         place = np.array([document.positions[corpus[position].id]])
         labels = [label for layer in self.layers_ for label in layer.tagset.labels]
-        _, keys = on_tokens(FlatSpans.of([[span]]), place, document.tokens, labels)
+        flat = FlatSpans.of([[span]])
+        _, keys = on_tokens(flat, *document.tokens.touched(place, flat.start, flat.end), labels)
         if not len(keys):
             raise InputError("This span covers no token. Choose one that does.")
         evidence, _ = model._gather(document, model._text_scores(document), keys.tolist())

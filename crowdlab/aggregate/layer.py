@@ -1,11 +1,12 @@
 """One layer of labels with a method's parts: how to pack a corpus for it, and its M-step."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -30,9 +31,16 @@ TextScores = Mapping[Any, Any]
 one such mapping under each layer's tuple of labels."""
 
 _MOST_PARAMETERS = 200_000_000
+
+
+class _Packed(NamedTuple):
+    tagset: TagSet
+    shard: Shard
+    losses: Counter[str]
+
+
 # What the latest fit packed for each layer of a corpus, until its first prediction takes it.
-_PACKED: WeakKeyDictionary[Corpus, dict[tuple[str, ...], tuple[TagSet, Shard]]]
-_PACKED = WeakKeyDictionary()
+_PACKED: WeakKeyDictionary[Corpus, dict[tuple[str, ...], _Packed]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -122,14 +130,20 @@ class Layer:
         features = self.parts.text.features(corpus)
         return Shard.pack(tokens.bounds, votes, cells, held, features, likelihoods)
 
-    def pack_to_predict(self, corpus: Corpus, votes: Votes, reading: TextScores | None) -> Shard:
-        """The fit's shard of this corpus serves again, with only the silent tokens held at O."""
-        tagset, shard = _PACKED.get(corpus, {}).pop(self.tagset.labels, (None, None))
-        if shard is None or tagset is not self.tagset or reading is not None:
-            return self.pack(corpus, votes, {}, reading).renumber(self.vocabulary)
+    def pack_to_predict(
+        self, corpus: Corpus, reading: TextScores | None
+    ) -> tuple[Shard, Counter[str]]:
+        """A shard with only the silent tokens held at O, and what its votes lost. The fit's shard
+        of this corpus serves again."""
+        packed = _PACKED.get(corpus, {}).pop(self.tagset.labels, None)
+        if packed is None or packed.tagset is not self.tagset or reading is not None:
+            votes = self.votes(corpus)
+            return self.pack(corpus, votes, {}, reading).renumber(self.vocabulary), votes.losses
+        shard = packed.shard
         pattern = np.arange(len(shard.sizes)).repeat(np.diff(shard.cell_bounds))
         spoken = np.bincount(pattern, self.votes_mask.ravel()[shard.cells], len(shard.sizes))
-        return replace(shard, held=np.where(spoken > 0, FREE, OUTSIDE)).renumber(self.vocabulary)
+        shard = replace(shard, held=np.where(spoken > 0, FREE, OUTSIDE))
+        return shard.renumber(self.vocabulary), packed.losses
 
     def pack_all(self, parts: Shards, known: Known) -> tuple["Layer", Shards]:
         """The shards to learn from, and this layer with their vocabulary."""
@@ -166,9 +180,11 @@ class Layer:
     def _pack_evidence(self, corpus: Corpus, known: Known) -> Shard:
         seen = [n for n, unit in enumerate(corpus) if unit.judgments or unit.id in known]
         corpus = corpus if len(seen) == len(corpus) else corpus.select(seen)
-        shard = self.pack(corpus, self.votes(corpus), known, None, self.parts.marks_only)
+        votes = self.votes(corpus)
+        shard = self.pack(corpus, votes, known, None, self.parts.marks_only)
         if not known:
-            _PACKED.setdefault(corpus, {})[self.tagset.labels] = self.tagset, shard
+            packed = _Packed(self.tagset, shard, votes.losses)
+            _PACKED.setdefault(corpus, {})[self.tagset.labels] = packed
         return shard
 
     def adopt(self, old: "Layer", counts: em.Counts) -> em.Counts:

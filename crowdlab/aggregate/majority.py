@@ -15,7 +15,7 @@ from crowdlab.core.tags import OUTSIDE
 from crowdlab.decode.candidates import Decoded, from_votes
 from crowdlab.decode.selection import settle_tags
 from crowdlab.inference import em
-from crowdlab.inference.packing import Shard, Votes
+from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import Shards
 
 
@@ -63,9 +63,10 @@ class Majority(TokenModel):
         return em.Fit(layer.maximise(counts), counts, iterations=0, converged=True)
 
     def _decode_layer(
-        self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
+        self, layer: Layer, parameters: em.Parameters, shard: Shard, corpus: Corpus, floor: float
     ) -> Decoded:
         shares = em.vote_shares(shard, layer.votes_mask)[shard.patterns]
         tags = settle_tags(shares, shard.bounds, np.add)
+        votes = layer.votes(corpus)
         always_votes = layer.votes_mask[votes.worker, 0, OUTSIDE]
         return from_votes(votes, always_votes, shard.bounds, layer.tagset, tags), shares

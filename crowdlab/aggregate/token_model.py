@@ -38,7 +38,7 @@ from crowdlab.decode.selection import settle_tags
 from crowdlab.decode.tally import Roles
 from crowdlab.inference import em
 from crowdlab.inference.chain import Lattice, valid_steps
-from crowdlab.inference.packing import Shard, Votes
+from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import InMemory, Shards
 
 Layers = Sequence[Sequence[str]] | None
@@ -213,14 +213,13 @@ class TokenModel(Aggregator):
     ) -> tuple[Decoded, Counter[str]]:
         decoded, losses = [], Counter[str]()
         for layer, fit in zip(self.layers_, self.fits_, strict=True):
-            votes = layer.votes(corpus)
-            shard = layer.pack_to_predict(corpus, votes, reading)
-            decoded.append(self._decode_layer(layer, fit.parameters, shard, votes, floor))
-            losses += votes.losses
+            shard, lost = layer.pack_to_predict(corpus, reading)
+            decoded.append(self._decode_layer(layer, fit.parameters, shard, corpus, floor))
+            losses += lost
         return join_layers(decoded), losses
 
     def _decode_layer(
-        self, layer: Layer, parameters: em.Parameters, shard: Shard, votes: Votes, floor: float
+        self, layer: Layer, parameters: em.Parameters, shard: Shard, corpus: Corpus, floor: float
     ) -> Decoded:
         """The method's spans and any others that reach `floor`, and the token posteriors."""
         if parameters.transitions is not None:

@@ -91,6 +91,12 @@ class Corpus(Sequence[Unit]):
         return Tokens.join([next(ours) if unit.tokens is None else unit.tokens for unit in self])
 
     @unlocked_property
+    def touched(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each row of `flat.spans`, the rows first:stop of the tokens that it touches."""
+        spans = self.flat.spans
+        return self.tokens.touched(self.flat.unit[spans.owner], spans.start, spans.end)
+
+    @unlocked_property
     def gold(self) -> dict[str, tuple[Span, ...]]:
         """The gold spans of the units that have some answer in the gold layer, by unit id."""
         return {unit.id: unit.gold.spans for unit in self if unit.gold is not None}

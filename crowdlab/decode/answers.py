@@ -14,10 +14,9 @@ from crowdlab.core.errors import counted
 from crowdlab.core.records import Range, Span, Unit
 from crowdlab.core.tags import describe_losses
 from crowdlab.core.text import unit_of
-from crowdlab.decode.candidates import Candidates
+from crowdlab.decode.candidates import Candidates, unpack_keys
 from crowdlab.decode.selection import above
 from crowdlab.decode.tally import on_tokens
-from crowdlab.inference.packing import rows_of
 
 
 def to_consensus(
@@ -89,12 +88,17 @@ def _take_workers_edges(
     spans, unit = corpus.flat.spans, corpus.flat.unit
     may_cut = np.array([each.tokens is None for each in corpus])  # the user's own tokens stay whole
     may_cut[_fragmented(corpus)] = False
-    rows, marked = on_tokens(spans, unit, corpus.tokens, labels)
-    answer, owner = rows_of(marked, keys), spans.owner[rows]
-    forms = pd.DataFrame({"answer": answer, "start": spans.start[rows], "end": spans.end[rows]})
-    given = forms.assign(owner=owner)[(answer < len(keys)) & may_cut[unit[owner]]]
+    rows, marked = on_tokens(spans, *corpus.touched, labels)
+    low, high, owner = spans.start[rows], spans.end[rows], spans.owner[rows]
+    (first, stop, _), ranges = unpack_keys(marked), corpus.tokens.ranges
+    # Only the few spans that somebody marked off their tokens' edges need a vote.
+    off_edges = (low != ranges[first, 0]) | (high != ranges[stop - 1, 1])
+    in_doubt = np.intersect1d(keys, marked[off_edges & may_cut[unit[owner]]])
+    forms = pd.DataFrame({"key": marked, "start": low, "end": high})
+    given = forms.assign(owner=owner)[forms["key"].isin(in_doubt)]
     votes = given.drop_duplicates().groupby(list(forms), sort=False).size()
-    answer, low, high = (votes.index.get_level_values(name).to_numpy() for name in forms)
+    key, low, high = (votes.index.get_level_values(name).to_numpy() for name in forms)
+    answer = keys.searchsorted(key)
     worst_first = np.lexsort((-low, high - low, votes.to_numpy(), answer))
     best = worst_first[np.diff(answer[worst_first], append=-1) != 0]
     start[answer[best]], end[answer[best]] = low[best], high[best]

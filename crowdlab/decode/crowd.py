@@ -90,7 +90,7 @@ def _count_tokens(corpus: Corpus, roles: Roles) -> pd.DataFrame:
     """Likewise, how much each worker read and marked, whatever their role."""
     unit, worker, size = corpus.flat.unit, roles.numbers(corpus), len(roles.workers) + 1
     spans, tokens = corpus.flat.spans, np.diff(corpus.tokens.bounds)[unit]
-    first, stop = corpus.tokens.touched(unit[spans.owner], spans.start, spans.end)
+    first, stop = corpus.touched
     marked = np.minimum(np.bincount(spans.owner, stop - first, len(unit)), tokens)
     peers = np.bincount(unit)[unit] - 1
     by_judgment = {

@@ -143,7 +143,8 @@ class Verdicts:
         unit, start, end = np.array(places, np.int64).reshape(-1, 3).T
         low, high = tokens.touched(unit, start, end)
         given = FlatSpans.of([check.spans for check in checks])
-        right = np.unique(on_tokens(given, unit, tokens, spans.labels)[1])
+        touched = tokens.touched(unit[given.owner], given.start, given.end)
+        right = np.unique(on_tokens(given, *touched, spans.labels)[1])
         first, stop, label = unpack_keys(right)
 
         def tokens_among(numbers: np.ndarray, shift: np.ndarray | int = 0) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.flat import FlatSpans
 from crowdlab.core.tags import TagSet
-from crowdlab.core.text import Tokens, distinct, offsets, ragged, unit_of
+from crowdlab.core.text import distinct, offsets, ragged, unit_of
 from crowdlab.core.threads import unlocked_property
 from crowdlab.decode.candidates import Candidates, span_keys, unpack_keys
 
@@ -45,7 +45,7 @@ class Tally:
     ) -> None:
         flat, bounds, worker = corpus.flat, corpus.tokens.bounds, roles.numbers(corpus)
         labels = [label for layer in layers for label in layer.labels]
-        rows, marked = on_tokens(flat.spans, flat.unit, corpus.tokens, labels)
+        rows, marked = on_tokens(flat.spans, *corpus.touched, labels)
         owner = flat.spans.owner[rows]
         heeded = ~roles.among(roles.ignored)[worker[owner]]
         owner, marked = owner[heeded], marked[heeded]
@@ -114,11 +114,13 @@ class Tally:
 
 
 def on_tokens(
-    spans: FlatSpans, unit: np.ndarray, tokens: Tokens, labels: Sequence[str]
+    spans: FlatSpans, first: np.ndarray, stop: np.ndarray, labels: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The row and key of each span or fragment that has one of `labels` and touches a token."""
+    """The row and key of each span or fragment that has one of `labels` and touches some token.
+
+    Each touches the tokens `first:stop`.
+    """
     number = {label: n for n, label in enumerate(labels)}
     label = np.array([number.get(name, -1) for name in spans.labels], np.int64)[spans.label]
-    first, stop = tokens.touched(unit[spans.owner], spans.start, spans.end)
     kept = (first < stop) & (label >= 0)
     return np.flatnonzero(kept), span_keys(first[kept], stop[kept], label[kept])
