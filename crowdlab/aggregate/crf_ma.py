@@ -21,6 +21,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Known
 from crowdlab.core.settings import About, Penalty
 from crowdlab.core.tags import OUTSIDE, TagSet, new_label_losses
+from crowdlab.core.text import unit_of
 from crowdlab.decode.answers import to_consensus
 from crowdlab.decode.candidates import Candidates, span_keys, unpack_keys
 from crowdlab.decode.selection import above
@@ -105,7 +106,7 @@ class CRFMA(Aggregator):
         # Every marked span gets its judgments' shares in the passage where it starts.
         unit = corpus.flat.unit
         runs = tagset.project(corpus.flat.spans, unit, corpus.tokens)
-        passage = passages.bounds.searchsorted(runs.first, "right") - 1
+        passage = unit_of(runs.first, passages.bounds)
         answer = (
             given.passage.searchsorted(passage) + runs.owner - unit.searchsorted(unit[runs.owner])
         )

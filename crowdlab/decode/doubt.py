@@ -13,6 +13,7 @@ import pandas as pd
 
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
+from crowdlab.core.text import unit_of
 from crowdlab.metrics.table import SpanTable, spread
 
 _DISSENT = 0.5  # of workers on this unit
@@ -73,7 +74,7 @@ def _about_gaps(consensus: Consensus) -> pd.DataFrame:
         labels = [name if name in consensus.corpus.labels else None for name in names]
         label = np.array(labels, object)[chances.argmax(axis=1)]
     rows = np.flatnonzero(~inside & (doubt > _NEGLIGIBLE))
-    position = tokens.bounds.searchsorted(rows, "right") - 1
+    position = unit_of(rows, tokens.bounds)
     columns = (position, *tokens.ranges[rows].T, label[rows], doubt[rows], False)
     return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True))).astype(_COLUMNS)
 

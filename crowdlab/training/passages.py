@@ -7,7 +7,7 @@ import numpy as np
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Unit
 from crowdlab.core.tags import TagSet, find_runs
-from crowdlab.core.text import offsets, ragged, split_sentences
+from crowdlab.core.text import offsets, ragged, split_sentences, unit_of
 from crowdlab.inference.packing import Votes
 
 LONGEST = 128
@@ -71,7 +71,7 @@ class Answers:
         votes = Votes.of(corpus, tagset, {name: place for place, name in enumerate(workers)})
         counts = np.bincount(votes.unit, minlength=len(corpus))
         origin = votes.bounds[:-1] - votes.first_token  # plus a token's row, the judgment's vote
-        home = corpus.tokens.bounds.searchsorted(passages.bounds[:-1], "right") - 1
+        home = unit_of(passages.bounds[:-1], corpus.tokens.bounds)
         judgment = ragged(offsets(counts)[home], counts[home])
         passage = np.repeat(np.arange(len(passages)), counts[home])
         lengths, rows = passages.lengths[passage], passages.rows(passage)
