@@ -17,8 +17,8 @@ from crowdlab.core.errors import CrowdlabError
 
 COMMANDS = {
     "lab": "Copy the notebooks to a folder, never over edited ones, and open JupyterLab there.",
-    "aggregate": "Merge the workers' judgments into one answer for each unit.",
-    "audit": "Draw a random sample of units to check, which measures and improves the answer.",
+    "aggregate": "Merge the workers' judgments into one answer for each text.",
+    "audit": "Draw a random sample of texts to check, which measures and improves the answer.",
     "convert": "Turn any exports into another format, with every submitted judgment kept.",
     "shard": "Store a corpus as Parquet shards, which aggregate reads one at a time.",
     "report": "Write one HTML file that opens offline: agreement, workers, disputes and scores.",

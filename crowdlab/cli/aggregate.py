@@ -72,9 +72,9 @@ def run(
         target.write(labels)
         notes, units, spans = labels.notes, len(labels), sum(map(len, labels.spans))
         if method.learns_from_gold and len(corpus.gold) == len(corpus):
-            quality = "Every unit has its gold answer."
+            quality = "Every text has its gold answer."
 
-    counts = f"{counted(spans, 'spans')} in {counted(units, 'units')}"
+    counts = f"{counted(spans, 'spans')} in {counted(units, 'texts')}"
     if labelled := sum(map(bool, labels.attributes if labels else ())):
         counts += f", and labels of {counted(labelled, 'whole texts')},"
     wrote = f"Wrote {counts} by {model.name} to {target.output}."

@@ -15,13 +15,13 @@ def run(data: Data = Data(), *, target: Target, spans: int = 100, seed: int = 0)
     """
     Args:
         spans: About how many spans the sample holds (default: 100).
-        seed: The same seed draws the same units.
+        seed: The same seed draws the same texts.
     """
     sample = crowdlab.audit(data.read(), spans, seed)
     target.write(blank(sample))
     nothing = how_to_say_nothing(writer_for(target.output, target.to).name)
     log.info(
-        f"Wrote {counted(len(sample), 'random units')} to {target.output}. Mark every span in each "
+        f"Wrote {counted(len(sample), 'random texts')} to {target.output}. Mark every span in each "
         f"of them, from the top; if one has none, {nothing}. Then run `crowdlab aggregate` with "
         f"`--gold {target.output} --use-gold`."
     )

@@ -30,13 +30,13 @@ class _Settings:
     judgments: int | None = None
     """How many annotators answer each task (default: 5)."""
     gold_share: float | None = None
-    """The share of units that are hidden gold (default: 0.2)."""
+    """The share of texts that are hidden gold (default: 0.2)."""
     empty_share: float | None = None
-    """Leave out empty gold units beyond this share (default: keep all)."""
+    """Leave out empty gold texts beyond this share (default: keep all)."""
     min_tokens: int | None = None
-    """The least size of a unit that is cut from a document (default: 50)."""
+    """The fewest tokens in a text that is cut from a longer one (default: 50)."""
     training_units: int | None = None
-    """Gold units set aside for training (default: 10)."""
+    """Gold texts set aside for training (default: 10)."""
     lease_minutes: float | None = None
     """How long until an unanswered task is queued again (default: 30)."""
     seed: int | None = None
@@ -53,9 +53,9 @@ class _Checks:
     min_trust: float | None = None
     """Use the paper's rule, and warn below this share of exact matches (the paper: 0.5)."""
     chances: int | None = None
-    """Hidden gold units in which to recover from a warning (default: 2)."""
+    """Hidden gold texts in which to recover from a warning (default: 2)."""
     min_checks: int | None = None
-    """Hidden gold units before a warning is possible (default: 1)."""
+    """Hidden gold texts before a warning is possible (default: 1)."""
 
 
 @Parameter(name="*", group="Quality control")
@@ -64,7 +64,7 @@ class _Rules(_Checks):
     quiz_tries: int | None = None
     """How many tries the entry quiz allows (default: 2)."""
     training: int | None = None
-    """Training units to get right (default: 4)."""
+    """Training texts to get right (default: 4)."""
 
 
 def _given(flags: object | None) -> dict[str, Any]:
@@ -279,7 +279,7 @@ def export(
     """Write the consensus, the judgments or the hidden gold.
 
     Args:
-        what: The consensus is on the input's texts, and the rest on the job's units.
+        what: The consensus joins again the texts that were cut, and the others do not.
             all-judgments includes those of blocked and doubted annotators.
     """
     with collect.Job(job_file) as job:

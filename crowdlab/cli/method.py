@@ -38,7 +38,7 @@ def one_of(table: dict[str, Any], about: str) -> Parameter:
 
 METHOD = one_of(registry.METHODS, "The method, by default auto or the project's")
 Threshold = Annotated[float | None, Parameter(help="Keep the spans with at least this confidence.")]
-UseGold = Annotated[bool, Parameter(help="Learn from the gold units, and measure the answer.")]
+UseGold = Annotated[bool, Parameter(help="Learn from the gold texts, and measure the answer.")]
 
 
 @Parameter(name="*", group="Method")
@@ -99,13 +99,13 @@ class Method:
             marked = usual_spans(corpus.select(corpus.positions[unit_id] for unit_id in known))
             if marked >= _SURELY_SOME:
                 raise InputError(
-                    f"The gold has no span in its {counted(len(known), 'units')}, where a worker "
+                    f"The gold has no span in its {counted(len(known), 'texts')}, where a worker "
                     f"marked about {marked:.0f}. If it came from `crowdlab audit`, mark it first."
                 )
         if self.tune:
             with progress_bar("tuning") as progress:
                 model, _ = crowdlab.tune(model, corpus, known, progress=progress)
-            log.info(f"Cross-validation on {len(known):,} gold units chose {model!r}.")
+            log.info(f"Cross-validation on {len(known):,} gold texts chose {model!r}.")
         if not self.model:
             with progress_bar(model.name) as progress:
                 # Trust is by definition measured on gold, so choosing that vote offers the gold.

@@ -24,5 +24,5 @@ def run(data: Data = Data(), *, output: Annotated[OwnFolder, OUT], size: int = S
         chain(*map(iter_units, data.inputs)) if plain and can_stream(data.inputs) else data.read()
     )
     stored = ShardedCorpus.write(units, output, max(size, 1))
-    sizes = counted(len(stored), "units"), counted(len(stored.paths), "shards")
+    sizes = counted(len(stored), "texts"), counted(len(stored.paths), "shards")
     log.info("Wrote %s in %s to %s.", *sizes, output)

@@ -24,10 +24,10 @@ def run(
     corpus = data.read(annotations=False)
     target.write(found := tagger.predict(corpus, threshold=threshold))
     spans = counted(sum(map(len, found.spans)), "spans")
-    log.info(f"Wrote {spans} in {counted(len(found), 'units')} to {target.output}.")
+    log.info(f"Wrote {spans} in {counted(len(found), 'texts')} to {target.output}.")
     if corpus.gold:
         scores = evaluate(found, match=usual_match(corpus))
         log.info(
-            f"Against the gold of {counted(len(scores.units), 'units')} ({scores.match} match): "
+            f"Against the gold of {counted(len(scores.units), 'texts')} ({scores.match} match): "
             f"precision {scores.precision:.1%}, recall {scores.recall:.1%}, F1 {scores.f1:.1%}."
         )

@@ -33,7 +33,7 @@ def run(
     """
     Args:
         consensus: Learn from this method's consensus, or from gold, and not from each judgment.
-        use_gold: Learn the gold answer of the units that have one, and the crowd's for the rest.
+        use_gold: Learn the gold answer of the texts that have one, and the crowd's for the rest.
         validation: Other texts with gold, to stop early on (default: held-out judgments).
         set: A setting of the tagger, such as seed=1, epochs=10 or vectors=glove.txt.
     """

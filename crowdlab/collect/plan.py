@@ -82,7 +82,7 @@ def assign_roles(units: Corpus, settings: Settings, rng: Random) -> list[Role]:
         roles[position] = Role.HIDDEN
     if 0 < len(hidden) < wanted:
         log.warning(
-            f"There is gold for {len(hidden):,} of the {wanted:,} hidden units that the share asks "
+            f"There is gold for {len(hidden):,} of the {wanted:,} hidden texts that the share asks "
             "for. An annotator who has met them all goes unchecked from then on."
         )
     return roles
@@ -178,11 +178,11 @@ def _training_units(units: Corpus, gold: list[int], count: int) -> list[int]:
 def _surplus_empty(units: Corpus, gold: list[int], share: float) -> list[int]:
     if not gold:
         raise InputError(
-            f"{units.name} has no gold to say which units are empty. Add gold, or leave the share "
-            "of empty units unset."
+            f"{units.name} has no gold to say which texts are empty. Add gold, or leave the share "
+            "of empty texts unset."
         )
     empty = [position for position in gold if not units[position].gold.spans]
     wanted = round((len(gold) - len(empty)) * share / (1 - share))
     if len(empty) < wanted:
-        log.warning(f"Only {len(empty) / len(gold):.0%} of the gold units are empty: all stay in.")
+        log.warning(f"Only {len(empty) / len(gold):.0%} of the gold texts are empty: all stay in.")
     return empty[wanted:]

@@ -23,9 +23,9 @@ from crowdlab.storage.files import PathLike
 log = logging.getLogger(__name__)
 
 _NEEDS = {
-    Mode.ANNOTATE: "Give units with text.",
-    Mode.CORRECT: "Correction needs units that have been judged.",
-    Mode.LINK: "Linking needs [[links]] in the schema, and units with spans that they can join.",
+    Mode.ANNOTATE: "Give texts that have words.",
+    Mode.CORRECT: "Correction needs texts that have been judged.",
+    Mode.LINK: "Linking needs [[links]] in the schema, and texts with spans that they can join.",
 }
 
 
@@ -80,7 +80,7 @@ def start_round(
     _check_turn(job, mode, force)
     quota = job.settings.judgments if judgments is None else judgments
     if quota < 1 or (units is not None and (units < 1 or mode != Mode.CORRECT)):
-        raise InputError("Give 1 or more judgments and units, and units only for correction.")
+        raise InputError("Give 1 or more as `judgments` and `units`, and `units` only to correct.")
     rng = Random(f"{job.settings.seed} {number}")
     if mode == Mode.ANNOTATE:
         tasks = plan.annotation_tasks(job.roles)
@@ -137,7 +137,7 @@ def _checked(unit: Unit, schema: Schema, mode: str) -> Unit:
     if unit.gold:
         answers.append(unit.gold if schema.links else replace(unit.gold, links=()))
     for answer in answers:
-        with located(f"unit {unit.id!r}, {answer.worker}"):
+        with located(f"text {unit.id!r}, {answer.worker}"):
             schema.check(answer)
     return unit
 

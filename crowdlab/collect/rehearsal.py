@@ -36,7 +36,7 @@ def rehearse(job: Job, crowd: Sequence[SimulatedWorker], *, seed: int = 0) -> No
     Copiers stay away, since a desk shows them nobody's answer.
     """
     if any(unit.gold is None for unit in job.units):
-        raise InputError(f"{job.name}: simulated workers need gold for every unit. Add it.")
+        raise InputError(f"{job.name}: simulated workers need gold for every text. Add it.")
     if real := {each.name for each in job.roster.all()}.difference(w.name for w in crowd):
         raise InputError(f"{job.store.path} has an annotator, {min(real)}. Rehearse on a new job.")
     crowd = [worker for worker in crowd if worker.copies is None]

@@ -144,7 +144,7 @@ def _aggregate(
     found = aggregator(method).fit(corpus).predict(corpus, known=known, threshold=threshold)
     pairs = zip(corpus, roles, strict=True)
     if unjudged := sum(role == Role.WORK and not unit.judgments for unit, role in pairs):
-        found.notes.append(f"Units left unanswered because nobody has judged them: {unjudged:,}.")
+        found.notes.append(f"Texts left unanswered because nobody has judged them: {unjudged:,}.")
     return found
 
 

@@ -33,7 +33,7 @@ def replay(
     keeps the judgments of those who are not doubted once their later checks are counted too.
     """
     if not gold:
-        raise InputError(f"{corpus.name}: quality control needs gold units. Give some.")
+        raise InputError(f"{corpus.name}: quality control needs gold texts. Give some.")
     corpus.check_known(gold)
     rules = rules or Rules(training=0)
     standings = {worker: rules.enter((countries or {}).get(worker)) for worker in corpus.workers}

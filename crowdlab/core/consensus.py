@@ -39,7 +39,7 @@ class Consensus:
         if not self.attributes:
             object.__setattr__(self, "attributes", [None] * len(self.spans))
         if not len(self.corpus) == len(self.spans) == len(self.links) == len(self.attributes):
-            raise ValueError("a consensus needs one answer for each unit")
+            raise ValueError("a consensus needs one answer for each text")
 
     def __len__(self) -> int:
         return len(self.corpus)
@@ -62,7 +62,7 @@ class Consensus:
     def __repr__(self) -> str:
         spans, links = sum(map(len, self.spans)), sum(map(len, self.links))
         return (
-            f"<Consensus by {self.method}: {spans:,} spans, {links:,} links, {len(self):,} units>"
+            f"<Consensus by {self.method}: {spans:,} spans, {links:,} links, {len(self):,} texts>"
         )
 
     def to_frame(self) -> "pd.DataFrame":

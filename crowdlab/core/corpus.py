@@ -45,7 +45,7 @@ class Corpus(Sequence[Unit]):
         for unit in self.units:
             unit.check()
             if unit.id in seen:
-                raise InputError(f"two units have the id {unit.id!r}. Give each its own id.")
+                raise InputError(f"two texts have the id {unit.id!r}. Give each its own id.")
             seen.add(unit.id)
 
     def __len__(self) -> int:
@@ -167,7 +167,7 @@ class Corpus(Sequence[Unit]):
         """Raise InputError unless `known` names units of this corpus, with spans that fit."""
         for unit_id, spans in known.items():
             if unit_id not in self.positions:
-                raise InputError(f"{self.name} has no unit {unit_id!r}. Leave its answer out.")
+                raise InputError(f"{self.name} has no text {unit_id!r}. Leave its answer out.")
             for span in spans:
                 span.check(len(self[unit_id].text))
 

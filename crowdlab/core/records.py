@@ -188,8 +188,8 @@ class Unit:
             try:
                 judgment.check(len(self.text))
             except InputError as error:
-                raise InputError(f"unit {self.id!r}, worker {judgment.worker!r}: {error}") from None
-        with located(f"unit {self.id!r}"):
+                raise InputError(f"text {self.id!r}, worker {judgment.worker!r}: {error}") from None
+        with located(f"text {self.id!r}"):
             for judgment in self.judgments:
                 if judgment.worker in seen:
                     raise InputError(f"worker {judgment.worker!r} answers twice. Keep one answer.")

@@ -162,4 +162,5 @@ def excerpt(text: str) -> str:
 
 def _listed(counts: dict[str, int]) -> str:
     optional = ("gold units", "links")
-    return ", ".join(counted(n, what) for what, n in counts.items() if n or what not in optional)
+    shown = {what: n for what, n in counts.items() if n or what not in optional}
+    return ", ".join(counted(n, what.replace("units", "texts")) for what, n in shown.items())

@@ -122,7 +122,7 @@ def simulate(
 
 def _check(corpus: Corpus, crowd: Sequence[SimulatedWorker], per_unit: int, repeat: int) -> None:
     if not corpus.gold:
-        raise InputError(f"{corpus.name} has no gold to simulate from. Give units with `gold`.")
+        raise InputError(f"{corpus.name} has no gold to simulate from. Give texts with `gold`.")
     if min(per_unit, repeat) < 1:
         raise InputError(f"per_unit is {per_unit} and repeat is {repeat}. Give 1 or more of each.")
     if len({worker.name for worker in crowd}) < len(crowd):

@@ -19,7 +19,7 @@ def check_length(length: int) -> None:
     if length > UNIT_CHARACTERS:
         raise InputError(
             f"a text has {length:,} characters, and the limit is {UNIT_CHARACTERS:,}. "
-            "Split it into several units."
+            "Split it into shorter texts."
         )
 
 

@@ -136,7 +136,7 @@ def parse_unit(record: Any) -> Unit:
     check_version(record.get("crowdlab_version", VERSION), VERSION, "the line")
     unit_id, doc = _name(record, "id"), record.get("doc")
     judgments: dict[str, Judgment] = {}
-    with located(f"unit {unit_id!r}"):
+    with located(f"text {unit_id!r}"):
         text = expect(record.get("text"), str, '"text"')
         limits.check_length(len(text))
         for each in listed(record, "annotations"):

@@ -48,7 +48,7 @@ class ShardedCorpus:
 
     def __repr__(self) -> str:
         return (
-            f"<ShardedCorpus {self.folder.name!r}: {len(self):,} units, {len(self.paths):,} shards>"
+            f"<ShardedCorpus {self.folder.name!r}: {len(self):,} texts, {len(self.paths):,} shards>"
         )
 
     @staticmethod
@@ -86,14 +86,14 @@ class ShardedCorpus:
                     unit.check()
                     if unit.id in ids:
                         raise InputError(
-                            f"two units have the id {unit.id!r}. Give each its own id."
+                            f"two texts have the id {unit.id!r}. Give each its own id."
                         )
                     ids.add(unit.id)
                 table = pa.Table.from_pylist([*map(_row, batch)], schema)
                 pq.write_table(table, place / _shard_name(n_shards), compression="zstd")
                 n_shards += 1
             if not ids:
-                raise InputError(f"There are no units to store in {folder}. Check the input.")
+                raise InputError(f"There are no texts to store in {folder}. Check the input.")
             manifest = {"version": VERSION, "shards": n_shards, "units": len(ids)}
             (place / MANIFEST).write_bytes(orjson.dumps(manifest))
         return cls(folder)

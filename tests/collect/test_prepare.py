@@ -36,7 +36,7 @@ def test_empty_units_are_thinned_only_on_request(tmp_path):
     job = create_job(tmp_path / "b.job", corpus, settings=Settings(empty_share=0.3))
     served = [job.units[task.unit] for task in job.tasks().values()]
     assert (len(served), sum(not unit.gold.spans for unit in served)) == (100, 30)
-    with pytest.raises(InputError, match="no gold to say which units are empty"):
+    with pytest.raises(InputError, match="no gold to say which texts are empty"):
         make_job(tmp_path, gold=0, empty_share=0.3)
 
 
@@ -54,7 +54,7 @@ def test_a_job_without_gold_works_and_says_what_it_lacks(tmp_path, caplog):
 
 
 def test_refusals_leave_no_file_and_touch_no_job(tmp_path):
-    with pytest.raises(InputError, match="unit 'u0', gold: the label 'DOSE' is not in the schema"):
+    with pytest.raises(InputError, match="text 'u0', gold: the label 'DOSE' is not in the schema"):
         make_job(tmp_path, schema={"labels": {"DRUG": ""}})
     with pytest.raises(InputError, match="nothing to correct"):
         create_job(tmp_path / "test.job", texts(9, 2), mode="correct")
@@ -138,7 +138,7 @@ def test_unjudged_units_are_reported(tmp_path):
     with pytest.raises(InputError, match="no judgments"):
         job_consensus(job)
     work(desk_of(job, "ana"), limit=1)
-    assert job_consensus(job).notes == ["Units left unanswered because nobody has judged them: 2."]
+    assert job_consensus(job).notes == ["Texts left unanswered because nobody has judged them: 2."]
 
 
 def test_a_schema_can_gain_instructions_and_links_but_not_lose_labels(tmp_path):

@@ -26,7 +26,7 @@ def test_charts_of_counts_have_whole_ticks(judgments):
 def test_the_board_of_a_job_that_nobody_has_begun(tmp_path):
     board = JobBoard(make_job(tmp_path))
     assert "no correction round" in board.correction.value
-    assert "No unit with gold" in board.votes.children[0].value
+    assert "No text with gold" in board.votes.children[0].value
 
 
 @pytest.mark.browser

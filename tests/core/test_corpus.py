@@ -15,11 +15,11 @@ from crowdlab.core.text import Tokens, tokenize
 @pytest.mark.parametrize(
     ("units", "message"),
     [
-        ([unit("u", "abc", a=[(1, 4, "X")])], "unit 'u', worker 'a': the span 1-4 does not fit"),
+        ([unit("u", "abc", a=[(1, 4, "X")])], "text 'u', worker 'a': the span 1-4 does not fit"),
         ([unit("u", "abc", gold=[(2, 2, "X")])], "worker 'gold'"),
         ([unit("u", "abc", a=[(0, 3, "")])], "no label"),
         ([unit("u", "abc", a=[(0, 3, "X", ((0, 2), (1, 3)))])], "without overlap"),
-        ([unit("u", "abc"), unit("u", "def")], "two units have the id 'u'"),
+        ([unit("u", "abc"), unit("u", "def")], "two texts have the id 'u'"),
         ([Unit("u", "abc", (Judgment("a"), Judgment("a")))], "answers twice"),
         ([Unit("u", "abc", (Judgment("a", (), (Link("L", 0, 1),)),))], "a link joins"),
         ([Unit("u", "abc", tokens=np.array([[0, 2], [1, 3]]))], "tokens must be"),

@@ -178,7 +178,7 @@ def test_the_report_goes_to_stderr(tmp_path, capsys):
     )
     captured = capsys.readouterr()
     assert captured.out == ""
-    assert "Read in as doccano: 2 units, 3 workers, 5 judgments, 5 spans." in captured.err
+    assert "Read in as doccano: 2 texts, 3 workers, 5 judgments, 5 spans." in captured.err
 
 
 @pytest.mark.parametrize("kind", READERS)

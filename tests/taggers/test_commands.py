@@ -31,7 +31,7 @@ def test_train_then_tag_plain_text(here, capsys):
     assert (unit["text"][last["start"] : last["end"]], last["label"]) == ("folic acid", "DRUG")
     assert 0.5 < last["confidence"] <= 1
     printed = capsys.readouterr()
-    assert printed.out == "" and "in 1 unit to out.jsonl" in printed.err
+    assert printed.out == "" and "in 1 text to out.jsonl" in printed.err
 
 
 def test_gold_is_learned_only_on_request_and_scores_the_output(here, crowd, capsys):

@@ -39,7 +39,7 @@ def _tell_questions_apart(exports: Sequence[Export], load: Load) -> None:
     asked = {record: question for record in records if (question := question_of(record))}
     pairs = {(record.text, question) for record, question in asked.items()}
     if len(asked) == len(records) and len(pairs) > len({text for text, _ in pairs}):
-        what = "A text that comes with another question is another unit (--match-by text)."
+        what = "The same words with another question count as another text (--match-by text)."
         load.report.note("assumed", what, count=len(pairs) - len({text for text, _ in pairs}))
         for record, question in asked.items():
             record.item = question

@@ -82,7 +82,7 @@ def _join_by_text(matches: list[Match], exports: Sequence[Export], load: Load) -
                     load.report.note("assumed", what, export.where(record))
                 continue
             if not (export.format.strict and (record.id or record.doc)):
-                what = "A text that occurs twice was kept as two units (--match-by text)."
+                what = "A text that occurs twice was kept twice (--match-by text)."
                 load.report.note("assumed", what, export.where(record))
         others.append(new)
         kept.append(new)

@@ -182,6 +182,6 @@ def _fill_missing(units: list[Unit], matches: list[Match], load: Load) -> list[U
         added = tuple(Judgment(worker) for worker in workers if worker not in answered)
         if added:
             what = "Missing answers count as having found nothing to mark."
-            load.report.note("assumed", what, f"unit {unit.id!r}", count=len(added))
+            load.report.note("assumed", what, f"text {unit.id!r}", count=len(added))
         filled.append(replace(unit, judgments=unit.judgments + added))
     return filled

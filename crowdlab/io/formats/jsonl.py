@@ -68,7 +68,7 @@ def read(file: File, load: Load) -> Iterator[Record]:
         if record.id in seen:
             raise InputError(
                 f"{place}: the id {record.id!r} is a duplicate of that on {seen[record.id]}. "
-                "Give each unit its own id, and put all of its annotations on one line."
+                "Give each text its own id, and put all of its annotations on one line."
             )
         seen[record.id] = record.place = place
         yield record
@@ -86,7 +86,7 @@ def _record(row: Json) -> Record:
     if is_answer and lines.is_unjudged(unit) and not row["spans"]:
         record.meta = {key: value for key, value in record.meta.items() if key != lines.JUDGED}
     elif is_answer and row["spans"] is not None:  # null is a text that nobody has read yet
-        with located(f"unit {unit.id!r}"):
+        with located(f"text {unit.id!r}"):
             answer = lines.parse_judgment({key: row.get(key) for key in own}, "spans")
             answer.check(len(unit.text))
         record.answers.append(Answer(judgment=answer))
@@ -98,7 +98,7 @@ def _exact(unit: Unit) -> Record:
     if unit.gold is not None:
         answers.append(Answer(GOLD, gold=True, judgment=unit.gold))
     return Record(
-        unit.text, unit.id, answers, unit.doc, unit.tokens, unit.meta, place=f"unit {unit.id!r}"
+        unit.text, unit.id, answers, unit.doc, unit.tokens, unit.meta, place=f"text {unit.id!r}"
     )
 
 

@@ -72,7 +72,7 @@ def _records(
         key = escaped or text_field([(row.inputs, row.spans.get(widget, [])) for row in rows], load)
         item = columns.chosen("item") or _item_columns(rows, key)
         if len({row.shown([key, *item]) for row in rows}) > len({row.shown([key]) for row in rows}):
-            what = "A text that was shown with other inputs is another unit (--match-by text)."
+            what = "The same words shown with other inputs count as another text (--match-by text)."
             load.report.note("assumed", what, f"{file.name}: {', '.join(item)}")
         for place, row in placed:
             with located(place):

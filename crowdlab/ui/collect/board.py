@@ -75,7 +75,7 @@ class JobBoard:
             figures = Figures(self.job, corrected[-1].number)
         effects = figures.corrections()
         if effects.empty or figures.scored_role is None:
-            self.correction.show(muted("No unit with gold has been corrected yet."))
+            self.correction.show(muted("No text with gold has been corrected yet."))
             return
         about = muted(f"Round {figures.round.number}. ", SCORED[figures.scored_role])
         chart = chart_markup(correction_chart(effects))

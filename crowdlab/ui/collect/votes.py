@@ -16,7 +16,7 @@ from crowdlab.ui.kit.table import SCORES, columns, table
 
 _CURVE = [step / 20 for step in range(1, 21)]
 SCORED = {
-    Role.WORK: "Scored on the units whose gold played no part in quality control.",
+    Role.WORK: "Scored on the texts whose gold played no part in quality control.",
     Role.HIDDEN: "Scored on the hidden gold, which also chose the annotators and so flatters them.",
 }
 _COUNTS = {"crowd": "crowd: right, wrong", "pooled": "with the gold"}
@@ -43,7 +43,7 @@ class VoteSection(widgets.VBox):
         for part in (self._controls, self._at, self._paper):
             reveal(part, role is not None)
         if figures.sweep is None or role is None:
-            self._about.show(muted("No unit with gold has been judged in this round yet."))
+            self._about.show(muted("No text with gold has been judged in this round yet."))
             return
         what = "Links" if figures.round.mode == Mode.LINK else "Spans"
         self._about.show(muted(f"{what} of round {figures.round.number}. ", SCORED[role]))
