@@ -8,41 +8,31 @@ a later snapshot can take over results without ever taking a wrong one.
 """
 
 import hashlib
-import logging
 import os
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 
-from crowdlab import __version__, datasets, io
+from crowdlab import datasets
 from crowdlab.aggregate.audit import Estimate
 from crowdlab.aggregate.base import Aggregator, Progress, aggregator
-from crowdlab.collect.units import PART_OF, reviewed_documents
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.errors import InputError, counted
+from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known
 from crowdlab.core.settings import check_threshold
-from crowdlab.io.live_label_studio import is_address
 from crowdlab.io.reading import read
 from crowdlab.metrics import Agreement
 from crowdlab.review import Review, threshold_curve
 from crowdlab.review.decision_file import DecisionFile
 from crowdlab.review.decisions import TextIndex, fingerprint
-from crowdlab.review.final_labels import AppliedDecisions, with_provenance
-from crowdlab.storage.files import PathLike, is_stream, staged
+from crowdlab.review.final_labels import AppliedDecisions
 from crowdlab.workers import WorkerAnalysis
-from crowdlab.workspace import fits, locations
-from crowdlab.workspace.projects import FILE, Project, decisions_file
-from crowdlab.workspace.publish import Release, release
-from crowdlab.workspace.publish.gold import keeping_gold
-from crowdlab.workspace.publish.names import Names
-
-log = logging.getLogger(__name__)
+from crowdlab.workspace import description, fits, locations, outputs
+from crowdlab.workspace.projects import Project, decisions_file
 
 T = TypeVar("T")
 Key = tuple[Any, ...]
@@ -62,6 +52,11 @@ class Snapshot:
     Two snapshots with equal `setup` differ at most in their decisions, and two with equal `key`
     give the same labels.
     """
+
+    describe, describe_quality = description.describe, description.describe_quality
+    public_name = property(description.public_name)
+    labels, export, release = outputs.labels, outputs.export, outputs.release
+    check_output = outputs.check_output
 
     def __init__(
         self, folder: Path, name: str, project: Project, earlier: "Snapshot | None" = None
@@ -169,45 +164,12 @@ class Snapshot:
         return self.outcome.known
 
     @property
-    def public_name(self) -> str:
-        """For the files that are passed on. A project is often named after an annotator's file."""
-        files = self.loaded.report.paths if self.loaded.report else []
-        is_one_of_several = len(files) > 1 and self.name in (path.stem for path in files)
-        if is_one_of_several or Names(self.loaded).occur_in(self.name):
-            return f"project-{hashlib.sha256(self.name.encode()).hexdigest()[:4]}"
-        return self.name
-
-    @property
     def estimate(self) -> Estimate | None:
         """The quality of the final labels, by the random sample and by the gold if that is used."""
         if not (self.outcome.sample or self.outcome.gold):
             return None
         model, outcome = self.untaught(), self.outcome
         return self._kept("estimate", (model, outcome), lambda: outcome.estimate(model))
-
-    def describe_quality(self) -> str:
-        """The estimate in words, or why there is none and how to get one."""
-        if found := self.estimate:
-            return str(found)
-        outcome = self.outcome
-        if all(unit.id in outcome.right for unit in self.corpus if unit.judgments):
-            return "Every text has been checked, so there is nothing to estimate."
-        checked = counted(len({*outcome.sample, *outcome.gold}), "checked texts")
-        so_far = f": {checked} are too few, or unlike the others" * bool(
-            outcome.gold or outcome.sample
-        )
-        return (
-            f"The quality of these labels is unknown{so_far}. To measure it, check a random "
-            "sample in the notebook 01b-sample. Decisions on disputes cannot measure it."
-        )
-
-    def labels(self, marked_by: bool = False) -> Consensus:
-        """The final labels as they are saved: each span's `meta` says where it came from.
-
-        Those of an annotation job's units are on its whole texts again.
-        """
-        decided = {self.corpus.units[position].id for position in self.outcome.by_hand}
-        return reviewed_documents(with_provenance(self.consensus, marked_by), decided)
 
     def untaught(self, method: str | None = None, progress: Progress | None = None) -> Aggregator:
         """The project's method, or another, fitted on the judgments alone. Only trust-vote cannot
@@ -291,87 +253,11 @@ class Snapshot:
             if at is not None
         }
 
-    def export(
-        self, path: PathLike, to: str | None = None, *, marked_by: bool = False, force: bool = False
-    ) -> Consensus:
-        """Write `labels`, and beside them in PATH.about.txt what they were made from.
-
-        With `marked_by`, each span names its workers. Without, nothing names any.
-        """
-        if is_address(path):
-            io.write(self.labels(), path)
-            return self.labels()
-        self.check_output(path)
-        labels, target, names = self.labels(marked_by), Path(path).expanduser(), Names(self.loaded)
-        basis = self.describe(names=marked_by)
-        if not marked_by:
-            labels = names.anonymous(labels)
-            for note in names.notes():
-                log.warning(note)
-            basis = names.hide(basis)
-        io.write(labels, target, to, force=force)
-        if not is_stream(target):
-            about = f"Made by crowdlab {__version__}.\n{basis}\n{self.describe_quality()}\n"
-            with staged(f"{target}.about.txt") as place:
-                place.write_text(about, "utf-8")
-        return labels
-
-    def release(self, folder: PathLike, **options: Any) -> Release:
-        """As `crowdlab.release`, with the project's own share reviewed and estimate of quality."""
-        corpus, by_hand = self.corpus, self.outcome.by_hand
-        checked = [unit for position, unit in enumerate(corpus) if unit.gold or position in by_hand]
-        labels = keeping_gold(with_provenance(self.consensus, marked_by=False), by_hand)
-        labels = reviewed_documents(labels, corpus.gold)
-        # The final labels join the units that a job cut from one text.
-        wholes = ((unit.meta or {}).get(PART_OF) for unit in checked)
-        reviewed = {unit.id for unit in checked} | {w["id"] for w in wholes if isinstance(w, dict)}
-        facts: dict[str, Any] = {"reviewed": reviewed, "estimate": self.estimate}
-        # The gold is in the labels already, and must not undo what the reviewer made of it.
-        labels = replace(labels, corpus=labels.corpus.without_gold())
-        return release(labels, folder, source=corpus, **facts | options)
-
-    def check_output(self, path: PathLike) -> None:
-        """Refuse to write over the data or the workspace's own files."""
-        target = Path(path).expanduser().resolve()
-        own = [self.folder / FILE, *self.folder.glob(decisions_file(self.folder, "*").name)]
-        for each in map(Path, [*self.inputs, *map(str, own)]):
-            if target.exists() and target.is_relative_to(each.resolve()):
-                raise InputError(f"{path} is part of your input. Choose another name.")
-
     def require_data(self) -> None:
         if not self.sources:
             raise InputError(
                 f"The project {self.name} has no record of its files. Load its export again."
             )
-
-    def describe(self, names: bool = True) -> str:
-        """What the results were made from. Without `names`, workers and files are only counted."""
-        files = [Path(each).name for each in self.sources]
-        listed = names and len(files) < 4
-        parts = [f"Data: {', '.join(files) if listed else counted(len(files), 'sources')}"]
-        if self.options:
-            parts.append(f"reading options: {', '.join(self.options).replace('_', '-')}")
-        settings = ", ".join(f"{name}={value}" for name, value in self.settings.items())
-        parts.append(f"method: {self.method}" + (f" ({settings})" if settings else ""))
-        if self.threshold is not None:
-            parts.append(f"threshold: {self.threshold:g}")
-        if self.outcome.gold:
-            parts.append(f"gold used for {counted(len(self.outcome.gold), 'texts')}")
-        excluded = ", ".join(self.excluded) if names else len(self.excluded)
-        parts.append(f"excluded workers: {excluded or 'none'}")
-        parts.append(f"review decisions: {len(self.outcome.decisions):,}")
-        title = self.name if names else self.public_name
-        return " ".join([f"Project {title}. {'; '.join(parts)}.", *self.set_aside(names)])
-
-    def set_aside(self, names: bool = True) -> list[str]:
-        """A sentence for each kind of stored choice that does not apply to this data."""
-        sentences = []
-        if idle := sorted(set(self.project.excluded).difference(self.excluded)):
-            who = ", ".join(idle) if names else counted(len(idle), "workers")
-            sentences.append(f"The exclusion of {who} was made for other data, and is set aside.")
-        if stale := self.outcome.stale:
-            sentences.append(f"Decisions on texts that this data lacks are set aside: {stale:,}.")
-        return sentences
 
     def _applying(self, threshold: float | None) -> dict[str, Any]:
         """The choices with which decisions are applied."""
