@@ -1,4 +1,17 @@
-"""What the annotators' page asks of a desk, as JSON. Answers are as in crowdlab JSON Lines."""
+"""What the annotators' page asks of a desk, as JSON. Any front end may post it to LINK/api.
+
+{"ask": "job"}
+    gets `job`: the schema, less the quiz's answers. Every other reply has the latest one too.
+{"ask": "page", "ticket": ""}
+    gets `page`: the annotator's stage and `task`. Give the ticket of a task that they have begun.
+{"ask": "quiz", "choices": […], "tries": 2}
+    gets `page` and `receipt`. `tries` is the page's `quiz_tries`.
+{"ask": "answer", "ticket": …, "answer": {"spans": […]}}
+    gets the next `page`, and a `receipt` with `saved` and any `reason` for a refusal. The answer
+    is written as in crowdlab JSON Lines.
+
+Send a request again after a reply with `problem`, but not after one with `refused`.
+"""
 
 import logging
 from http import HTTPStatus
@@ -28,7 +41,6 @@ STYLE = _joined("ui/kit/style.css", "ui/spans/spans.css", "collect/page/page.css
 
 
 def respond(desk: Desk, request: Any) -> tuple[HTTPStatus, Json]:
-    """The reply. After a `problem` the page asks again, but not if it was `refused`."""
     try:
         return HTTPStatus.OK, _reply(desk, request) | {"job": _job(desk)}
     except BadAnswerError as error:

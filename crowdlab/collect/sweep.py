@@ -29,7 +29,7 @@ def pooling_test(correct: int, incorrect: int, missed: int, *, yates: bool = Fal
     """Does adding the gold's entities to the crowd's change the share that is correct?
 
     The table is a reconstruction from the text of Zhai et al. With an empty row or column, the
-    statistic is NaN.
+    statistic is NaN. Only `yates` adds a continuity correction.
     """
     table = (correct, incorrect), (correct + missed, incorrect)
     if not (incorrect and correct + missed):

@@ -61,6 +61,10 @@ def load_ner(protocol: str = "aligned") -> Corpus:
     In some workers' sentences the tokens differ from the gold file's. `paper` drops these, as
     Nguyen et al. (2017) did; `aligned` recovers nearly all by matching characters. A sentence
     that is left without judgments is dropped.
+
+    The files have three oddities. In four workers' files some tokens end in /LOC, which gives away
+    the gold locations, and is removed. Eight sentences have a stray tag in their text, such as
+    T-72/B-MISC, and are kept as published. An I- that continues no span begins one.
     """
     if protocol not in PROTOCOLS:
         raise InputError(
@@ -103,8 +107,7 @@ def _read_documents() -> tuple[_Documents, dict[tuple[str, str], dict[str, list[
 
 def _align(pieces: list[str], words: list[str]) -> list[Range] | None:
     """Where a worker's tokens lie in the gold sentence, if they spell the same characters."""
-    # Four workers' files mark the gold locations with this suffix. It must reach no method.
-    pieces = [piece.replace("/LOC", "") for piece in pieces]
+    pieces = [piece.replace("/LOC", "") for piece in pieces]  # it must reach no method
     if "".join(pieces) != "".join(words):
         return None
     places = [place for start, end in word_ranges(words) for place in range(start, end)]
