@@ -40,6 +40,7 @@ _load, __dir__, _names = lazy_loader.attach(
         "taggers.crf": ["CRF", "CRFMATagger"],
         "taggers.encoder": ["EncoderTagger"],
         "taggers.lstm": ["LSTM", "LSTMCrowd", "LSTMCrowdCat"],
+        "taggers.transformer": ["TransformersTagger"],
         "workers.approval": ["approve"],
         "workspace.publish": ["release"],
     },

@@ -30,6 +30,7 @@ TAGGERS: dict[str, str | type] = {
     "crf": "crowdlab.taggers.crf:CRF",
     "crf-ma": "crowdlab.taggers.crf:CRFMATagger",
     "encoder": "crowdlab.taggers.encoder:EncoderTagger",
+    "transformers": "crowdlab.taggers.transformer:TransformersTagger",
 }
 
 
@@ -46,7 +47,7 @@ def find(name: str, table: dict[str, str | type]) -> Any:
             "or import its class first."
         )
     entry = table[name]
-    with needs_extra("encoder" if name == "encoder" else "torch"):
+    with needs_extra("encoder" if name in ("encoder", "transformers") else "torch"):
         return resolve_name(entry) if isinstance(entry, str) else entry
 
 

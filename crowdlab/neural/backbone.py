@@ -23,7 +23,7 @@ DEFAULT_MODEL = "FacebookAI/roberta-base"
 
 Model = Annotated[str, About("a Hugging Face encoder's name, or its folder")]
 FineTune = Annotated[bool, About("also train the encoder's top layers, which is slower")]
-Context = Annotated[bool, About("read each unit with the rest of its document")]
+Context = Annotated[bool, About("read each text with the rest of its document")]
 Cache = Annotated[bool, About("keep the encoder's states for the next run; they reveal the texts")]
 
 
@@ -45,8 +45,8 @@ class Backbone:
         self.dtype = fast_dtype(self.device)
         folder = Path(name).expanduser()
         self._folder = str(folder.resolve()) if folder.is_dir() else None
-        self.tokenizer, self.model = _load(self._folder or name, self.dtype)
-        self.fingerprint = _fingerprint(self.model)
+        self.tokenizer, self.model = load_encoder(name, self.dtype)
+        self.fingerprint = fingerprint(self.model)
         self.cache = (lasting_cache if cache else temporary_cache)(self.fingerprint)
         layers = layer_list(self.model)
         depth = len(layers)
@@ -81,11 +81,7 @@ class Backbone:
         return backbone
 
     def windows(self, corpus: Corpus, context: bool) -> list[Window]:
-        positions = getattr(self.model.config, "max_position_embeddings", _LONGEST_WINDOW)
-        positions = positions if positions > 0 else _LONGEST_WINDOW  # XLNet has no limit
-        limit = self.tokenizer.model_max_length
-        # Where the tokenizer states no limit, allow for RoBERTa's two reserved positions.
-        size = min(_LONGEST_WINDOW, limit if limit <= positions else positions - 2)
+        size = window_size(self.tokenizer, self.model)
         return cut_windows(corpus, self.tokenizer, size, context, self.blanks)
 
     def encode(self, windows: Sequence[Window]) -> Iterator[float]:
@@ -135,16 +131,34 @@ def layer_list(model: Any) -> torch.nn.ModuleList:
     raise InputError(f"{model.name_or_path} has no stack of layers. Choose a BERT-like encoder.")
 
 
-def _load(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
+def window_size(tokenizer: Any, model: Any) -> int:
+    """The most pieces to read at once, the special ones included."""
+    positions = getattr(model.config, "max_position_embeddings", _LONGEST_WINDOW)
+    positions = positions if positions > 0 else _LONGEST_WINDOW  # XLNet has no limit
+    limit = tokenizer.model_max_length
+    # Where the tokenizer states no limit, allow for RoBERTa's two reserved positions.
+    return min(_LONGEST_WINDOW, limit if limit <= positions else positions - 2)
+
+
+def load_encoder(name: str, dtype: torch.dtype, **spelling: Any) -> tuple[Any, Any]:
+    """The tokenizer, with the options `spelling`, and the model of that name or in that folder."""
+    folder = Path(name).expanduser()
+    source = str(folder.resolve()) if folder.is_dir() else name
+
+    def fetch(local_files_only: bool) -> tuple[Any, Any, dict[str, Any]]:
+        options = {"local_files_only": local_files_only, "trust_remote_code": False}
+        loaded = transformers.AutoModel.from_pretrained(source, output_loading_info=True, **options)
+        return transformers.AutoTokenizer.from_pretrained(source, **options, **spelling), *loaded
+
     try:
-        with _quiet():
+        with quiet():
             try:
-                tokenizer, model, report = _open(name, local_files_only=True)
+                tokenizer, model, report = fetch(local_files_only=True)
             except (OSError, ValueError):
-                if Path(name).is_dir():
+                if folder.is_dir():
                     raise
                 log.info(f"Fetching {name} from Hugging Face, once.")
-                tokenizer, model, report = _open(name, local_files_only=False)
+                tokenizer, model, report = fetch(local_files_only=False)
     except Exception as error:  # the hub's client raises its HTTP library's errors too
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
@@ -162,15 +176,7 @@ def _load(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
     return tokenizer, model.to(dtype)
 
 
-def _open(source: str, local_files_only: bool) -> tuple[Any, Any, dict[str, Any]]:
-    options = {"local_files_only": local_files_only, "trust_remote_code": False}
-    model, report = transformers.AutoModel.from_pretrained(
-        source, output_loading_info=True, **options
-    )
-    return transformers.AutoTokenizer.from_pretrained(source, **options), model, report
-
-
-def _fingerprint(model: Any) -> str:
+def fingerprint(model: Any) -> str:
     """Names the weights, wherever they are kept and whatever precision they run in."""
     digest = hashlib.sha256()
     for _, weights in sorted(model.named_parameters(), key=lambda pair: pair[1].shape):
@@ -180,8 +186,8 @@ def _fingerprint(model: Any) -> str:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """Hold back the report on the pretraining head, which is unused on purpose."""
+def quiet() -> Iterator[None]:
+    """Hold back the library's bars, and its report on the pretraining head, which is unused."""
     logs = transformers.utils.logging
     level, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
     logs.set_verbosity_error()

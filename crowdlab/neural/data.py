@@ -65,6 +65,12 @@ class TrainingSet:
     report: Callable[[Step], None]
     stop: Event
 
+    def wait(self, epochs: int) -> None:
+        """Report that the first of `epochs` is still to come, or raise if the run is to stop."""
+        if self.stop.is_set():
+            raise StoppedError
+        self.report(Step(0, epochs))
+
     def split(self, share: float, seed: int) -> tuple[Corpus, Corpus | None]:
         """What to train on and what to stop on: the user's gold, or else held-out documents.
 

@@ -25,7 +25,7 @@ class Learner(Protocol):
     def train(self, epoch: int) -> Iterator[tuple[float, float]]:
         """Run an epoch, yielding now and then the share of it done and its loss so far."""
 
-    def validate(self) -> tuple[float, float] | None:
+    def validate(self) -> tuple[float | None, float] | None:
         """The loss and span F1 on the validation data, if there is any."""
 
     def weights(self) -> Arrays:
@@ -73,7 +73,7 @@ def run_epochs(
             models.write_checkpoint(data.checkpoint, description, arrays)
         data.report(steps[-1])
     kept = best_epoch(steps, on_gold)
-    if steps[-1].validation_loss is not None:
+    if steps[-1].validation_f1 is not None:
         basis = "F1 on the validation gold" if on_gold else "loss on held-out documents"
         log.info(f"Kept epoch {kept} of {len(steps)}, by its {basis}.")
     if steps[kept - 1].validation_f1 == 0:

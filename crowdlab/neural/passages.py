@@ -46,12 +46,18 @@ class Passages:
         return ragged(self.bounds[chosen], self.bounds[chosen + 1] - self.bounds[chosen])
 
     def batches(self, tokens: int, rng: np.random.Generator | None = None) -> list[np.ndarray]:
-        """Groups of passages of like length, with about `tokens` tokens each; `rng` shuffles."""
-        order = np.arange(len(self)) if rng is None else rng.permutation(len(self))
-        order = order[np.argsort(self.lengths[order], kind="stable")]
-        group = offsets(self.lengths[order])[:-1] // tokens
-        groups = np.split(order, np.flatnonzero(np.diff(group)) + 1) if len(self) else []
-        return groups if rng is None else [groups[i] for i in rng.permutation(len(groups))]
+        return group_by_length(self.lengths, tokens, rng)
+
+
+def group_by_length(
+    lengths: np.ndarray, size: int, rng: np.random.Generator | None = None
+) -> list[np.ndarray]:
+    """Groups of the places of like lengths, which add up to about `size` each; `rng` shuffles."""
+    order = np.arange(len(lengths)) if rng is None else rng.permutation(len(lengths))
+    order = order[np.argsort(lengths[order], kind="stable")]
+    group = offsets(lengths[order])[:-1] // size
+    groups = np.split(order, np.flatnonzero(np.diff(group)) + 1) if len(lengths) else []
+    return groups if rng is None else [groups[i] for i in rng.permutation(len(groups))]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,14 @@
 """Fitted models on disk, as JSON and safetensors: opening one runs no code.
 
 An aggregator is one safetensors file with JSON in its header. A tagger is a folder that holds the
-two side by side. A checkpoint is one safetensors file with JSON as one of its arrays.
+two side by side, or the JSON beside a library's own files. A checkpoint is one safetensors file
+with JSON as one of its arrays.
 """
 
+import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,8 @@ DESCRIPTION, WEIGHTS = "tagger.json", "weights.safetensors"
 _HEADER, _ARRAY = "crowdlab-aggregator", "__array__"
 
 Arrays = dict[str, np.ndarray]
+Weights = Arrays | Callable[[Path], None]
+"""Arrays, or else a function that fills a folder with a library's own files."""
 Record = dict[str, Any]
 
 
@@ -55,21 +59,38 @@ def check_tagger_path(path: PathLike) -> None:
     folder = Path(path).expanduser()
     for file in filter(Path.is_file, (folder, *folder.parents)):
         raise InputError(f"{file} is a file, and a model is a folder. Choose another name.")
-    if folder.is_dir() and {file.name for file in folder.iterdir()} - {DESCRIPTION, WEIGHTS}:
-        raise InputError(f"{path} holds files that are not a saved tagger. Choose another name.")
+    written = {}
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        written = dict(json.loads((folder / DESCRIPTION).read_bytes())["files"])
+    for file in sorted(folder.glob("*")):
+        if file.name not in (DESCRIPTION, WEIGHTS) and (
+            file.name not in written or written[file.name] != _checksum(file)
+        ):
+            raise InputError(
+                f"{path} holds files that are not a saved tagger's, or that were changed since, "
+                f"such as {file.name}. Choose another name."
+            )
 
 
-def write_tagger(path: PathLike, description: Record, arrays: Arrays) -> None:
+def write_tagger(path: PathLike, description: Record, weights: Weights) -> None:
     check_tagger_path(path)
     with staged(path, replace_folder=True) as folder:
         folder.mkdir()
+        if callable(weights):
+            weights(folder)
+            files = {file.name: _checksum(file) for file in sorted(folder.iterdir())}
+            description = description | {"files": files}
+        else:
+            (folder / WEIGHTS).write_bytes(_to_safetensors(weights))
         (folder / DESCRIPTION).write_text(_to_json(description, {}), "utf-8")
-        (folder / WEIGHTS).write_bytes(_to_safetensors(arrays))
 
 
 @contextmanager
-def read_tagger(path: PathLike) -> Iterator[tuple[Record, Arrays]]:
-    """Yield a tagger's description and arrays. A failure to use them is blamed on the files."""
+def read_tagger(path: PathLike) -> Iterator[tuple[Record, Arrays | Path]]:
+    """Yield a tagger's description, and its arrays or else the folder with a library's files.
+
+    A failure to use them is blamed on the files.
+    """
     folder = Path(path).expanduser()
     if not (folder / DESCRIPTION).is_file():
         raise InputError(
@@ -78,7 +99,10 @@ def read_tagger(path: PathLike) -> Iterator[tuple[Record, Arrays]]:
         )
     with _blaming(f"{path} is damaged", "Copy the whole folder again, or train anew."):
         description = _from_json((folder / DESCRIPTION).read_bytes(), path)
-        yield description, load((folder / WEIGHTS).read_bytes())
+        for name in description.get("files", {}).keys() - {"README.md"}:
+            (folder / name).stat()  # the library would go on with defaults for some
+        weights = folder if "files" in description else load((folder / WEIGHTS).read_bytes())
+        yield description, weights
 
 
 def write_checkpoint(path: Path, description: Record, arrays: Arrays) -> None:
@@ -98,6 +122,11 @@ def remove_checkpoint(path: Path) -> None:
     """Delete a finished run's checkpoint, but no other file that has its name."""
     with suppress(InputError), read_checkpoint(path):
         path.unlink()
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _to_json(record: Record, arrays: Arrays) -> str:

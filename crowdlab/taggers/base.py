@@ -27,7 +27,7 @@ from crowdlab.neural.data import Step, TrainingSet, answers, check_spans, valida
 from crowdlab.neural.passages import Passages
 from crowdlab.storage import models
 from crowdlab.storage.files import PathLike
-from crowdlab.storage.models import Arrays
+from crowdlab.storage.models import Weights
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +116,7 @@ class Tagger(Configured, ABC):
         """Write a folder of JSON and safetensors, which `Tagger.load` opens."""
         self._check_fitted()
         registry.check_named(self)
-        state, arrays = self._state()
+        state, weights = self._state()
         description = {
             "tagger": self.name,
             "settings": self.get_params(),
@@ -126,16 +126,16 @@ class Tagger(Configured, ABC):
             "stopped": self.stopped_,
             "state": state,
         }
-        models.write_tagger(path, description, arrays)
+        models.write_tagger(path, description, weights)
 
     @staticmethod
     def load(path: PathLike) -> "Tagger":
         """Open a saved tagger of any kind."""
-        with models.read_tagger(path) as (description, arrays):
+        with models.read_tagger(path) as (description, weights):
             model = tagger(description["tagger"], **description["settings"])
             model.labels_ = tuple(description["labels"])
             model.word_threshold_ = description["word_threshold"]
-            model._restore(description["state"], arrays)
+            model._restore(description["state"], weights)
             model.steps_ = [Step(**step) for step in description["steps"]]
             model.stopped_ = description["stopped"]
         return model
@@ -153,12 +153,12 @@ class Tagger(Configured, ABC):
         """The spans, sorted within each unit. A unit may be empty or of any length."""
 
     @abstractmethod
-    def _state(self) -> tuple[dict[str, Any], Arrays]:
-        """The fitted state to save: JSON values, and named arrays."""
+    def _state(self) -> tuple[dict[str, Any], Weights]:
+        """The fitted state to save: JSON values, and the weights."""
 
     @abstractmethod
-    def _restore(self, state: dict[str, Any], arrays: Arrays) -> None:
-        """Take back what `_state` gave; `labels_` is set already."""
+    def _restore(self, state: dict[str, Any], weights: Any, /) -> None:
+        """Take back what `_state` gave, or the folder that it filled; `labels_` is set already."""
 
 
 def tagger(name: str = registry.DEFAULT_TAGGER, **settings: Any) -> Tagger:

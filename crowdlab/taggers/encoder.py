@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from crowdlab.aggregate.base import Progress
 from crowdlab.aggregate.decode.answers import to_consensus
 from crowdlab.aggregate.decode.candidates import floor_for, from_lattice, join_layers
 from crowdlab.aggregate.encoder import Encoder
@@ -17,7 +16,7 @@ from crowdlab.core.settings import About, Seed
 from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import likely_tags
 from crowdlab.neural.backbone import DEFAULT_MODEL, Backbone, Cache, Context, FineTune, Model
-from crowdlab.neural.data import Step, StoppedError, TrainingSet
+from crowdlab.neural.data import StoppedError, TrainingSet
 from crowdlab.neural.device import Device
 from crowdlab.neural.epochs import run_epochs
 from crowdlab.neural.reader import Learner, Reader, seeded
@@ -63,15 +62,10 @@ class EncoderTagger(Tagger):
         backbone = Backbone(str(self.model), self.device, self.cache)
         tagsets = [TagSet(group) for group in CorpusSummary.of(corpus).layers(self.labels_)]
 
-        def wait(*_: float) -> None:
-            if data.stop.is_set():
-                raise StoppedError
-            data.report(Step(0, epochs))
-
         def prepare(corpus: Corpus) -> list[Window]:
             windows = backbone.windows(corpus, self.context)
             for _ in backbone.encode(windows):
-                wait()
+                data.wait(epochs)
             return windows
 
         def as_given(corpus: Corpus) -> Targets:
@@ -82,8 +76,7 @@ class EncoderTagger(Tagger):
             targets = as_given(corpus)
             reader.start([], targets)  # what an early stop leaves: a reader that marks nothing
             windows = prepare(corpus)
-            if not data.aggregated:
-                targets = Targets.of(corpus, self._settle(corpus, wait), tagsets)
+            targets = Targets.of(corpus, settle(data, self, epochs), tagsets)
             gold = data.validation
             validation = (prepare(gold), as_given(gold)) if gold else None
             reader.start(windows, targets)
@@ -92,15 +85,6 @@ class EncoderTagger(Tagger):
             )
             run = self.get_params() | {"tagger": self.name, "model": backbone.fingerprint}
             reader.restore(run_epochs(learner, data, epochs, epochs, run))
-
-    def _settle(self, corpus: Corpus, progress: Progress) -> Sequence[Sequence[Span]]:
-        """The consensus of the judgments. Those by `GOLD` are known answers."""
-        known = {u.id: u.judgments[0].spans for u in corpus if u.judgments[0].worker == GOLD}
-        if len(known) == len(corpus):
-            return list(known.values())
-        shared = {name: getattr(self, name) for name in ("model", "context", "cache", "device")}
-        method = Encoder(**shared, seed=self.seed).fit(corpus, known=known, progress=progress)
-        return method.predict(corpus, known=known).spans
 
     def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
         reader = self._reader
@@ -124,3 +108,16 @@ class EncoderTagger(Tagger):
         backbone = Backbone.reopen(self.model, state["encoder"], self.cache)
         self._reader = Reader(backbone, [TagSet(labels) for labels in state["layers"]])
         self._reader.restore(arrays)
+
+
+def settle(data: TrainingSet, tagger: Tagger, epochs: int) -> Sequence[Sequence[Span]]:
+    """Each text's one answer. Judgments go to the method `encoder`, with the tagger's encoder."""
+    corpus = data.corpus
+    known = {u.id: u.judgments[0].spans for u in corpus if u.judgments[0].worker == GOLD}
+    if data.aggregated or len(known) == len(corpus):
+        return [unit.judgments[0].spans for unit in corpus]
+    settings = tagger.get_params()
+    shared = settings.keys() & {"model", "context", "cache", "device", "seed"}
+    method = Encoder(**{name: settings[name] for name in shared})
+    method.fit(corpus, known=known, progress=lambda *_: data.wait(epochs))
+    return method.predict(corpus, known=known).spans

@@ -40,7 +40,8 @@ def make_encoder(tmp_path_factory):
         transformers.BertTokenizer(vocab=vocabulary, do_lower_case=False).save_pretrained(folder)
         sizes = {"hidden_size": 24, "num_attention_heads": 2, "intermediate_size": 24}
         sizes |= {"num_hidden_layers": 6, "max_position_embeddings": 66, "pad_token_id": 0}
-        config = getattr(transformers, f"{kind}Config")(vocab_size=len(pieces), **sizes | changes)
+        sizes |= {"vocab_size": len(pieces)}
+        config = getattr(transformers, f"{kind}Config")(**sizes | changes)
         model = transformers.AutoModel.from_config(config)
         # A formula, not a seed: the stored tagger needs the same weights from every torch.
         for name, weights in model.named_parameters():
