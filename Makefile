@@ -33,6 +33,7 @@ bench: install
 	$(BIN)/python -m pip install --quiet skweak
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/peers.py
+	PYTHONPATH=$(CURDIR):tests $(BIN)/python benchmarks/annotate.py
 
 fuzz: install
 	$(BIN)/python -m pip install --quiet atheris

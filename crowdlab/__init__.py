@@ -27,6 +27,7 @@ _load, __dir__, _names = lazy_loader.attach(
         "aggregate.streaming": ["aggregate_shards"],
         "aggregate.tuning": ["tune"],
         "aggregate.votes": ["ExperienceVote", "SimpleVote", "TrustVote"],
+        "collect.models.annotation": ["annotate"],
         "core.consensus": ["Consensus"],
         "core.corpus": ["Corpus"],
         "core.errors": ["CrowdlabError", "InputError"],

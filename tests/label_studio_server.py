@@ -6,13 +6,12 @@ only the standard library, so that CI can install the two side by side.
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
-from contextlib import closing, contextmanager
-from http.client import HTTPConnection
+from contextlib import contextmanager
 from pathlib import Path
+
+from servers import free_port, serving
 
 VERSION = "1.23.2"
 HOME = Path.home() / ".cache" / "crowdlab-tests" / f"label-studio-{VERSION}"
@@ -44,37 +43,13 @@ def install():
 @contextmanager
 def running(data: Path):
     """Yield the address of a server that keeps its database in `data`."""
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = free_port()
     command = [HOME / "venv/bin/label-studio", "start", "--no-browser"]
     command += ["--internal-host", "127.0.0.1", "--port", str(port), "--enable-legacy-api-token"]
     command += ["--username", OWNER, "--password", PASSWORD, "--user-token", KEY]
     own = {"LABEL_STUDIO_BASE_DATA_DIR": str(data), "HOME": str(data), "PATH": os.environ["PATH"]}
-    address, log = f"http://127.0.0.1:{port}", data / "server.log"
-    with log.open("w") as out:
-        server = subprocess.Popen(
-            command, env=own | NO_OUTSIDE_CALLS, cwd=data, stdout=out, stderr=out
-        )
-    try:
-        deadline = time.monotonic() + 1200
-        while not _answers(port):
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"Label Studio did not start:\n{log.read_text()[-3000:]}")
-            time.sleep(0.5)
+    with serving(command, data, port, "/health/", own | NO_OUTSIDE_CALLS) as address:
         yield address
-    finally:
-        server.terminate()
-        server.wait()
-
-
-def _answers(port):
-    with closing(HTTPConnection("127.0.0.1", port)) as connection:
-        try:
-            connection.request("GET", "/health/")
-            return connection.getresponse().status == 200
-        except OSError:
-            return False
 
 
 if __name__ == "__main__":

@@ -1,10 +1,8 @@
 """How good an answer is: draw random units to check, and estimate its quality from them."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from hashlib import blake2b
 from itertools import starmap
 from typing import NamedTuple
 
@@ -18,10 +16,12 @@ from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, counted
 from crowdlab.core.records import Check, Known, Span
+from crowdlab.core.sampling import shuffled
 
 log = logging.getLogger(__name__)
 
 _FEWEST_UNITS = 3
+_TOKENS_TO_A_SPAN = 15
 _NOT_BY_CHANCE = 0.001
 BORROWED_GROUPS = 20
 _ALIKE_IN_A_GROUP = 0.05  # the correlation of errors among the spans of a unit or document
@@ -77,27 +77,24 @@ def describe_quality(found: Estimate | None) -> str:
 def audit(
     corpus: Corpus, spans: int = 100, seed: int = 0, *, consensus: Consensus | None = None
 ) -> Corpus:
-    """Random judged units that hold about `spans` spans by the `consensus`, in drawing order.
+    """Random judged texts that hold about `spans` spans by the `consensus`, in drawing order.
+    If nobody has judged any, all are drawn from, and their words stand in for their spans.
 
-    A unit's place in the draw depends only on its text and the seed. So a larger sample begins
-    with the smaller one, and adding texts leaves the others in their order.
+    A text's place in the draw depends only on its words and the seed. So a larger sample begins
+    with the smaller one, and adding texts or answers leaves the others in their order.
     """
     if spans < 1:
         raise InputError(f"A sample of {spans} spans is empty. Ask for 1 or more, such as 100.")
-    sizes = np.array([*map(len, (consensus or Auto().fit_predict(corpus)).spans)])
-    order = drawing_order(corpus, seed)
+    if order := drawing_order(corpus, seed):
+        sizes = np.array([*map(len, (consensus or Auto().fit_predict(corpus)).spans)])
+    else:
+        order, sizes = shuffled(corpus, seed), np.diff(corpus.tokens.bounds) / _TOKENS_TO_A_SPAN
     return corpus.select(order[: sizes[order].cumsum().searchsorted(spans) + 1])
 
 
 def drawing_order(corpus: Corpus, seed: int = 0) -> list[int]:
-    """The positions of the judged units, in the order in which `audit` draws them."""
-    copies, lots = Counter[str](), {}
-    for position, unit in enumerate(corpus):
-        copies[unit.text] += 1  # a text that recurs must not come up many times in a row
-        if unit.judgments:
-            ticket = f"{seed} {copies[unit.text]} {unit.text}".encode(errors="surrogatepass")
-            lots[position] = blake2b(ticket, digest_size=8).digest()
-    return sorted(lots, key=lots.__getitem__)
+    """The positions of the judged texts, in the order in which `audit` draws them."""
+    return [position for position in shuffled(corpus, seed) if corpus.units[position].judgments]
 
 
 def estimate(

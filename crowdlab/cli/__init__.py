@@ -26,6 +26,7 @@ COMMANDS = {
     "assess": "Say whether annotators, such as language models, can replace the experts.",
     "train": "Train a tagger on the judgments, on a consensus of them, or on gold.",
     "tag": "Mark spans in new text with a trained tagger.",
+    "annotate": "Ask language models to mark spans in texts, by your guideline.",
     "collect": "Create, serve and export an annotation job.",
     "release": "Write a dataset that is ready to publish: a file for each split, and a card.",
     "approve": "Write a sheet that says whose work to approve or reject, and why.",

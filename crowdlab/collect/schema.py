@@ -53,7 +53,7 @@ class _AttributeTable(TypedDict, total=False, closed=True):
 
 class _ExampleTable(TypedDict, total=False, closed=True):
     text: Required[str]
-    spans: dict[str, str]
+    spans: dict[str, str] | list[tuple[str, str]]
     links: list
     note: str
 
@@ -169,7 +169,7 @@ class Schema:
 
     def check(self, answer: Judgment) -> None:
         """Raise InputError unless an annotator could give this answer."""
-        self._check_labels(span.label for span in answer.spans)
+        self.check_labels(span.label for span in answer.spans)
         for label, head, tail in answer.linked():
             if label not in self.link_labels(head, tail):
                 raise InputError(
@@ -177,7 +177,7 @@ class Schema:
                     "one under [[links]], or remove the link."
                 )
 
-    def _check_labels(self, labels: Iterable[object]) -> None:
+    def check_labels(self, labels: Iterable[object]) -> None:
         for label in labels:
             if not isinstance(label, str) or label not in self.labels:
                 raise InputError(
@@ -194,23 +194,28 @@ class Schema:
 
     def _asked(self, entry: Any) -> Attribute:
         labels, choices = entry.get("of", self.labels), entry.get("choices", [True])
-        self._check_labels(labels)
+        self.check_labels(labels)
         if "choices" in entry and not 2 <= len(set(choices)) == len(choices):
             raise InputError("give two or more different `choices`, or none for a flag.")
         return Attribute(entry["name"], entry.get("description", ""), (*choices,), (*labels,))
 
     def _link_kind(self, entry: Any) -> LinkKind:
-        self._check_labels([*entry["from"], *entry["to"]])
+        self.check_labels([*entry["from"], *entry["to"]])
         return LinkKind(entry["label"], tuple(entry["from"]), tuple(entry["to"]))
 
     def _example(self, entry: Any) -> Example:
-        marked = entry.get("spans", {})
-        self._check_labels(marked.values())
-        spans = tuple(_find(entry["text"], words, label) for words, label in marked.items())
+        given, spans, marked = entry.get("spans", {}), list[Span](), list[str]()
+        is_list = isinstance(given, list)  # in the text's order, so that words may recur
+        pairs = given if is_list else given.items()
+        self.check_labels(label for _, label in pairs)
+        for words, label in pairs:
+            after = spans[-1].start + (words == marked[-1]) if is_list and spans else 0
+            spans.append(_find(entry["text"], words, label, after))
+            marked.append(words)
         links = []
         for pair in entry.get("links", []):
-            named = isinstance(pair, list) and all(words in list(marked) for words in pair)
-            ends = [list(marked).index(words) for words in pair] if named else []
+            named = isinstance(pair, list) and all(words in marked for words in pair)
+            ends = [marked.index(words) for words in pair] if named else []
             labels = self.link_labels(*(spans[end] for end in ends)) if len(ends) == 2 else []
             if not labels:
                 raise InputError(
@@ -218,7 +223,7 @@ class Schema:
                     "order that [[links]] allows."
                 )
             links.append(Link(labels[0], ends[0], ends[1]))
-        return Example(entry["text"], Judgment("", spans, tuple(links)), entry.get("note", ""))
+        return Example(entry["text"], Judgment("", (*spans,), (*links,)), entry.get("note", ""))
 
 
 def _question(entry: Any) -> QuizQuestion:
@@ -228,10 +233,9 @@ def _question(entry: Any) -> QuizQuestion:
     return QuizQuestion(entry["question"], choices, entry["answer"])
 
 
-def _find(text: str, words: str, label: str) -> Span:
+def _find(text: str, words: str, label: str, after: int) -> Span:
     """The first place where `words` stand as whole tokens; "…" separates fragments."""
-    tokens = tokenize(text)
-    ranges, after = [], 0
+    tokens, ranges = tokenize(text), []
     for piece in regex.split(r"\s*(?:…|\.\.\.)\s*", words):
         places = (m.span() for m in regex.finditer(regex.escape(piece), text, pos=after))
         found = next((p for p in places if p[0] in tokens[:, 0] and p[1] in tokens[:, 1]), None)

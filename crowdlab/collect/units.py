@@ -28,7 +28,7 @@ def split_documents(corpus: Corpus, min_tokens: int = 50) -> Corpus:
     units = [
         piece
         for position, document in enumerate(corpus)
-        for piece in _pieces(document, _cuts(document, corpus.tokens[position], min_tokens))
+        for piece in _pieces(document, cuts(document, corpus.tokens[position], min_tokens))
     ]
     return Corpus(units, labels=corpus.labels, name=corpus.name)
 
@@ -88,16 +88,17 @@ def _place(unit: Unit) -> tuple[str, int] | None:
     return None
 
 
-def _cuts(document: Unit, tokens: np.ndarray, min_tokens: int) -> list[int]:
+def cuts(document: Unit, tokens: np.ndarray, min_tokens: int) -> list[int]:
+    """The offsets at which a text's pieces begin, and its length."""
     whole = np.vstack([tokens, np.array(_uncuttable(document), int).reshape(-1, 2)])
-    cuts, used = [0], 0
+    starts, used = [0], 0
     for start, _ in split_sentences(document.text)[1:]:
         before = int(tokens[:, 0].searchsorted(start))
         roomy = min(before - used, len(tokens) - before) >= min_tokens
         if roomy and not ((whole[:, 0] < start) & (start < whole[:, 1])).any():
-            cuts.append(start)
+            starts.append(start)
             used = before
-    return [*cuts, len(document.text)]
+    return [*starts, len(document.text)]
 
 
 def _uncuttable(document: Unit) -> list[Range]:

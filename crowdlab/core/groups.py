@@ -41,6 +41,29 @@ def parse_costs(given: Any) -> dict[str, float]:
     return costs
 
 
+def parse_prices(given: Any, models: Collection[str]) -> dict[str, tuple[float, float]]:
+    """What a million input and output tokens cost, for every model or for none.
+
+    >>> parse_prices("big=2/8,*=0.10/0.40", ["big", "small"])
+    {'big': (2.0, 8.0), 'small': (0.1, 0.4)}
+    """
+    prices: dict[str, tuple[float, float]] = {}
+    for name, value in _pairs(given, "--prices", "gpt*=0.40/1.60") if given else ():
+        try:
+            read, written = map(float, value.split("/") if isinstance(value, str) else value)
+            if not (isfinite(read + written) and min(read, written) >= 0):
+                raise ValueError
+        except (TypeError, ValueError):
+            raise InputError(
+                f"--prices: give {name!r} the prices of input and output, as in 0.40/1.60."
+            ) from None
+        for model in _matching(name, models, "--prices"):
+            prices.setdefault(model, (read, written))
+    if prices and (lacking := set(models) - prices.keys()):
+        raise InputError(f"--prices: {min(lacking)!r} has none. If it is free, give it 0/0.")
+    return prices
+
+
 def find_groups(patterns: Groups, workers: Collection[str]) -> Groups:
     """Each group's members. An annotator whom several groups name belongs to the first."""
     groups: Groups = {}

@@ -20,6 +20,12 @@ INVENTED = "invented_quotes"
 BROKEN = "broken_replies"
 """The key of a unit's metadata that names those whose answer to it could not be read."""
 
+EXAMPLE = "prompt_example"
+"""The key of a unit's metadata that says that models were shown its answer, so it scores none."""
+
+GUIDELINE, COST = "guideline", "cost"
+"""The keys of a judgment's metadata for the version of its guideline, and for what it cost."""
+
 Range = tuple[int, int]
 
 Attributes = Mapping[str, Any]

@@ -33,9 +33,11 @@ PATHS = {  # each command's outputs, and its inputs; "" is the positional one
     "collect create": (["-o"], [*DATA, "--schema"]),
     "collect replay": (["-o"], [*DATA, "--roster"]),
     "collect export": (["-o"], [""]),
+    "annotate": (["-o"], [*DATA, "--examples", "--schema"]),
     "tag": (["-o"], DATA),
     **dict.fromkeys(["audit", "convert", "shard", "assess", "approve"], (["-o"], DATA)),
 }
+REQUIRED = {"annotate": {"--schema": "medication", "--model": "m"}}
 PAIRS = [
     (command, output, other)
     for command, (outputs, inputs) in PATHS.items()
@@ -46,7 +48,7 @@ PAIRS = [
 
 
 def command_line(command, values):
-    flags = ({"": "units.jsonl", "-o": "new"} | values).items()
+    flags = ({"": "units.jsonl", "-o": "new"} | REQUIRED.get(command, {}) | values).items()
     return " ".join([command, *(f"{flag} {value}" for flag, value in flags)]).replace("= ", "=")
 
 
