@@ -15,7 +15,7 @@ from crowdlab.core.errors import InputError
 from crowdlab.core.records import Judgment, Unit
 from crowdlab.metrics.bootstrap import RESAMPLES, bounds, reweightings
 from crowdlab.metrics.matching import usual_match
-from crowdlab.metrics.pairs import Pairs, Tally
+from crowdlab.metrics.pairs import Couples, Judgments, Marks, Tally, scaled
 from crowdlab.metrics.questions import Orders, question_agreement
 from crowdlab.metrics.scores import document_numbers, resampling_groups
 from crowdlab.metrics.table import ones_at
@@ -24,6 +24,7 @@ FIGURES = ("span_f1", "overlap_f1", "alpha", "kappa")
 COLUMNS = (*FIGURES, "units", "reason")
 ROUND_FIELDS = ("round", "batch", "iteration", "phase")
 MEASURES = {"span_f1": "span F1", "overlap_f1": "overlap F1", "alpha": "alpha", "kappa": "kappa"}
+_ENOUGH_PAIRS, _ENOUGH_COUPLES = 100_000, 1_000
 
 
 class Agreement:
@@ -42,22 +43,28 @@ class Agreement:
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
-        self._pairs = Pairs(corpus)
+        self._judgments = Judgments(corpus)
 
     def overall(self) -> pd.Series:
-        return self._whole(self._tally).rename("agreement")
+        return self._overall.rename("agreement")
 
     def intervals(self, *, resamples: int = RESAMPLES, seed: int = 0) -> pd.DataFrame:
         """A row for each figure: its `value`, and the `low` and `high` of a 95% interval.
 
         Documents are resampled whole, among those that two workers share.
         """
-        units, place = np.unique(self._pairs.unit, return_inverse=True)
-        group = resampling_groups(document_numbers(self.corpus)[units])[place]
+        units = np.flatnonzero(self._judgments.sizes > 1)
+        group = np.zeros(len(self.corpus), int)
+        group[units] = resampling_groups(document_numbers(self.corpus)[units])
         count, low_high = group.max(initial=0) + 1, np.full((2, len(FIGURES)), np.nan)
         if count > 1:
-            figures = _reweighted(self._tally, self._pairs, group)
-            low_high = bounds(np.concatenate([*map(figures, reweightings(count, resamples, seed))]))
+            sums = self._by_group(self._by_unit, group, count)
+            chance = _reweighted_chance(self._judgments, self._marks, group)
+            figures = [
+                _figures(Tally(*(draws @ each for each in sums[0])), draws @ sums[1], chance(draws))
+                for draws in reweightings(count, resamples, seed)
+            ]
+            low_high = bounds(np.concatenate(figures))
         value = self.overall()[list(FIGURES)].astype(float)
         return pd.DataFrame({"value": value, "low": low_high[0], "high": low_high[1]})
 
@@ -119,21 +126,31 @@ class Agreement:
     def by_document(self) -> pd.DataFrame:
         firsts = (self.corpus.units[positions[0]] for positions in self.corpus.documents())
         names = pd.Index([unit.id if unit.doc is None else unit.doc for unit in firsts], name="doc")
-        group = document_numbers(self.corpus)[self._pairs.unit]
-        return self._summarise(self._tally, names, group, weight=self._pairs.weight)
+        group, judgments = document_numbers(self.corpus), self._judgments
+        keys = np.stack([group[judgments.unit], judgments.worker], axis=1)
+        readers, reader = np.unique(keys, axis=0, return_inverse=True)
+        couples = Couples(judgments.unit, len(self.corpus), reader.ravel())
+        chance = np.bincount(readers[couples.first, 0], couples.chance(self._marks), len(names))
+        units = np.bincount(group, judgments.sizes > 1)
+        return _table(names, *self._by_group(self._by_unit, group, len(names)), chance, units)
 
     def by_worker(self) -> pd.DataFrame:
         """Each worker against the others: all the pairs that include them."""
-        group = self._pairs.worker[np.concatenate([self._pairs.first, self._pairs.second])]
-        return self._summarise(self._tally, pd.Index(self.corpus.workers, name="worker"), group)
+        names, judgments = pd.Index(self.corpus.workers, name="worker"), self._judgments
+        couples, (tally, chance) = judgments.by_couple, self._by_couple
+        cells = np.append(couples.first, couples.second), np.tile(np.arange(len(couples)), 2)
+        members = ones_at(*cells, (len(names), len(couples)))
+        tally = Tally(*(members @ each for each in tally))
+        units = np.bincount(judgments.worker, judgments.sizes[judgments.unit] > 1, len(names))
+        return _table(names, tally, tally.disputed, members @ chance, units)
 
     def by_pair(self) -> pd.DataFrame:
-        """A row for each two workers, `first` and `second`, who share a unit."""
-        couples, group = np.unique(self._pairs.couple, return_inverse=True)
-        names = np.array(self.corpus.workers, object)
-        both = [names[numbers] for numbers in np.divmod(couples, max(1, len(names)))]
+        """A row for each two workers, `first` and `second`, who share a text."""
+        names, couples = np.array(self.corpus.workers, object), self._judgments.by_couple
+        both = [names[couples.first], names[couples.second]]
         index = pd.MultiIndex.from_arrays(both, names=["first", "second"])
-        return self._summarise(self._tally, index, group).reset_index()
+        tally, chance = self._by_couple
+        return _table(index, tally, tally.disputed, chance, couples.units).reset_index()
 
     def pair(self, first: str, second: str) -> pd.Series:
         """Any two workers, whether or not they share a unit."""
@@ -143,91 +160,97 @@ class Agreement:
         return Agreement(self.corpus.without_workers(others)).overall()
 
     @cached_property
-    def _by_label(self) -> list[pd.Series]:
-        return [self._whole(self._pairs.tally([label])) for label in self.corpus.labels]
+    def _overall(self) -> pd.Series:
+        return self._whole(self._marks, self._by_unit)
 
     @cached_property
-    def _tally(self) -> Tally:
-        return self._pairs.tally(self.corpus.labels)
+    def _by_label(self) -> list[pd.Series]:
+        marks = (self._judgments.marks([label]) for label in self.corpus.labels)
+        return [self._whole(each, self._judgments.by_unit.tally(each)) for each in marks]
 
-    def _whole(self, tally: Tally) -> pd.Series:
-        group = np.zeros(len(self._pairs), np.int64)
-        return self._summarise(tally, pd.RangeIndex(1), group, weight=self._pairs.weight).iloc[0]
+    @cached_property
+    def _marks(self) -> Marks:
+        return self._judgments.marks(self.corpus.labels)
 
-    def _summarise(
-        self, tally: Tally, index: pd.Index, group: np.ndarray, weight: np.ndarray | None = None
-    ) -> pd.DataFrame:
-        """`group` runs through the pairs of judgments once, or twice if each is in two groups."""
-        pair = np.resize(np.arange(len(self._pairs)), len(group))
-        members = ones_at(group, pair, (len(index), len(self._pairs)))
-        weighted = members if weight is None else members.multiply(weight).tocsr()
-        spans = members @ tally.spans
-        table = pd.DataFrame(index=index)
-        table["span_f1"] = _share(members @ tally.matched, spans)
-        table["overlap_f1"] = _share(members @ tally.overlapped, spans)
-        table["alpha"] = _alpha(
-            weighted @ tally.disputed, weighted @ (tally.first_labels + tally.second_labels)
-        )
-        table["kappa"] = _kappa(tally, members, self._pairs.couple)
-        shared_units = ones_at(group, self._pairs.unit[pair], (len(index), len(self.corpus)))
-        table["units"] = np.diff(shared_units.indptr)
-        reasons = {
-            "no data: 0 shared documents": table["units"] == 0,
-            "no data: no span was marked in the shared units": table["span_f1"].isna(),
-            "every token has the same label, so chance agreement is total": table["kappa"].isna(),
-        }
-        table["reason"] = np.select(list(reasons.values()), list(reasons), "")
-        return table
+    @cached_property
+    def _by_unit(self) -> Tally:
+        return self._judgments.by_unit.tally(self._marks)
+
+    @cached_property
+    def _by_couple(self) -> tuple[Tally, np.ndarray]:
+        couples = self._judgments.by_couple
+        return couples.tally(self._marks), couples.chance(self._marks)
+
+    def _whole(self, marks: Marks, by_unit: Tally) -> pd.Series:
+        sums = self._by_group(by_unit, np.zeros(len(self.corpus), int), 1)
+        chance = self._judgments.by_couple.chance(marks).sum(keepdims=True)
+        return _table(pd.RangeIndex(1), *sums, chance, np.sum(self._judgments.sizes > 1)).iloc[0]
+
+    def _by_group(self, by_unit: Tally, group: np.ndarray, count: int) -> tuple[Tally, np.ndarray]:
+        """The sums of some groups of texts, and their disputed tokens for alpha. For alpha each
+        judgment counts once in all, however many pairs it is in, so it does in `labels` too."""
+        members = ones_at(group, np.arange(len(group)), (count, len(group)))
+        weighted = scaled(members, 1 / (self._judgments.sizes - 1).clip(1))
+        sums = Tally(*(members @ each for each in by_unit[:-1]), weighted @ by_unit.labels)
+        return sums, weighted @ by_unit.disputed
 
 
-def _reweighted(
-    tally: Tally, pairs: Pairs, group: np.ndarray
+def _table(
+    index: pd.Index, sums: Tally, disputed: np.ndarray, chance: np.ndarray, units: np.ndarray
+) -> pd.DataFrame:
+    table = pd.DataFrame(_figures(sums, disputed, chance), index, FIGURES)
+    table["units"] = units.astype(int)
+    reasons = {
+        "no data: 0 shared documents": table["units"] == 0,
+        "no data: no span was marked in the shared units": table["span_f1"].isna(),
+        "every token has the same label, so chance agreement is total": table["kappa"].isna(),
+    }
+    table["reason"] = np.select(list(reasons.values()), list(reasons), "")
+    return table
+
+
+def _figures(sums: Tally, disputed: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """[row, figure], given the `disputed` tokens for alpha, and those by `chance` for kappa."""
+    total, squares = sums.labels.sum(axis=1), (sums.labels * sums.labels).sum(axis=1)
+    alpha = 1 - _share(2 * disputed, (total**2 - squares) / np.maximum(total - 1, 1))
+    exact, overlap = _share(sums.matched, sums.spans), _share(sums.overlapped, sums.spans)
+    return np.stack([exact, overlap, alpha, 1 - _share(sums.disputed, chance)], axis=1)
+
+
+def _reweighted_chance(
+    judgments: Judgments, marks: Marks, group: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from [draw, group], how often each group of pairs counts, to [draw, figure]."""
-    members = ones_at(group, np.arange(len(pairs)), (group.max() + 1, len(pairs)))
-    weighted = members.multiply(pairs.weight).tocsr()
-    sums = members @ np.stack([tally.matched, tally.overlapped, tally.spans, tally.disputed], 1)
-    disputed, values = (
-        weighted @ tally.disputed,
-        weighted @ (tally.first_labels + tally.second_labels),
+    """A function from [draw, group], how often each group of texts counts, to kappa's chance.
+
+    Each draw changes every couple's shares of labels. In a large crowd, an even sample of the
+    couples stands for all.
+    """
+    couples, worker = judgments.by_couple, judgments.worker
+    step = max(1, min(couples.units.sum() // _ENOUGH_PAIRS, len(couples) // _ENOUGH_COUPLES))
+    batches = (
+        np.stack(pair)[:, sum(worker[j] for j in pair) % step == 0] for pair in judgments.pairs()
     )
-    _, couple = np.unique(pairs.couple, return_inverse=True)
-    width = tally.first_labels.shape[1]
-    shape = members.shape[0], (couple.max() + 1) * width
-    by_couple = [  # [group, (couple, label)]
-        sparse.csr_array((each.data, (group[each.row], couple[each.row] * width + each.col)), shape)
-        for each in (tally.first_labels.tocoo(), tally.second_labels.tocoo())
+    pairs = np.hstack([*batches])
+    pairs = np.where(worker[pairs[0]] < worker[pairs[1]], pairs, pairs[::-1])
+    sampled, couple = np.unique(couples.number(*worker[pairs]), return_inverse=True)
+    of_pair, width = group[judgments.unit[pairs[0]]], marks.labels.shape[1]
+    shape = width * len(sampled), group.max() + 1
+    sides = [  # [(label, couple), group]
+        sparse.csr_array(
+            (own.data, (own.col * len(sampled) + couple[own.row], of_pair[own.row])), shape
+        )
+        for own in (marks.labels[side].astype(float).tocoo() for side in pairs)
     ]
+    every = couples.chance(marks)
+    scale = _share(every.sum(), every[sampled].sum())
 
-    def figures(draws: np.ndarray) -> np.ndarray:
-        matched, overlapped, spans, differing = (draws @ sums).T
-        first, second = ((draws @ each).reshape(len(draws), -1, width) for each in by_couple)
-        tokens = first.sum(axis=2)
-        chance = (tokens - (first * second).sum(axis=2) / np.maximum(tokens, 1)).sum(axis=1)
-        alpha = _alpha(draws @ disputed, sparse.csr_array(draws @ values))
-        kappa = 1 - _share(differing, chance)
-        return np.stack([_share(matched, spans), _share(overlapped, spans), alpha, kappa], axis=1)
+    def chance(draws: np.ndarray) -> np.ndarray:
+        first, second = ((each @ draws.T).reshape(width, len(sampled), -1) for each in sides)
+        tokens = first.sum(axis=0)
+        alike = np.einsum("lcd,lcd->cd", first, second) / np.maximum(tokens, 1)
+        return scale * (tokens - alike).sum(axis=0)
 
-    return figures
-
-
-def _alpha(disputed: np.ndarray, values: sparse.csr_array) -> np.ndarray:
-    total = values.sum(axis=1)
-    chance = (total**2 - values.multiply(values).sum(axis=1)) / np.maximum(total - 1, 1)
-    return 1 - _share(2 * disputed, chance)
-
-
-def _kappa(tally: Tally, members: sparse.csr_array, couple: np.ndarray) -> np.ndarray:
-    """Chance comes from each couple's own label counts within the group."""
-    group, pair = members.nonzero()
-    n_couples = couple.max(initial=0) + 1
-    cells, cell = np.unique(group.astype(np.int64) * n_couples + couple[pair], return_inverse=True)
-    in_cell = ones_at(cell, pair, (len(cells), len(couple)))
-    first, second = in_cell @ tally.first_labels, in_cell @ tally.second_labels
-    tokens = first.sum(axis=1)
-    chance = tokens - first.multiply(second).sum(axis=1) / np.maximum(tokens, 1)
-    pooled = np.bincount(cells // n_couples, chance, members.shape[0])
-    return 1 - _share(members @ tally.disputed, pooled)
+    return chance
 
 
 def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

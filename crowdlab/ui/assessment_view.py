@@ -95,7 +95,7 @@ def disagreements(corpus: Corpus, agreement: Agreement) -> Markup:
     tables = {
         "By round": (rounds, by_round | columns("alpha", "kappa", "units")),
         "Labels that are most often confused": (confused.head(_MOST_ROWS), None),
-        "Phrases that are most often disputed": (disputed_phrases(corpus).head(_MOST_ROWS), None),
+        "Phrases that are most often disputed": (disputed_phrases(corpus, _MOST_ROWS), None),
     }
     return join(
         muted(f"95% intervals, from resampling documents: {cited}.") if cited else None,

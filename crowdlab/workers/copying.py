@@ -5,7 +5,8 @@ import pandas as pd
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.metrics.bootstrap import wilson
-from crowdlab.metrics.pairs import Pairs
+from crowdlab.metrics.pairs import Judgments, scaled
+from crowdlab.metrics.table import ones_at
 
 _SHARED_SPANS, _SHARED_ODDITIES = 0.75, 0.6
 _IDENTICAL_SPANS = 100  # with no third worker to compare, only a long flawless match is suspect
@@ -37,29 +38,33 @@ def _compare_couples(corpus: Corpus) -> pd.DataFrame:
 
     An oddity is to mark a span that no third worker marked, or to omit one that most did.
     """
-    pairs = Pairs(corpus)
-    table, chosen = pairs.choices([judgment.spans for judgment in pairs.judgments])
-    votes = chosen.sum(axis=0)
-    thirds = np.bincount(pairs.position, minlength=len(corpus))[table.answer] - 2
+    judgments = Judgments(corpus)
+    (table, chosen), couples = judgments.choices, judgments.by_couple
+    votes, thirds = chosen.sum(axis=0), judgments.sizes[table.answer] - 2
 
-    def marked_by(among: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """How many of these spans neither, one and both of each pair marked."""
-        own = chosen.multiply(among).tocsr()
-        both, each = pairs.common(own, chosen), own.sum(axis=1)
-        one = each[pairs.first] + each[pairs.second] - 2 * both
-        return np.bincount(table.answer, among, len(corpus))[pairs.unit] - one - both, one, both
+    def marked_by(among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many of these spans one and both of each couple marked."""
+        own = scaled(chosen, among)
+        both = couples.common(own, own) / 2
+        return couples.each(own.sum(axis=1)) - 2 * both, both
 
-    _, one, both = marked_by(votes > 0)
+    one, both = marked_by(votes > 0)
     judged = thirds > 0
-    added_by_both = marked_by(judged & (votes == 2))[2]
-    added_by_one = marked_by(judged & (votes == 1))[1]
-    omitted_by_both = marked_by(judged & (votes > thirds / 2))[0]
-    omitted_by_one = marked_by(judged & (votes - 1 > thirds / 2))[1]
+    usual = judged & (votes > thirds / 2)
+    due = np.bincount(table.answer, usual, len(corpus))
+    blank = np.flatnonzero(chosen.sum(axis=1) == 0)
+    blanks = ones_at(blank, judgments.unit[blank], (len(judgments), len(corpus)))
+    # Two blanks prove nothing.
+    at_stake = (couples.each(due[judgments.unit]) - couples.common(scaled(blanks, due), blanks)) / 2
+    added_by_both = marked_by(judged & (votes == 2))[1]
+    added_by_one = marked_by(judged & (votes == 1))[0]
+    omitted_by_one = marked_by(judged & (votes - 1 > thirds / 2))[0]
     counts = {
         "both": both,
         "one": one,
-        "odd_both": added_by_both + omitted_by_both * (one + both > 0),  # two blanks prove nothing
+        "odd_both": added_by_both + at_stake - sum(marked_by(usual)),
         "odd_one": added_by_one + omitted_by_one,
     }
-    names = np.array(corpus.workers, object)[pairs.worker]
-    return pd.DataFrame(counts).groupby([names[pairs.first], names[pairs.second]]).sum().astype(int)
+    names = np.array(corpus.workers, object)
+    index = pd.MultiIndex.from_arrays([names[couples.first], names[couples.second]])
+    return pd.DataFrame(counts, index).astype(int)

@@ -13,7 +13,6 @@ whole corpus. Copies raise agreement without making the labels any better.
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -21,13 +20,19 @@ from scipy.special import expit, logit
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Known
+from crowdlab.core.text import offsets
+from crowdlab.metrics.pairs import Judgments
 from crowdlab.metrics.scores import resampling_groups
+from crowdlab.metrics.table import spread
 
 PRE_ANNOTATION = "the pre-annotation"
 COLUMNS = ["worker", "other", "first", "last", "units", "same", "expected", "evidence", "reason"]
 
+_SHARED = ["pair", "position", "same", "kind", "other_kind"]
 _COPY_MATCHES = 0.98  # a copier changes an answer now and then
 _FALSE_ALARM = 0.01  # in a whole corpus
+_ROWS_AT_ONCE = 500_000
+_KINDS = 1_000  # more than any answer's number. Pre-annotations count down from it.
 
 
 def copied_stretches(corpus: Corpus, suggested: Known | None = None) -> pd.DataFrame:
@@ -37,111 +42,128 @@ def copied_stretches(corpus: Corpus, suggested: Known | None = None) -> pd.DataF
     so many were `expected`. Answers cannot tell who copied whom. `suggested` has pre-annotations
     by unit id, and defaults to those that the export held.
     """
-    shared = _shared_units(corpus, suggested)
-    if shared.empty:
-        return pd.DataFrame(columns=COLUMNS)
-    shared["odds"] = _usual_odds(shared)
-    shared["document"] = resampling_groups(corpus.document_numbers)[shared["position"]]
-    # The same names recur through a document, so each further unit of it says less.
-    shared["weight"] = 1 / np.sqrt(1 + shared.groupby(["worker", "other", "document"]).cumcount())
-    pairs = shared.groupby(["worker", "other"])
+    tables = [*_shared_units(corpus), _offered_units(corpus, suggested)]
     # A stretch starts with a pair's first unit, or after one on which they differ.
-    needed = np.log((pairs.ngroups + (~shared["same"]).sum()) / _FALSE_ALARM)
-    rows = []
-    for (worker, other), pair in pairs:
-        if pair["same"].sum() < 2:
-            continue
-        for stretch, expected, evidence in _stretches(pair, needed):
+    starts = sum(each["pair"].nunique() + (~each["same"]).sum() for each in tables)
+    needed, chance = np.log(max(starts, 1) / _FALSE_ALARM), _usual_chance(tables)
+    names, rows = [*corpus.workers, PRE_ANNOTATION], []
+    for shared in map(pd.DataFrame.copy, tables):
+        shared["odds"] = logit((chance[shared["kind"]] + chance[shared["other_kind"]]) / 2)
+        shared["document"] = resampling_groups(corpus.document_numbers)[shared["position"]]
+        # The same names recur through a document, so each further unit of it says less.
+        shared["weight"] = 1 / np.sqrt(1 + shared.groupby(["pair", "document"]).cumcount())
+        for pair, stretch, evidence in _stretches(shared, needed):
+            worker, other = (names[number] for number in divmod(pair, len(names)))
             first, last = (corpus.units[p].id for p in stretch["position"].iloc[[0, -1]])
-            same = int(stretch["same"].sum())
+            same, expected = int(stretch["same"].sum()), float(stretch["expected"].sum())
             reason = (
-                f"From unit {first} to {last}, {worker} and {other} gave the very same answer in "
-                f"{same:,} of {len(stretch):,} units with spans, where about {expected:,.0f} would "
+                f"From text {first} to {last}, {worker} and {other} gave the very same answer in "
+                f"{same:,} of {len(stretch):,} texts with spans, where about {expected:,.0f} would "
                 "be usual."
             )
             rows.append(
                 (worker, other, first, last, len(stretch), same, expected, evidence, reason)
             )
-    return pd.DataFrame(rows, columns=COLUMNS).sort_values(
-        "evidence", ascending=False, ignore_index=True
-    )
+    return pd.DataFrame(sorted(rows, key=lambda row: (-row[7], row[:2])), columns=COLUMNS)
 
 
-def _shared_units(corpus: Corpus, suggested: Known | None) -> pd.DataFrame:
-    """A row for each two answers to a unit that are not both blank, with the `kind` of each."""
+def _shared_units(corpus: Corpus) -> Iterator[pd.DataFrame]:
+    """A row for each two answers to a unit that are not both blank, with the `kind` of each. A
+    `pair` of workers has all its rows in one table, together and in order."""
+    described = []
+    for unit in corpus:
+        answers = [frozenset(judgment.spans) for judgment in unit.judgments]
+        counts, thirds = Counter(answers), len(answers) - 2
+        kinds = {}
+        for number, (answer, count) in enumerate(counts.items(), 1):
+            size = 10 * (min(len(answer), 3) + len(answer).bit_length())
+            supports = (size + _support(max(count - 1 - same, 0), thirds) for same in (0, 1))
+            kinds[answer] = number * bool(answer), *supports
+        described += map(kinds.__getitem__, answers)
+    table = np.array(described, np.int32).reshape(-1, 3)
+    answer, kind = table[:, 0], table[:, 1:].astype(np.int16)
+    judgments = Judgments(corpus)
+    worker, position, bounds = judgments.worker, judgments.unit, offsets(judgments.sizes)
+    count = 1 + (judgments.sizes**2).sum() // _ROWS_AT_ONCE
+    for own in (np.flatnonzero(worker % count == batch) for batch in range(count)):
+        own = own[worker[own].argsort(kind="stable")]
+        index, theirs = spread(bounds[position[own]], bounds[position[own] + 1])
+        ours = own[index]
+        kept = np.flatnonzero((worker[ours] < worker[theirs]) & (answer[ours] + answer[theirs] > 0))
+        pair = worker[ours[kept]] * (len(corpus.workers) + 1) + worker[theirs[kept]]
+        order = pair.argsort(kind="stable")
+        ours, theirs = ours[kept[order]], theirs[kept[order]]
+        same = answer[ours] == answer[theirs]
+        columns = pair[order], position[ours], same, kind[ours, same * 1], kind[theirs, same * 1]
+        yield pd.DataFrame(dict(zip(_SHARED, columns, strict=True)))
+
+
+def _offered_units(corpus: Corpus, suggested: Known | None) -> pd.DataFrame:
+    """The same for each answer and its pre-annotation, which comes after the last worker."""
     rows, recorded = [], corpus.report.suggested if corpus.report else {}
-    for position, unit in enumerate(corpus):
-        answers = {judgment.worker: frozenset(judgment.spans) for judgment in unit.judgments}
-        counts, thirds = Counter(answers.values()), len(answers) - 2
-        size = {answer: min(len(answer), 3) + len(answer).bit_length() for answer in counts}
-        for (worker, ours), (other, theirs) in combinations(sorted(answers.items()), 2):
-            if ours or theirs:
-                same = ours == theirs
-                kinds = [
-                    10 * size[each] + _support(counts[each] - 1 - same, thirds)
-                    for each in (ours, theirs)
-                ]
-                rows.append((worker, other, position, same, *kinds))
-        for worker, ours in answers.items():
-            shown = recorded.get(unit.id, {}).get(worker, ())
-            if offered := frozenset(shown if suggested is None else suggested.get(unit.id, ())):
-                kind = -len(offered).bit_length()  # third annotators may have copied it too
-                rows.append((worker, PRE_ANNOTATION, position, ours == offered, kind, kind))
-    return pd.DataFrame(rows, columns=["worker", "other", "position", "same", "kind", "other_kind"])
+    last = len(corpus.workers)
+    pairs = {worker: number * (last + 1) + last for number, worker in enumerate(corpus.workers)}
+    for position, unit in enumerate(corpus if suggested or recorded else ()):
+        for judgment in unit.judgments:
+            shown = recorded.get(unit.id, {}).get(judgment.worker, ())
+            if offered := set(shown if suggested is None else suggested.get(unit.id, ())):
+                kind = _KINDS - len(offered).bit_length()  # third annotators may have copied it too
+                same = offered == set(judgment.spans)
+                rows.append((pairs[judgment.worker], position, same, kind, kind))
+    return pd.DataFrame(sorted(rows), columns=_SHARED).astype(int).astype({"same": bool})
 
 
 def _support(agreeing: int, thirds: int) -> int:
     """0 without third annotators, then from 1 if none gave this answer to 6 if all did."""
-    return 0 if not thirds else 6 if agreeing == thirds else 1 + -(-4 * agreeing // thirds)
+    return 0 if thirds < 1 else 6 if agreeing == thirds else 1 + -(-4 * agreeing // thirds)
 
 
-def _usual_odds(shared: pd.DataFrame) -> np.ndarray:
-    """The log odds of a match on each row, from all answers of the same kinds."""
-    kinds = shared[["kind", "other_kind"]].to_numpy()
-    _, place = np.unique(kinds, return_inverse=True)
-    place = place.reshape(kinds.shape)
-    same = np.repeat(shared["same"].to_numpy(float), 2)
-    chance = (np.bincount(place.ravel(), same) + 1) / (np.bincount(place.ravel()) + 2)
-    return logit(chance[place].mean(axis=1))
+def _usual_chance(tables: list[pd.DataFrame]) -> np.ndarray:
+    """The chance that an answer of each kind is matched."""
+    sides = [(each[side], each["same"]) for each in tables for side in ("kind", "other_kind")]
+    matches = sum(np.bincount(kind, same, _KINDS) for kind, same in sides)
+    return (matches + 1) / (sum(np.bincount(kind, None, _KINDS) for kind, _ in sides) + 2)
 
 
-def _stretches(pair: pd.DataFrame, needed: float) -> Iterator[tuple[pd.DataFrame, float, float]]:
-    """Each stretch of one pair's units, with its expected matches and its evidence."""
-    same, odds, weight = (pair[name].to_numpy() for name in ("same", "odds", "weight"))
-    unclaimed = np.ones(len(pair), bool)
-
-    def scores(shift: float) -> np.ndarray:
-        chance = expit(odds + shift).clip(max=_COPY_MATCHES)
-        ratio = np.where(same, _COPY_MATCHES / chance, (1 - _COPY_MATCHES) / (1 - chance))
-        return np.where(unclaimed, np.log(ratio) * np.where(same, weight, 1), -1e9)
-
-    while True:
-        inside, evidence = _strongest(scores(0))
-        if evidence < needed / 2:
-            return
-        elsewhere = unclaimed.copy()
-        elsewhere[inside] = False
-        shift = _affinity(same[elsewhere], odds[elsewhere])
-        inside, evidence = _strongest(scores(shift))
-        if evidence < needed:
-            return
-        unclaimed[inside] = False
-        yield pair.iloc[inside], float(expit(odds[inside] + shift).sum()), evidence
+def _stretches(shared: pd.DataFrame, needed: float) -> Iterator[tuple[int, pd.DataFrame, float]]:
+    """Each stretch with its pair and its evidence. A round finds each pair's strongest."""
+    shared = shared[shared.groupby("pair")["same"].transform("sum") > 1].assign(claimed=False)
+    while len(shared):
+        shared = _strongest(shared, shared["odds"], needed / 2)
+        odds = shared["odds"] + _affinity(shared, ~(shared["claimed"] | shared["inside"]))
+        shared = _strongest(shared.assign(expected=expit(odds)), odds, needed)
+        for pair, stretch in shared[shared["inside"]].groupby("pair"):
+            yield pair, stretch, stretch["evidence"].iloc[0]
+        shared = shared.assign(claimed=shared["claimed"] | shared["inside"])
 
 
-def _strongest(scores: np.ndarray) -> tuple[slice, float]:
-    """The run with the greatest sum, and that sum."""
-    sums = np.append(0, scores.cumsum())
-    stop = int((sums - np.minimum.accumulate(sums)).argmax())
-    start = stop - int(sums[stop::-1].argmin())
-    return slice(start, stop), float(sums[stop] - sums[start])
+def _strongest(shared: pd.DataFrame, odds: pd.Series, needed: float) -> pd.DataFrame:
+    """The pairs whose strongest run has the `evidence` needed, and which rows are `inside` it."""
+    same, chance = shared["same"].to_numpy(), expit(odds.to_numpy()).clip(max=_COPY_MATCHES)
+    ratio = np.where(same, _COPY_MATCHES / chance, (1 - _COPY_MATCHES) / (1 - chance))
+    scores = np.where(shared["claimed"], -1e6, np.log(ratio) * np.where(same, shared["weight"], 1))
+    opens = np.diff(shared["pair"], prepend=-1) > 0
+    pair = opens.cumsum() - 1
+    sums = pd.Series(scores).groupby(pair).cumsum()
+    gain = sums - sums.groupby(pair).cummin().clip(upper=0)
+    last = gain.groupby(pair).idxmax().to_numpy(int)[pair]
+    run = (opens | (gain.shift() <= 0)).cumsum().to_numpy()
+    inside = (run == run[last]) & (np.arange(len(pair)) <= last)
+    evidence = gain.to_numpy()[last]
+    return shared.assign(inside=inside, evidence=evidence)[evidence >= needed]
 
 
-def _affinity(same: np.ndarray, odds: np.ndarray) -> float:
-    """How much likelier than usual a pair is to match, in log odds, under a unit normal prior."""
-    shift = 0.0
+def _affinity(shared: pd.DataFrame, counts: pd.Series) -> np.ndarray:
+    """How much likelier than usual each row's pair is to match on the rows that count, in log
+    odds, under a unit normal prior."""
+    pair, pairs = pd.factorize(shared["pair"])
+    own, same, odds = pair[counts], *(shared.loc[counts, c].to_numpy() for c in ("same", "odds"))
+    shift = np.zeros(len(pairs))
     for _ in range(20):
-        chance = expit(odds + shift)
-        step = ((same - chance).sum() - shift) / ((chance * (1 - chance)).sum() + 1)
-        shift += np.clip(step, -1, 1)
-    return shift
+        chance = expit(odds + shift[own])
+        slope = np.bincount(own, same - chance, len(pairs)) - shift
+        step = slope / (np.bincount(own, chance * (1 - chance), len(pairs)) + 1)
+        shift += step.clip(-1, 1)
+        if not (abs(step) > 1e-6).any():
+            break
+    return shift[pair]
