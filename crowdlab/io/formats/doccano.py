@@ -138,13 +138,13 @@ def _legacy(row: Json, load: Load) -> list[Answer]:
 def write(output: Output, path: Path) -> None:
     linked = any(answer.links for _, answer in output.answers())
     if linked:
-        output.advice[
+        output.advice.add(
             "To import the links, turn on “Use relation labeling” in doccano's project."
-        ] = None
+        )
     if any(has_overlaps(answer.spans) for _, answer in output.answers()):
-        output.advice[
+        output.advice.add(
             "Some spans overlap. doccano drops them unless its project allows overlapping spans."
-        ] = None
+        )
     with path.open("w", encoding="ascii", newline="") as out:  # doccano guesses at other encodings
         for unit, answer in output.answers():
             line = _line(output, unit, answer, linked)

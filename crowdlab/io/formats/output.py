@@ -36,14 +36,14 @@ class Output:
     merged: bool
     report: LoadReport | None = None  # of the read that the units came from
     losses: Counter[str] = field(default_factory=Counter)
-    advice: dict[str, None] = field(default_factory=dict)  # how to set up the receiving tool
+    advice: set[str] = field(default_factory=set)  # how to set up the receiving tool
 
     def answers(self) -> Iterator[tuple[Unit, Judgment]]:
         return ((unit, answer) for unit, answers in self.units for answer in answers)
 
     def tell(self, receiver: str) -> None:
         """Log the advice, and what was lost."""
-        for advice in self.advice:
+        for advice in sorted(self.advice):
             log.warning("%s", advice)
         for what, count in (+self.losses).items():
             log.warning("To fit %s: %s: %s.", receiver, what, f"{count:,}")
@@ -57,9 +57,8 @@ class Output:
         """The unit's metadata and document, without the names that the format needs itself."""
         meta = {**({} if unit.doc is None else {"doc": unit.doc}), **(unit.meta or {})}
         kept = {str(key): value for key, value in meta.items() if key not in reserved}
-        self.losses["fields of metadata left out, as the format uses their names"] += len(
-            meta
-        ) - len(kept)
+        lost = len(meta) - len(kept)
+        self.losses["fields of metadata left out, as the format uses their names"] += lost
         return kept
 
     def note_metadata(self) -> None:

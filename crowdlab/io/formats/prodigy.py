@@ -202,7 +202,7 @@ def _task(output: Output, unit: Unit, answer: Judgment | None) -> Json:
     spans, links = output.contiguous(answer)
     if has_overlaps(spans):
         task["_view_id"] = "spans_manual"
-        output.advice["Some spans overlap, which ner.manual forbids. Use spans.manual."] = None
+        output.advice.add("Some spans overlap, which ner.manual forbids. Use spans.manual.")
     tokens = spaced_tokens(unit, answer)
     opening, closing = ({token[side]: n for n, token in enumerate(tokens)} for side in (0, 1))
 

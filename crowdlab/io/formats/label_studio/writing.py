@@ -110,9 +110,7 @@ def _details(
         words = [v if isinstance(v, str) else as_json(v) for _, v in each_value({name: value})]
         control: Json = {"type": "Number" if is_number else "Choices", "labels": words}
         if tag.settings is None:
-            output.advice[f"To see {name}, the project needs a {control['type']} tag so named."] = (
-                None
-            )
+            output.advice.add(f"To see {name}, the project needs a {control['type']} tag so named.")
         else:
             control = tag.settings.get(name, {"type": ""})
         if control["type"] == "Choices" and set(words) <= set(control["labels"]):

@@ -11,6 +11,7 @@ from crowdlab.io.counting import fits
 from crowdlab.io.fields import leaves
 from crowdlab.io.files.columns import ROLES
 from crowdlab.io.files.file import File
+from crowdlab.io.formats.layout.cells import are_quotes
 from crowdlab.io.formats.layout.marks import string
 from crowdlab.io.formats.layout.plan import as_flags
 from crowdlab.io.formats.layout.rows import (
@@ -24,7 +25,7 @@ from crowdlab.io.formats.layout.rows import (
     opened,
     spread,
 )
-from crowdlab.io.formats.layout.search import Search, are_quotes
+from crowdlab.io.formats.layout.search import Search
 from crowdlab.io.load import Load
 from crowdlab.io.values import whole
 

@@ -11,19 +11,12 @@ from crowdlab.core.records import GOLD
 from crowdlab.io import limits
 from crowdlab.io.files.columns import MODEL_COLUMNS, ROLES
 from crowdlab.io.formats.layout.advice import Unclear
+from crowdlab.io.formats.layout.cells import SAMPLE, SMALL_SAMPLE, texts_in
 from crowdlab.io.formats.layout.marks import reply_in, words_in
 from crowdlab.io.formats.layout.plan import Layout, Style, as_flags
-from crowdlab.io.formats.layout.roles import SAMPLE, Roles, marked_rows
-from crowdlab.io.formats.layout.rows import (
-    EACH,
-    Row,
-    columns_of,
-    is_within,
-    last,
-    parent,
-    unfolded,
-)
-from crowdlab.io.formats.layout.search import ANSWER_NAMES, TAG_NAMES, Search, texts_in
+from crowdlab.io.formats.layout.roles import Roles, marked_rows
+from crowdlab.io.formats.layout.rows import EACH, Row, columns_of, is_within, last, parent, unfolded
+from crowdlab.io.formats.layout.search import ANSWER_NAMES, TAG_NAMES, Search
 from crowdlab.io.load import Load
 
 _PARTS = re.compile("token|word|sent|paragraph|passage|section|offsets")
@@ -144,7 +137,7 @@ def _marks(layout: Layout, rows: list[Row]) -> set[Hashable]:
         return {(place, *pair) for place, own in tags for pair in enumerate(own) if pair[1] != "O"}
     if layout.style is Style.INLINE or not table:
         return {layout.style}
-    cases = marked_rows(table[:40] if layout.style is Style.REPLY else table, layout)
+    cases = marked_rows(table[:SMALL_SAMPLE] if layout.style is Style.REPLY else table, layout)
     return {(row.place, m.quote if m.quoted else m.ranges[0][0]) for row, own in cases for m in own}
 
 

@@ -1,7 +1,7 @@
 """A layout's table to records: each row is read by its roles, and rows join by their text."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -35,29 +35,16 @@ from crowdlab.io.formats.layout.rows import (
     last,
     parent,
 )
+from crowdlab.io.formats.layout.typed import Line, settle_ids, unify_spellings
 from crowdlab.io.formats.model_services import has_failed
 from crowdlab.io.formats.table import TEXT_ATTRIBUTES, from_cell
 from crowdlab.io.load import Load
 from crowdlab.io.records import Answer, Record, Relation, status_of
 from crowdlab.io.tokens import PLAIN, answer_from, named_tags, scheme_of, spell
-from crowdlab.io.values import Json, blank, folded, name, nested, whole
+from crowdlab.io.values import Json, blank, name, nested, whole
 
 _ANSWERED = re.compile(r"(?:.*[._])?attribute(?:s|(_confidences))\.(.+)", re.DOTALL)
-_NUMBER = re.compile(r"(\d+)(?:[.,]0+)?")
 _ROW_NUMBERS = re.compile(rf"column 1|Unnamed: 0|.*{ITEM}")
-
-
-@dataclass(slots=True)
-class _Line:
-    """A row, as its roles read it. `answer` has only this row's part of the worker's answer."""
-
-    row: Row
-    id: str | None
-    doc: str | None
-    worker: str | None
-    text: str = ""
-    tokens: np.ndarray | None = None
-    answer: Answer | None = None
 
 
 @dataclass
@@ -88,8 +75,8 @@ class Reader:
         self._each(lambda row: self._fill(by_row[id(row)]), [line.row for line in lines])
         if self.is_typed:
             if "spellings" not in options.keep:
-                _unify_spellings(lines, self.load)
-            _settle_ids(lines, layout, self.load)
+                unify_spellings(lines, self.load)
+            settle_ids(lines, layout, self.load)
         elif "id" not in layout.roles and layout.style is not Style.TAGS:
             for line in lines:
                 line.id, line.doc = line.doc, None
@@ -133,10 +120,10 @@ class Reader:
             self.load.report.note("left out", what, row.file.at(row.place))
         return is_footer
 
-    def _line(self, row: Row) -> _Line:
+    def _line(self, row: Row) -> Line:
         own, doc, worker = (name(self._cell(row, role)) for role in ("id", "doc", "worker"))
         field = self.layout.spans[1:] and row.cells.get(child(self.layout.column, KEY))
-        line = _Line(row, own, doc, GOLD if field and last(str(field)) == GOLD else worker)
+        line = Line(row, own, doc, GOLD if field and last(str(field)) == GOLD else worker)
         if text := string(self._cell(row, "text")):
             self._texts.setdefault((line.id, line.doc), text)
         return line
@@ -153,7 +140,7 @@ class Reader:
             raise InputError("the tags are numbers. Name them: --label-names 0=O,1=B-PER,2=I-PER")
         return tags
 
-    def _fill(self, line: _Line) -> None:
+    def _fill(self, line: Line) -> None:
         """Give a line its text and its answer."""
         layout, row, load = self.layout, line.row, self.load
         cell = row.cells.get(layout.column)
@@ -192,11 +179,11 @@ class Reader:
         if line.answer and line.answer.marks and "worker" in layout.roles and not line.worker:
             raise InputError("the span has no worker. Fill in the worker on every row.")
 
-    def _is_only_text(self, line: _Line) -> bool:
+    def _is_only_text(self, line: Line) -> bool:
         """Whether no other file had a row for this text."""
         return bool(self.load.options.join) and not (line.worker or line.row.file in self._marking)
 
-    def _tagged(self, line: _Line, words: list[str]) -> Answer | None:
+    def _tagged(self, line: Line, words: list[str]) -> Answer | None:
         tags, where = self._tags(line.row), line.row.file.at(line.row.place)
         if blank(line.row.cells.get(self.layout.column)) or line.tokens is None:
             return None
@@ -208,7 +195,7 @@ class Reader:
         answers = answer_from(None, tags, line.tokens, self._scheme, self.load, where)
         return answers[0] if answers else None
 
-    def _text(self, line: _Line) -> str:
+    def _text(self, line: Line) -> str:
         """A table may give a text only on the first row of its id, as merged cells do."""
         roles, load, source = self.layout.roles, self.load, line.doc or line.id
         if "text" not in roles:
@@ -248,7 +235,7 @@ class Reader:
         below = [each for each in lists if is_within(spans, each) and not is_within(text, each)]
         return sorted({*below, *filter(None, [spans])}, key=len, reverse=True)
 
-    def _grouped(self, lines: list[_Line], asked: list[str]) -> list[list[_Line]]:
+    def _grouped(self, lines: list[Line], asked: list[str]) -> list[list[Line]]:
         """Where a row is a whole answer, one person may list a text twice, as two units."""
         layout, groups = self.layout, defaultdict(list)
         by_text = self.is_typed and ("worker" in layout.roles or self._is_partial())
@@ -266,7 +253,7 @@ class Reader:
         by_label = "label" in layout.roles and "." not in layout.roles["label"]
         return layout.style is not None and (not layout.spans or by_label)
 
-    def _is_about_text(self, column: str, groups: list[list[_Line]]) -> bool:
+    def _is_about_text(self, column: str, groups: list[list[Line]]) -> bool:
         """Whether a cell is the same on all of a text's rows, or only its first row has it."""
         if any(is_within(column, level) for level in self._levels):
             return False
@@ -279,7 +266,7 @@ class Reader:
                 return False
         return True
 
-    def _is_about_span(self, column: str, groups: list[list[_Line]]) -> bool:
+    def _is_about_span(self, column: str, groups: list[list[Line]]) -> bool:
         """Whether a cell is a span's own, or differs between one worker's spans of a text."""
         if not (self.layout.style and self.layout.style.is_by_span) or column.startswith(
             TEXT_ATTRIBUTES
@@ -291,7 +278,7 @@ class Reader:
             for lines in groups
         )
 
-    def _record(self, lines: list[_Line], about: list[str], item: list[str]) -> Record:
+    def _record(self, lines: list[Line], about: list[str], item: list[str]) -> Record:
         first = lines[0]
         cells = first.row.cells
         own = {column: cells.get(column) for column in about}
@@ -314,7 +301,7 @@ class Reader:
             copied=self.layout.style is Style.INLINE,
         )
 
-    def _answers(self, lines: list[_Line]) -> list[Answer]:
+    def _answers(self, lines: list[Line]) -> list[Answer]:
         roles = self.layout.roles
         is_partial, answers = self._is_partial(), dict[object, Answer]()
         for line in self._in_order(lines):
@@ -354,7 +341,7 @@ class Reader:
             own = values.inner(link, "attributes") or None
             answer.relations.append(Relation(name(link.get("label")), head, tail, attributes=own))
 
-    def _in_order(self, lines: list[_Line]) -> list[_Line]:
+    def _in_order(self, lines: list[Line]) -> list[Line]:
         """The time only orders a text's rows, since it may be the text's and not an answer's."""
         roles = self.layout.roles
         are_attempts = self.layout.spans or roles.keys() & {"submission", "round"}
@@ -381,64 +368,3 @@ def _kept(row: Row, paths: Sequence[str], levels: Sequence[str]) -> tuple[Json |
         found[2]: from_cell(cells[key]) for key, found in answered.items() if not found[1]
     }
     return values.leftovers(cells, answered), values.leftovers(attributes, ())
-
-
-def _settle_ids(lines: list[_Line], layout: Layout, load: Load) -> None:
-    """Make each line's id that of its text."""
-    for role in ("id", "doc", "worker"):
-        numbers = [_NUMBER.fullmatch(getattr(line, role) or "0") for line in lines]
-        for line, number in zip(lines, numbers, strict=True) if all(numbers) else ():
-            if number and getattr(line, role):  # a spreadsheet's 12.0 is 12
-                setattr(line, role, number[1])
-    ids, in_doc = {line.id for line in lines}, {(line.id, line.doc) for line in lines}
-    texts = Counter(own for own, _ in {(line.id, line.text) for line in lines})
-    shared = sum(count > 1 for count in texts.values())
-    if "id" in layout.roles and min(len(in_doc), texts.total()) > len(ids):
-        for line in lines:  # the ids start again in each document
-            line.id = line.id and f"{line.doc}/{line.id}"
-    elif "id" in layout.roles and shared > max(1, len(ids) / 2) and not load.options.match_by:
-        what = "Most ids have several texts, so they were read as those of documents."
-        load.report.note("assumed", what, lines[0].row.file.name)
-        for line in lines:
-            line.id, line.doc = None, line.doc or line.id
-    if load.options.match_by is None and _ids_count_rows(lines):
-        what = "A table's ids count rows, so its rows were matched by text (--match-by id)."
-        load.report.note("assumed", what, lines[0].row.file.name)
-        for line in lines:
-            line.id = None
-    elif "id" not in layout.roles and len(in_doc) == len({(e.doc, e.text) for e in lines}):
-        for line in lines:
-            line.id, line.doc = line.doc, None
-
-
-def _ids_count_rows(lines: list[_Line]) -> bool:
-    """Whether texts keep recurring under new ids, one for each row or for each worker's answer."""
-    ids = {line.id for line in lines}
-    if None in ids or not any(line.answer and line.answer.marks for line in lines):
-        return False
-    if len(ids) == len(lines) and len({line.text for line in lines}) < 0.8 * len(lines):
-        said = {
-            (line.text, line.worker, *((m.ranges, m.quote) for m in line.answer.marks))
-            for line in lines
-            if line.answer
-        }
-        if len(said) > 0.8 * len(lines):
-            return True
-    readers = Counter(text for text, _ in {(line.text, line.worker) for line in lines})
-    unshared = len({(line.id, line.worker) for line in lines}) == len(ids)
-    return unshared and sum(count > 1 for count in readers.values()) > len(readers) / 2
-
-
-def _unify_spellings(lines: list[_Line], load: Load) -> None:
-    """People who type into a table write Ana, ana and ANA. The commonest spelling wins."""
-    marks = [mark for line in lines if line.answer for mark in line.answer.marks]
-    for owners, role in ((lines, "worker"), (marks, "label")):
-        counts = Counter(getattr(each, role) or "" for each in owners)
-        usual: dict[str, str] = {}
-        right = {name: usual.setdefault(folded(name), name) for name, _ in counts.most_common()}
-        for each in owners:
-            if (typed := getattr(each, role)) and right[typed] != typed:
-                what = f"{role.title()}s spelled in another way were made one (--keep spellings)."
-                example = f"{lines[0].row.file.name}: {typed!r} is {right[typed]!r}"
-                load.report.note("repaired", what, example)
-                setattr(each, role, right[typed])

@@ -13,6 +13,7 @@ from crowdlab.core.errors import InputError
 from crowdlab.io.counting import COUNTINGS, TOKEN_COUNTINGS, fits, squeeze
 from crowdlab.io.files.columns import MODEL_COLUMNS, QUESTIONS, ROLES, TIMES
 from crowdlab.io.formats.layout.advice import Unclear
+from crowdlab.io.formats.layout.cells import SAMPLE, SMALL_SAMPLE, quotes_of
 from crowdlab.io.formats.layout.marks import marks_in, string, text_file, words_in
 from crowdlab.io.formats.layout.plan import Layout, Style, as_flags
 from crowdlab.io.formats.layout.rows import (
@@ -27,7 +28,7 @@ from crowdlab.io.formats.layout.rows import (
     last,
     parent,
 )
-from crowdlab.io.formats.layout.search import Search, quotes_of
+from crowdlab.io.formats.layout.search import Search
 from crowdlab.io.load import Load, text_field
 from crowdlab.io.records import Mark
 from crowdlab.io.values import at
@@ -37,7 +38,6 @@ _MORE_LABELS = re.compile("entitygroup|annotation|kind|.*(type|label|class|categ
 _AUTHORS = ("user", "userid", "username", "useremail", "contributor", "createdby")
 _PERSONAL = ("name", "username", "email", "id", *ROLES["worker"])
 _ALIKE = 70  # of 100, for a text and a model's pieces of it, which have signs of their own
-SAMPLE = 500
 
 
 @dataclass
@@ -360,5 +360,5 @@ def marked_rows(table: Iterable[Row], layout: Layout) -> list[tuple[Row, list[Ma
             return marks_in(row.cells, layout) if layout.style not in (None, Style.TAGS) else []
         return []
 
-    limit = 40 if layout.style is Style.REPLY else SAMPLE
+    limit = SMALL_SAMPLE if layout.style is Style.REPLY else SAMPLE
     return [*islice(((row, own) for row in table if (own := marks(row))), limit)]

@@ -9,16 +9,23 @@ from typing import Any
 
 from crowdlab.core.errors import InputError
 from crowdlab.io import limits
-from crowdlab.io.counting import COUNTINGS, fits
 from crowdlab.io.fields import unpacked
 from crowdlab.io.files.columns import MODEL_COLUMNS, ROLES, is_known, plain
 from crowdlab.io.formats.inline import unmark
+from crowdlab.io.formats.layout.cells import (
+    SAMPLE,
+    SMALL_SAMPLE,
+    are_lists,
+    are_numbers,
+    are_quotes,
+    is_number,
+    is_sound,
+    quotes_of,
+)
 from crowdlab.io.formats.layout.marks import positions, string, words_in
 from crowdlab.io.formats.layout.plan import Layout, Style
 from crowdlab.io.formats.layout.rows import (
     EACH,
-    ITEM,
-    KEY,
     Row,
     child,
     columns_of,
@@ -30,9 +37,9 @@ from crowdlab.io.formats.layout.rows import (
     parent,
     spread,
 )
-from crowdlab.io.formats.model_answers import LISTS, find_quotes, read_reply
+from crowdlab.io.formats.model_answers import LISTS, find_quotes
 from crowdlab.io.options import ReadOptions
-from crowdlab.io.records import ANY_LABEL, Mark
+from crowdlab.io.records import ANY_LABEL
 from crowdlab.io.tokens import is_tag
 from crowdlab.io.values import blank, whole
 
@@ -47,7 +54,7 @@ _NO_OFFSETS = re.compile("time|date|line|page|year|sec|frame")
 _SPACED_TAGS = re.compile(r"(O )+[BIS]-|[BIS]-\S+ (O|[BIES]-)")
 _SIGNS = re.compile(r"""[\[{]\s*["'\[{(]|</|\]|\w\)\s*$""", re.MULTILINE)  # of a reply
 _ENDS = {"start": ("end", "stop"), "begin": ("end",), "from": ("to",), "first": ("last",)}
-_ROWS, _COSTLY_ROWS, _DEPTH = 500, 40, 8
+_DEPTH = 8
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ class Search:
         if level.count(".") > _DEPTH:
             return []
         if not level and self.has_ids_for_keys(rows):
-            return self.in_column(spread(rows[:_ROWS], ""), EACH)
+            return self.in_column(spread(rows[:SAMPLE], ""), EACH)
         own = [each for each in columns_of(rows) if is_within(each, level) and each != level]
         if len(own) > limits.COLUMNS:  # so many are no fields, but keys of data that is unlike
             return []
@@ -76,8 +83,8 @@ class Search:
         return deeper or [*self._quotes(rows, own, level)]
 
     def in_column(self, rows: list[Row], path: str) -> list[Layout]:
-        rows = [*islice((row for row in rows if not blank(row.cells.get(path))), 20 * _ROWS)]
-        full = [*islice((row for row in rows if row.cells[path] not in ([], "[]", {})), _ROWS)]
+        rows = [*islice((row for row in rows if not blank(row.cells.get(path))), 20 * SAMPLE)]
+        full = [*islice((row for row in rows if row.cells[path] not in ([], "[]", {})), SAMPLE)]
         cells = [unpacked(row.cells[path]) for row in full]
         is_open = self._is_open(path)
         if not full:
@@ -109,10 +116,10 @@ class Search:
         if self._has_data_for_keys(cells, path):
             return self.in_column(spread(rows, path), child(path, EACH))
         items = opened(rows, path)
-        return self.in_level(items[: 4 * _ROWS], path)
+        return self.in_level(items[: 4 * SAMPLE], path)
 
     def has_ids_for_keys(self, rows: list[Row]) -> bool:
-        return self._has_data_for_keys([row.cells for row in rows[:_ROWS]], "")
+        return self._has_data_for_keys([row.cells for row in rows[:SAMPLE]], "")
 
     def _has_data_for_keys(self, cells: list[Any], path: str) -> bool:
         """Whether the keys are ids, people or labels: their values are alike, and no key is known.
@@ -182,7 +189,7 @@ class Search:
             if word in last(one)
             for other in own
             if last(other) in (last(one).replace(word, e) for e in ends)
-            if not _NO_OFFSETS.search(last(one)) and _are_numbers(rows, one)
+            if not _NO_OFFSETS.search(last(one)) and are_numbers(rows, one)
             if one == (start or one) and not (start is None and self._asked("start"))
         ]
         return [pair for pair in pairs if "char" in last(pair[0])] or pairs
@@ -194,17 +201,16 @@ class Search:
         start, _, end = pair
         if named := self._quote_column(rows, own, level):
             return named
-        spans = [row.cells for row in rows[:_ROWS] if _is_number(row.cells.get(start))]
-        spans = [cells for cells in spans if _is_number(cells.get(end))]
+        spans = [row.cells for row in rows[:SAMPLE] if is_number(row.cells.get(start))]
+        spans = [cells for cells in spans if is_number(cells.get(end))]
         lengths = [whole(cells[end], "") - whole(cells[start], "") for cells in spans]
         if not any(whole(cells[start], "") for cells in spans):
             return None  # a whole text is as long as a span that covers it
-        for column in (each for each in own if not _are_numbers(rows, each)):
+        for column in (each for each in own if not are_numbers(rows, each)):
             sizes = [len(string(cells.get(column))) for cells in spans]
             is_word = last(column) in ("text", "word", "value") or len(set(lengths)) > 2
-            if is_word and sum(a == b for a, b in zip(sizes, lengths, strict=True)) >= 0.8 * len(
-                spans
-            ):
+            as_long = sum(a == b for a, b in zip(sizes, lengths, strict=True))
+            if is_word and as_long >= 0.8 * len(spans):
                 return column
         return None
 
@@ -226,9 +232,9 @@ class Search:
     def _offsets_decide(self, rows: list[Row], layout: Layout) -> bool:
         """Tools store a stale text beside right offsets, and models give right words wrong ones."""
         start, quote = layout.roles["start"], layout.roles["span"]
-        quoted = [row for row in rows[:_ROWS] if not blank(row.cells.get(quote))]
+        quoted = [row for row in rows[:SAMPLE] if not blank(row.cells.get(quote))]
         if self.options.format == "quotes" or not all(
-            _is_number(r.cells.get(start)) for r in quoted
+            is_number(r.cells.get(start)) for r in quoted
         ):
             return False
         columns = columns_of(quoted)
@@ -237,7 +243,7 @@ class Search:
         )
         if self.options.offsets or "token" in last(start) or not (layout.spans or by_models):
             return True
-        unsound = sum(not _is_sound(row, layout) for row in quoted)
+        unsound = sum(not is_sound(row, layout) for row in quoted)
         return unsound <= (0 if by_models else len(quoted) / 2) or bool(self.words(columns, quoted))
 
     def _quotes(self, rows: list[Row], own: list[str], level: str) -> Iterator[Layout]:
@@ -250,7 +256,7 @@ class Search:
             found = []
         has_sign = self._asked("span") or self.named("label", own) or self.named("worker", own)
         for column in found[:1] if level or has_sign else ():
-            hints = [each for each in own if "start" in last(each) and _are_numbers(rows, each)]
+            hints = [each for each in own if "start" in last(each) and are_numbers(rows, each)]
             roles = {"span": column} | dict(zip(["start"], hints, strict=False))
             yield Layout(Style.QUOTES, (level,) * bool(level), roles)
 
@@ -258,7 +264,7 @@ class Search:
         """The column with a list of tokens."""
         if self._asked("token"):
             return self.named("token", columns)
-        lists = [each for each in columns if _is_for_words(each) and _are_lists(rows, each)]
+        lists = [each for each in columns if _is_for_words(each) and are_lists(rows, each)]
         return self.named("token", lists, _WORD_NAMES) or next(iter(lists), None)
 
     def _tags(self, rows: list[Row], path: str) -> Layout | None:
@@ -266,7 +272,7 @@ class Search:
         is_label = any(is_named(path, given) for given in self._asked("label"))
         is_expected = words and (last(path) in TAG_NAMES or self._is_asked(path) or is_label)
         is_spaced = any(_SPACED_TAGS.match(string(row.cells[path])) for row in rows[:9])
-        if not (is_spaced or _are_lists(rows, path, numbers=True)):
+        if not (is_spaced or are_lists(rows, path, numbers=True)):
             return None
         if _is_for_words(path) or (words and self._asked("label") and not is_label):
             return None
@@ -275,9 +281,7 @@ class Search:
             tags = [words_in(row.cells[path], path) for row in rows]
             marking = {tag for each in tags for tag in each} - {"O", "0"}
             sizes = [len(words_in(row.cells.get(words), "")) for row in rows] if words else []
-            is_even = bool(words) and sum(
-                len(t) == n for t, n in zip(tags, sizes, strict=False)
-            ) * 2 > len(rows)
+            is_even = sum(len(t) == n for t, n in zip(tags, sizes, strict=False)) * 2 > len(rows)
             is_mask = marking == {"1"} and _POSITIONS.search(plain(path))
             is_bio = marking and all(len(tag) > 2 and is_tag(tag) for tag in marking)
             has_outside = any("O" in each for each in tags)
@@ -300,82 +304,32 @@ class Search:
     def _is_reply(self, rows: list[Row], path: str) -> bool:
         if self._is_asked(path) and not self._is_marked([r.cells[path] for r in rows], path, rows):
             return True
-        if any(is_response(unpacked(row.cells[path])) for row in rows[:_COSTLY_ROWS]):
+        if any(is_response(unpacked(row.cells[path])) for row in rows[:SMALL_SAMPLE]):
             return True  # even if every one is a refusal
         is_expected = last(path) in ANSWER_NAMES
-        cells = (str(row.cells[path]) for row in rows[:_COSTLY_ROWS])
+        cells = (str(row.cells[path]) for row in rows[:SMALL_SAMPLE])
         may_be = last(path) not in (*ROLES["text"], *_WORD_NAMES) and any(map(_SIGNS.search, cells))
         if not (is_expected or may_be):
             return False
-        found = [quotes_of(row, path, is_expected) for row in rows[:_COSTLY_ROWS]]
+        found = [quotes_of(row, path, is_expected) for row in rows[:SMALL_SAMPLE]]
         found = [
             marks for marks in found if is_expected or any(m.label != ANY_LABEL for m in marks)
         ]
-        return sum(map(bool, found)) > (0 if is_expected else len(rows[:_COSTLY_ROWS]) / 4)
+        return sum(map(bool, found)) > (0 if is_expected else len(rows[:SMALL_SAMPLE]) / 4)
 
     def _are_labelled(self, rows: list[Row], layout: Layout) -> bool:
         """{"PER": ["Mirel"]} has labels for keys, and {"ana": [{...}]} has annotators."""
-        rows = spread(rows[:_COSTLY_ROWS], layout.column.removesuffix(f".{EACH}"))
+        rows = spread(rows[:SMALL_SAMPLE], layout.column.removesuffix(f".{EACH}"))
         marks = (mark for row in rows for mark in quotes_of(row, layout.column, True))
         return any(mark.label != ANY_LABEL for mark in marks)
 
     def _is_marked(self, cells: list[Any], path: str, rows: Iterable[Row] = ()) -> bool:
         """Whether a column is a text with marks, and no plain copy of it is in `rows`."""
-        texts = [cell for cell in cells[:_COSTLY_ROWS] if isinstance(cell, str)]
+        texts = [cell for cell in cells[:SMALL_SAMPLE] if isinstance(cell, str)]
         loose = self.options.format == "inline"
         marked = sum(bool(unmark(text, loose=loose).marks) for text in texts)
-        has_copy = any(quotes_of(row, path, False) for row in islice(rows, _COSTLY_ROWS))
+        has_copy = any(quotes_of(row, path, False) for row in islice(rows, SMALL_SAMPLE))
         return marked > (0 if loose or self._is_asked(path) else len(texts) / 5) and not has_copy
-
-
-def texts_in(row: Row, but: str) -> list[str]:
-    """A row's longest strings, one of which is its text. Those with a usual name come first."""
-    found = [(k, v) for k, v in row.cells.items() if isinstance(v, str) and not is_within(k, but)]
-    found.sort(key=lambda pair: (last(pair[0]) not in ROLES["text"], -len(pair[1])))
-    return [text for _, text in found[:4]]
-
-
-def quotes_of(row: Row, path: str, is_expected: bool) -> list[Mark]:
-    """The marks of a reply, if their words are in the row's text. A field with a usual name needs
-    only labels, since its text may be in another file."""
-    texts, marks = texts_in(row, path), []
-    for text in texts or [""]:
-        marks = [mark for mark in read_reply(row.cells.get(path), text).marks if not mark.fault]
-        if any((mark.quote or "").casefold() in text.casefold() for mark in marks):
-            return marks
-    return [mark for mark in marks if is_expected and mark.label != ANY_LABEL]
-
-
-def are_quotes(rows: list[Row], column: str) -> bool:
-    """Whether most of a column's cells are a part of another of their row."""
-    filled = [*islice((row for row in rows if string(row.cells.get(column)).strip()), _ROWS)]
-    found = 0
-    for row in filled:
-        words = string(row.cells[column]).strip().casefold()
-        texts = (text.casefold() for text in texts_in(row, column))
-        found += len(words) > 1 and any(words in text and len(words) < len(text) for text in texts)
-    return (
-        found * 2 > len(filled)
-        and not column.endswith((KEY, ITEM))
-        and not _are_numbers(rows, column)
-    )
-
-
-def _is_sound(row: Row, layout: Layout) -> bool:
-    """Whether some counting covers the quote, or the offsets cover whole words that overlap it."""
-    words, start = (
-        string(row.cells[layout.roles["span"]]),
-        whole(row.cells[layout.roles["start"]], ""),
-    )
-    end = row.cells.get(layout.roles.get("end", ""))
-    ranges = ((start, whole(end, "") if _is_number(end) else start + len(words)),)
-    texts = [text for text in texts_in(row, layout.column or layout.roles["span"]) if words in text]
-    near = slice(max(0, start - len(words) + 1), ranges[0][1] + len(words) - 1)
-    return not texts or any(
-        any(fits(text, way.convert(text, ranges), words) for way in COUNTINGS.values())
-        or (fits(text, ranges, None) and words in text[near])
-        for text in texts
-    )
 
 
 def _is_for_words(column: str) -> bool:
@@ -402,20 +356,3 @@ def _shape(value: Any) -> set[object]:
     if isinstance(value, list):
         return _shape(value[0]) if value and isinstance(value[0], dict) else {*map(type, value[:1])}
     return {*value} if isinstance(value, dict) else set()
-
-
-def _is_number(cell: Any) -> bool:
-    with suppress(InputError):
-        return whole(cell, "") is not None
-    return False
-
-
-def _are_numbers(rows: list[Row], column: str) -> bool:
-    cells = [*islice((c for row in rows if not blank(c := row.cells.get(column))), _COSTLY_ROWS)]
-    return bool(cells) and all(map(_is_number, cells))
-
-
-def _are_lists(rows: list[Row], column: str, numbers: bool = False) -> bool:
-    """Whether a column holds lists of strings, however they are printed."""
-    start = r"""(?:array\()?\[\s*(?:np\.str_\()?u?['"]""" + r"|\[\s*\d" * numbers
-    return any(re.match(start, str(row.cells.get(column))[:40]) for row in rows[:9])
