@@ -75,8 +75,7 @@ class Reviewer:
         self.review.refit()
         while self.busy:
             dispute = self.review.dispute(self.review.next_open())
-            passage = dispute.passage
-            self.review.confirm(dispute, self.right(passage.position, (passage.start, passage.end)))
+            self.review.confirm(dispute, self.right(dispute.passage.position, dispute.place))
             if self.manner.takes_offers and self.busy:
                 rules = [each.rules[0] for each in offers(self.review) if self.looks_right(each)]
                 self.consider(Preview(self.review, *rules, proposals=True), looked=False)

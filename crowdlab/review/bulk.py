@@ -11,7 +11,7 @@ import pandas as pd
 from crowdlab.core.errors import InputError, counted
 from crowdlab.core.records import Range, Span, Unit, shifted
 from crowdlab.review.decisions import BULK, Edit, overrule, touches, vouched
-from crowdlab.review.passage import reaching
+from crowdlab.review.passage import reaching, runs
 from crowdlab.review.rules import (
     Answers,
     EdgeRule,
@@ -194,11 +194,7 @@ def recurring(review: Review) -> pd.DataFrame:
 def _corrections(unit: Unit, before: Sequence[Span], after: Sequence[Span]) -> Iterator[Rule]:
     """A rule for each stretch of overlapping spans that differs, and for each label or edge that
     changed."""
-    stretches: list[Range] = []
-    for span in sorted({*before, *after}):
-        start, end = stretches.pop() if touches(stretches[-1:], (span.start, span.end)) else (0, 0)
-        stretches.append((start if end else span.start, max(end, span.end)))
-    for start, end in stretches:
+    for start, end in runs((span.start, span.end) for span in (*before, *after)):
         old, new = (shifted(reaching(each, (start, end)), -start) for each in (before, after))
         words = unit.text[start:end]
         if old != new and words == " ".join(words.split()):

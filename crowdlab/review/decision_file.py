@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from sqlite3 import Row
 from typing import Any
@@ -68,6 +68,7 @@ ALTER TABLE edits ADD "values" TEXT NOT NULL DEFAULT '[]';
 """
 DECISIONS = FileFormat("a file of decisions", b"CLRV", (_VERSION_1, _VERSION_2, _VERSION_3))
 _SMALLEST_DATABASE = 512  # bytes
+_IN_FORCE = "SELECT * FROM decisions WHERE NOT undone AND number >= ? ORDER BY number"
 
 
 class DecisionFile:
@@ -75,25 +76,32 @@ class DecisionFile:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser()
-        self._parsed: dict[int, Decision] = {}
+        self._read: dict[int, Decision] = {}
 
-    def read(self) -> dict[int, Decision]:
+    def read(self) -> Mapping[int, Decision]:
         """The decisions in force by their numbers, oldest first. Only new ones are parsed."""
         if not self.path.exists():
             return {}
+        before = self._read
+        last = next(reversed(before), 0)
         with self._open(read_only=True) as database:
-            rows = database.run("SELECT * FROM decisions WHERE NOT undone ORDER BY number")
-            new = [row for row in rows if not self._has_parsed(row)]
+            rows = database.run(_IN_FORCE, last)
+            earlier = "SELECT count(*) FROM decisions WHERE NOT undone AND number <= ?"
+            goes_on = rows and _is_same(before.get(last), rows[0])
+            if not (goes_on := goes_on and database.value(earlier, last) == len(before)):
+                rows = database.run(_IN_FORCE, 0)
+            new = [row for row in rows if not _is_same(before.get(row["number"]), row)]
             edits = defaultdict(list)
             if new:
-                query = "SELECT * FROM edits WHERE decision >= ? ORDER BY rowid"
+                query = "SELECT * FROM edits WHERE decision >= ? ORDER BY decision, rowid"
                 for edit in database.run(query, new[0]["number"]):
                     edits[edit["decision"]].append(edit[1:])
-        for row in new:
-            self._parsed[row["number"]] = self._parse(row, edits[row["number"]])
-        return {row["number"]: self._parsed[row["number"]] for row in rows}
+        parsed = {row["number"]: self._parse(row, edits[row["number"]]) for row in new}
+        now = before | parsed if parsed else before
+        self._read = now = now if goes_on else {row["number"]: now[row["number"]] for row in rows}
+        return now
 
-    def add(self, decision: Decision) -> None:
+    def add(self, decision: Decision) -> int:
         if not self.path.exists():
             self._create()
         with self._open() as database, database.writing():
@@ -108,6 +116,7 @@ class DecisionFile:
                 database.run(
                     "INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", number, *row
                 )
+        return int(number)
 
     def undo(self, numbers: Iterable[int]) -> None:
         with self._open() as database, database.writing():
@@ -135,11 +144,6 @@ class DecisionFile:
             )
         return Database(self.path, DECISIONS, read_only=read_only)
 
-    def _has_parsed(self, row: Row) -> bool:
-        """The number alone is not enough, since a backup may have taken the file's place."""
-        seen = self._parsed.get(row["number"])
-        return seen is not None and (seen.time, seen.subject) == (row["time"], row["subject"])
-
     def _parse(self, row: Row, edits: Iterable[Sequence[Any]]) -> Decision:
         try:
             trials = json.loads(row["trials"])
@@ -164,16 +168,21 @@ class DecisionsInMemory:
         self._decisions: dict[int, Decision] = {}
         self._added = 0
 
-    def read(self) -> dict[int, Decision]:
-        return dict(self._decisions)
+    def read(self) -> Mapping[int, Decision]:
+        return self._decisions
 
-    def add(self, decision: Decision) -> None:
+    def add(self, decision: Decision) -> int:
         self._added += 1
-        self._decisions[self._added] = decision
+        self._decisions = self._decisions | {self._added: decision}
+        return self._added
 
-    def undo(self, numbers: Iterable[int]) -> None:
-        for number in numbers:
-            del self._decisions[number]
+    def undo(self, numbers: Collection[int]) -> None:
+        self._decisions = {n: each for n, each in self._decisions.items() if n not in numbers}
+
+
+def _is_same(seen: Decision | None, row: Row) -> bool:
+    """The number alone is not enough, since a backup may have taken the file's place."""
+    return seen is not None and (seen.time, seen.subject) == (row["time"], row["subject"])
 
 
 def _as_row(edit: Edit) -> list[Any]:

@@ -6,9 +6,11 @@ of them. So the labels cannot depend on the order of refits, undos and restarts.
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from itertools import dropwhile
+from itertools import compress, dropwhile, islice
+from operator import ne
 
 import pandas as pd
 
@@ -34,6 +36,8 @@ from crowdlab.review.values import gold_flags, with_decisions, with_gold_values
 
 log = logging.getLogger(__name__)
 
+_GROWING = ("stored", "decisions", "edits", "by_hand", "by_rule", "_placed", "_sampled", "_turns")
+
 
 class AppliedDecisions:
     """Some decisions, applied to the corpus of `index`, which was read with `label_names`.
@@ -55,7 +59,8 @@ class AppliedDecisions:
     ) -> None:
         self.gold: Known = index.corpus.gold if use_gold else {}
         self.threshold = threshold
-        self.corpus, self.stored, self._label_names = index.corpus, stored, label_names or {}
+        self.corpus, self._index, self._label_names = index.corpus, index, label_names or {}
+        self.stored: Mapping[int, Decision] = {}
         self.decisions: dict[int, Decision] = {}
         self.edits: dict[int, list[Edit]] = {}
         self.by_hand: dict[int, list[Edit]] = {}
@@ -63,26 +68,37 @@ class AppliedDecisions:
         self._placed: dict[int, list[tuple[int, Edit]]] = {}
         self._sampled: dict[int, list[Edit]] = {}
         self._turns: dict[int, int] = {}
-        for number, decision in stored.items():
-            if placed := self._place(index, decision, decision.edits):
-                self.decisions[number], self._placed[number] = decision, placed
-            is_bulk = decision.action == BULK
-            for position, edit in placed + self._place(index, decision, decision.trials or ()):
-                (self.by_rule if is_bulk else self.by_hand).setdefault(position, []).append(edit)
-            for position, edit in placed:
-                if not (is_bulk and self.corpus.units[position].id in self.gold):
-                    self.edits.setdefault(position, []).append(edit)
-                if decision.sampled and not is_bulk:
-                    self._sampled.setdefault(position, []).append(edit)
-                    self._turns.setdefault(position, decision.turn)
-        self.stale = len(stored) - len(self.decisions)
+        self._extend(stored)
+
+    def following(self, stored: Mapping[int, Decision]) -> "AppliedDecisions":
+        """The same at a later moment. Unless a decision went, only the new ones are applied."""
+        if stored is self.stored or stored == self.stored:
+            return self
+        later = AppliedDecisions(
+            self._index, {}, self._label_names, bool(self.gold), self.threshold
+        )
+        if dict(islice(stored.items(), len(self.stored))) == self.stored:
+            vars(later).update({name: copy(vars(self)[name]) for name in _GROWING})
+        later._extend(stored)
+        return later
+
+    def changed_since(self, earlier: "AppliedDecisions") -> list[int]:
+        """The positions of the texts whose edits differ."""
+        old, new = earlier.edits, self.edits
+        differing = compress(new, map(ne, new.values(), map(old.get, new)))
+        return [*differing, *(old.keys() - new.keys())]
 
     def is_checked(self, position: int, place: Range | None = None, sampled: bool = False) -> bool:
-        """Whether the reviewer vouched for every word in this range, or in the whole unit."""
+        """Whether the reviewer vouched for every word in this range, or in the whole text. The
+        range 0:0 stands for the labels of the text."""
         text = self.corpus.units[position].text
-        start, end = trim(text, *place or (0, len(text)))
-        edits = (self._sampled if sampled else self.edits).get(position, ())
+        edits = [
+            e for e in (self._sampled if sampled else self.edits).get(position, ()) if e.checked
+        ]
         checked = [edit.checked for edit in edits if edit.checked]
+        if place == (0, 0):
+            return place in checked or any(v.target is None for e in edits for v in e.values)
+        start, end = trim(text, *place or (0, len(text)))
         covers = (low <= start and end <= high for low, high in merge(text, checked))
         return any(covers) or (start == end and bool(checked))
 
@@ -237,13 +253,27 @@ class AppliedDecisions:
         again = with_gold_values(again, self._gold_flags) if self.gold else again
         return {p: with_decisions(again.answer(n), edits[n]) for n, p in enumerate(positions)}
 
-    def _place(
-        self, index: TextIndex, decision: Decision, edits: Sequence[Edit]
-    ) -> list[tuple[int, Edit]]:
+    def _extend(self, stored: Mapping[int, Decision]) -> None:
+        """Lists are replaced and never changed, since an earlier moment may share them."""
+        for number, decision in islice(stored.items(), len(self.stored), None):
+            if placed := self._place(decision, decision.edits):
+                self.decisions[number], self._placed[number] = decision, placed
+            is_bulk = decision.action == BULK
+            for position, edit in placed + self._place(decision, decision.trials or ()):
+                _append(self.by_rule if is_bulk else self.by_hand, position, edit)
+            for position, edit in placed:
+                if not (is_bulk and self.corpus.units[position].id in self.gold):
+                    _append(self.edits, position, edit)
+                if decision.sampled and not is_bulk:
+                    _append(self._sampled, position, edit)
+                    self._turns.setdefault(position, decision.turn)
+        self.stored, self.stale = stored, len(stored) - len(self.decisions)
+
+    def _place(self, decision: Decision, edits: Sequence[Edit]) -> list[tuple[int, Edit]]:
         """Those of the edits whose text is here, each after its unit's position."""
         if decision.label_names != self._label_names:
             edits = self._renamed(edits, decision.label_names)
-        return [(at, edit) for edit in edits if (at := index.find(edit.anchor)) is not None]
+        return [(at, edit) for edit in edits if (at := self._index.find(edit.anchor)) is not None]
 
     def _renamed(self, edits: Sequence[Edit], then: Mapping[str, str]) -> list[Edit]:
         """The edits, following labels that reading options have renamed since they were made."""
@@ -270,6 +300,10 @@ class AppliedDecisions:
             )
             for edit in edits
         ]
+
+
+def _append(edits: dict[int, list[Edit]], position: int, edit: Edit) -> None:
+    edits[position] = [*edits.get(position, ()), edit]
 
 
 def with_provenance(consensus: Consensus, marked_by: bool) -> Consensus:

@@ -35,7 +35,7 @@ class Row(NamedTuple):
 class Passage:
     """`unit.text[start:end]`. Offsets count from the unit's start, and a span may run past an edge.
 
-    `marks` are the ranges that a filter found.
+    `marks` are the ranges that a filter found, or that a question is about.
     """
 
     position: int
@@ -65,6 +65,15 @@ class Passage:
     @property
     def text(self) -> str:
         return self.unit.text[self.start : self.end]
+
+
+def runs(ranges: Iterable[Range]) -> list[Range]:
+    """The ranges in order, with those that overlap as one."""
+    joined: list[Range] = []
+    for start, end in sorted(ranges):
+        low, high = joined.pop() if joined and start < joined[-1][1] else (start, end)
+        joined.append((low, max(high, end)))
+    return joined
 
 
 def reaching(spans: Iterable[Span], place: Range) -> tuple[Span, ...]:

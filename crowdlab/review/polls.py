@@ -1,7 +1,7 @@
 """The closed questions that a reviewer may settle, each with the workers' votes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +11,9 @@ import pandas as pd
 from crowdlab.aggregate.questions import QuestionModel
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.questions import LINK, Question, Target, choice, collect
-from crowdlab.core.records import Judgment, Span
+from crowdlab.core.records import Judgment, Range, Span
 from crowdlab.review.decisions import Edit, Value, ends_of
+from crowdlab.review.passage import reaching
 from crowdlab.review.values import moved, values_of
 
 
@@ -28,15 +29,16 @@ class Poll:
     decided: bool = False
 
     @property
-    def start(self) -> int:
-        return _start(self.target)
+    def place(self) -> Range:
+        """A link lies where it starts, and a label of the text in the range 0:0."""
+        return _range(self.target)
 
     @property
     def disputed(self) -> bool:
         return bool(self.votes.keys() - {self.value})
 
     def describe(self, text: str) -> str:
-        words = " → ".join(f"“{_short(end.covered(text))}”" for end in ends_of(self.target))
+        words = " → ".join(f"“{shortened(end.covered(text))}”" for end in ends_of(self.target))
         label = f" {self.target[0]}" if isinstance(self.target, tuple) else ""
         name = "" if self.question == LINK else f" {self.question.name}"
         return f"{words or 'The text’s'}{label}{name}"
@@ -68,17 +70,17 @@ class Polls:
         return sorted(self._labels.get(LINK, ()))
 
     def doubts(self, edits: Mapping[int, Sequence[Edit]]) -> pd.DataFrame:
-        """The `position`, `start` and `doubt` of each undecided poll on which workers differ."""
+        """The range and `doubt` of each poll on which workers differ. A decided one has none."""
         decided = {(p, *v[:2]) for p, own in edits.items() for edit in own for v in edit.values}
         rows = []
         for question, ballots, _, confidences in self._settled:
             first = ballots.value[np.searchsorted(ballots.item, ballots.item)]
             for item in np.unique(ballots.item[ballots.value != first]).tolist():
                 position, target = int(ballots.positions[item]), ballots.targets[item]
-                if (position, target, question) not in decided:
-                    rows.append((position, _start(target), 1 - confidences[item]))
-        table = pd.DataFrame(rows, columns=["position", "start", "doubt"])
-        return table.astype({"position": int, "start": int, "doubt": float})
+                is_open = (position, target, question) not in decided
+                rows.append((position, *_range(target), is_open * (1 - confidences[item])))
+        kinds = {"position": int, "start": int, "end": int, "doubt": float}
+        return pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
 
     def of(self, position: int, answer: Judgment, edits: Sequence[Edit]) -> list[Poll]:
         """A unit's polls about its `answer`, in reading order."""
@@ -106,7 +108,7 @@ class Polls:
             is_flag = isinstance(others[0], bool)
             value = now.get((target, question), False if is_flag else None)
             options = [True, False] if is_flag else [*dict.fromkeys([*own, *others])]
-            is_old = question == LINK and _reach(ends_of(target), old)
+            is_old = question == LINK and any(reaching(ends_of(target), each) for each in old)
             is_decided = is_old or (target, question) in decided
             polls.append(Poll(target, question, value, options, own, is_decided))
         return sorted(polls, key=lambda poll: (ends_of(poll.target), poll.question != LINK))
@@ -121,6 +123,11 @@ class Polls:
         return {k: dict(sorted(own.items(), key=lambda v: -len(v[1]))) for k, own in votes.items()}
 
 
+def within(passage: Range, polls: Iterable[Poll]) -> tuple[Poll, ...]:
+    """The labels of a text are in its first passage."""
+    return tuple(poll for poll in polls if passage[0] <= poll.place[0] < max(passage[1], 1))
+
+
 def as_given(polls: Iterable[Poll], worker: str | None = None) -> tuple[Value, ...]:
     """The values as they stand, or as this worker gave them."""
     if worker is None:
@@ -133,17 +140,13 @@ def as_given(polls: Iterable[Poll], worker: str | None = None) -> tuple[Value, .
     )
 
 
-def _start(target: Target) -> int:
-    return next((end.start for end in ends_of(target)), 0)
+def _range(target: Target) -> Range:
+    return next(((end.start, end.end) for end in ends_of(target)), (0, 0))
 
 
 def _label(target: Target) -> str:
     return target.label if isinstance(target, Span) else target[0] if target else ""
 
 
-def _reach(ends: Collection[Span], places: Iterable[tuple[int, int]]) -> bool:
-    return any(end.start < high and low < end.end for end in ends for low, high in places)
-
-
-def _short(words: str) -> str:
+def shortened(words: str) -> str:
     return words if len(words) <= 40 else f"{words[:20]}…{words[-20:]}"

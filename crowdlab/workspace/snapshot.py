@@ -271,11 +271,11 @@ class Snapshot:
 
     def _outcome(self, threshold: float | None) -> AppliedDecisions:
         choices = self._applying(threshold)
-        return self._kept(
-            ("outcome", threshold),
-            (self._workers, self.decisions, choices),
-            lambda: AppliedDecisions(self._index, self.decisions, **choices),
-        )
+        name, key = ("outcome", threshold), (self._workers, choices)
+        with self._lock:
+            earlier = self._kept(name, key, lambda: AppliedDecisions(self._index, {}, **choices))
+            self._results[name] = key, (outcome := earlier.following(self.decisions))
+        return outcome
 
     def _new_model(self, method: str | None) -> Aggregator:
         if method not in (None, self.method):

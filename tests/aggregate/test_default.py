@@ -13,7 +13,6 @@ from tiny import spans, unit
 
 import crowdlab
 from crowdlab import Aggregator, Auto, Check, Corpus, Judgment, Span, evaluate
-from crowdlab.aggregate.decode.doubt import find_doubts
 from crowdlab.aggregate.decode.tally import Roles, Tally
 from crowdlab.core.tags import TagSet
 from crowdlab.datasets.simulate import SimulatedWorker, simulate
@@ -241,5 +240,5 @@ class TestManyLabels:
         assert evaluate(crowdlab.Consensus(wide, others)).f1 > 0.95
 
     def test_review_proposes_only_real_labels(self, wide):
-        labels = find_doubts(Auto().fit_predict(wide))["label"].dropna()
+        labels = Auto().fit(wide).candidates(wide)["label"]
         assert set(labels) <= set(wide.labels)

@@ -54,7 +54,10 @@ def poll(dispute, name):
 
 def test_disputed_values_are_queued_decided_stored_and_undone(opened):
     review = opened()
-    assert review.queue["id"].tolist() == ["differing"]
+    assert review.queue[["id", "start", "end"]].to_numpy().tolist() == [
+        ["differing", 11, 21],
+        ["differing", 0, 0],
+    ]
     dispute = review.dispute(0)
     assert [p.question.name for p in dispute.polls if p.disputed] == ["tone", "presence", "link"]
     assert poll(dispute, "presence").votes == {"absent": ["ana", "ben"], "present": ["chi"]}
@@ -65,11 +68,26 @@ def test_disputed_values_are_queued_decided_stored_and_undone(opened):
     review = opened()
     assert state(review) == ("unsure", "worried", [])
     assert review.final().spans[1][0].attributes.confidences["presence"] == 1
-    assert review.dispute(0).next_poll() is None and not review.outcome.checks
+    assert all(p.decided for p in review.dispute(0).polls if p.disputed)
+    assert not review.outcome.checks
 
-    review.confirm(review.dispute(0))
+    review.confirm(review.dispute(review.locate(2)))
     review.undo(2)  # the confirmation repeated it
     assert state(review) == ("unsure", "calm", []) and not review.queue["done"].any()
+
+
+def test_a_confirmation_vouches_only_for_the_values_of_its_place(opened):
+    def certain(review):
+        answer = review.final().answer(1)
+        values = answer.spans[0].attributes.confidences | answer.attributes.confidences
+        return [name for name in ("presence", "tone") if values[name] == 1]
+
+    for rank, name in enumerate(("presence", "tone")):
+        review = opened()
+        review.confirm(review.dispute(rank))
+        assert certain(review) == [name] and review.queue["done"].sum() == 1
+        assert opened().queue["done"].sum() == 1
+        review.undo()
 
 
 def test_a_decided_value_follows_its_span_and_can_be_taken_away(opened):

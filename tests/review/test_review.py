@@ -14,12 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny import any_span, spans, unit
 
-from crowdlab import Consensus, Corpus, InputError, Span, aggregator, datasets, io
+from crowdlab import Corpus, InputError, Span, aggregator, datasets, io
 from crowdlab.core.questions import LINK
 from crowdlab.metrics import evaluate
 from crowdlab.review import Review, known_answers
-from crowdlab.review.decisions import Value
-from crowdlab.review.disputes import rank_passages
+from crowdlab.review.decisions import Value, touches
 
 TEXT = "Mirel met Ossin in Tarnby"
 MIREL, OSSIN, TARNBY = spans((0, 5, "PER"), (10, 15, "PER"), (19, 25, "LOC"))
@@ -46,12 +45,13 @@ def path(tmp_path):
 
 def test_a_dispute_lists_every_proposal_with_its_support_and_hides_gold():
     dispute = start().dispute(0)
+    assert dispute.place == (10, 18) and dispute.passage.text == TEXT
     assert [(c.span.covered(TEXT), c.workers, c.chosen) for c in dispute.candidates] == [
-        ("Mirel", ("a", "b", "c"), True),
         ("Ossin", ("a", "b"), True),
         ("Ossin in", ("c",), False),
-        ("Tarnby", ("c",), False),
     ]
+    assert [each.span for each in dispute.nearby] == [MIREL, TARNBY]
+    assert dispute.answers == (((OSSIN,), ("a", "b")), ((Span(10, 18, "LOC"),), ("c",)), ((), ()))
     assert dispute.passage.unit.gold is None
     assert [row.name for row in dispute.passage.rows] == ["answer", "a", "b", "c"]
 
@@ -76,7 +76,9 @@ def test_an_action_changes_one_span_is_saved_and_is_undone(path, action, argumen
     assert final(review) == final(start(path=path)) == [before[0], *expected]
     review.refit()
     assert final(review) == [before[0], *expected]
-    assert start(path=path).undo() == 0
+    later = start(path=path)
+    touched = later.outcome.first(1)[1].place
+    assert touches([later.dispute(later.undo()).place], touched)
     assert final(start(path=path)) == before
 
 
@@ -92,17 +94,17 @@ def test_taking_or_confirming_closes_a_dispute_and_undo_reopens_it():
     assert review.undo() == review.next_open() == 0 and review.undo() is None
     dispute = review.dispute(0)
     review.relabel(dispute, OSSIN, "LOC")
-    assert [c.decided for c in review.dispute(0).candidates] == [False, True, True, True, False]
+    assert [c.decided for c in review.dispute(0).candidates] == [True, True, True]
     review.confirm(dispute)
-    assert final(review) == [("Mirel", "PER", "confirmed"), ("Ossin", "LOC", "relabelled")]
+    assert final(review) == [("Mirel", "PER", "majority"), ("Ossin", "LOC", "relabelled")]
     assert review.history()["action"].tolist() == ["relabel", "confirm"]
 
 
 @pytest.mark.parametrize(
     ("action", "arguments"),
-    [("accept", [TARNBY]), ("reject", [OSSIN]), ("relabel", [OSSIN, "LOC"]), ("take", ["c"])],
+    [("accept", [OSSIN]), ("reject", [OSSIN]), ("relabel", [OSSIN, "LOC"]), ("take", ["c"])],
 )
-def test_a_decision_is_withdrawn_even_after_its_passage_was_confirmed(path, action, arguments):
+def test_a_decision_is_withdrawn_even_after_its_place_was_confirmed(path, action, arguments):
     review = start(path=path)
     getattr(review, action)(review.dispute(0), *arguments)
     review.relabel(review.dispute(0), MIREL, "ORG")
@@ -176,22 +178,6 @@ def test_in_a_long_unit_a_decision_settles_only_its_sentence():
     assert (span.start, span.meta["provenance"]) == (561, "majority") and span.confidence < 1
 
 
-def test_a_span_that_no_worker_marked_is_queued():
-    corpus = Corpus(
-        [unit("calm", TEXT, a=[(0, 5, "PER")], b=[(0, 5, "PER")]), unit("u", TEXT, a=[], b=[])]
-    )
-    sure = (replace(MIREL, confidence=1.0),)
-    assert rank_passages(Consensus(corpus, [sure, sure]))["id"].tolist() == ["u"]
-
-
-def test_what_all_workers_agree_on_is_queued_if_the_rest_of_the_corpus_differs():
-    usual = [(0, 5, "PER"), (10, 15, "PER"), (19, 25, "LOC")]
-    answers = {str(i): usual for i in range(9)}
-    answers |= {"relabelled": [*usual[:2], (19, 25, "PER")], "overlooked": usual[:2]}
-    corpus = Corpus(unit(name, TEXT, a=own, b=own) for name, own in answers.items())
-    assert start(corpus, method="simple-vote").queue["id"].tolist() == ["relabelled", "overlooked"]
-
-
 def test_decisions_correct_the_workers_and_so_other_units():
     corpus = Corpus(unit(str(i), TEXT, a=[(0, 5, "PER")], b=[(0, 5, "LOC")]) for i in range(12))
     for worker, label in {"a": "PER", "b": "LOC"}.items():
@@ -223,11 +209,11 @@ def test_final_labels_are_exported_with_provenance_and_surviving_links(tmp_path)
     answer = dispute.passage.rows[0]
     gone = answer.spans[answer.links[0].tail]
     review.reject(dispute, gone)
-    review.confirm(dispute)
+    review.confirm(dispute, [answer.spans[answer.links[0].head]])
     io.write(review.final(), tmp_path / "final.jsonl")
     lines = (tmp_path / "final.jsonl").read_bytes().splitlines()
     record = orjson.loads(lines[dispute.passage.position])
-    assert {span["provenance"] for span in record["spans"]} == {"confirmed"}
+    assert {span["provenance"] for span in record["spans"]} == {"confirmed", "majority"}
     assert any(span["marked_by"] for span in record["spans"])
     assert len(record["spans"]) == len(answer.spans) - 1
     assert all(max(link["head"], link["tail"]) < len(record["spans"]) for link in record["links"])
@@ -241,8 +227,8 @@ def test_decisions_are_set_aside_while_their_text_differs(path, caplog):
     assert "set aside" in caplog.text
     consensus = aggregator("majority").fit_predict(CORPUS)
     assert known_answers(consensus, path) == {}
-    review.confirm(review.dispute(0))
-    assert known_answers(consensus, path) == {"u": (MIREL, OSSIN, TARNBY)}
+    review.take(review.dispute(0), "a")
+    assert known_answers(consensus, path) == {"u": (MIREL, OSSIN)}
 
 
 @pytest.mark.parametrize(
@@ -274,7 +260,8 @@ def test_only_what_was_seen_and_confirmed_counts_as_checked():
     review = start(
         Corpus([unit("u", text, a=across, b=[(rain, rain + 4, "X")], c=[(at, at + 5, "X")])])
     )
-    first, *others = review.queue.sort_values("start").index
+    review.check_sample()
+    first, *others = review.queue.index
     review.take(review.dispute(first), "a")
     assert review.known() == {} and review.queue["done"].sum() == 1
     for rank in others:

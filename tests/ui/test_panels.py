@@ -167,6 +167,9 @@ def test_a_click_below_the_posteriors_explains_the_right_span(work):
         ([((16, 26),), "d", "PER"], [MIREL, Span(16, 26, "PER")]),
         ([((8, 15), (23, 26)), "LOC"], [MIREL, Span(8, 26, "LOC", ((8, 15), (23, 26))), TARNBY]),
         (["C"], [MIREL]),
+        (["x"], [MIREL]),
+        (["x", "u", "Enter"], [MIREL, TARNBY]),
+        (["PER", "f"], [MIREL, TARNBY]),
     ],
 )
 def test_review_keys(work, keys, expected):
@@ -175,7 +178,7 @@ def test_review_keys(work, keys, expected):
         if isinstance(key, tuple):
             panel.view.selection = key
         else:
-            (panel.label if key in work.corpus.labels else panel.press)(key)
+            (panel.question.label if key in work.corpus.labels else panel.press)(key)
     assert list(Workspace().review().final().spans[0]) == expected
 
 
@@ -308,7 +311,7 @@ def test_the_estimate_follows_the_sample_as_it_is_checked(tmp_path):
     assert "a sample of 6 checked texts" in panel.gauge.value
     assert interval(*work.estimate().f1) in panel.gauge.value
     click(panel.head, "disputes")
-    assert panel.gauge.layout.display == "none" and "Dispute" in panel.head.value
+    assert panel.gauge.layout.display == "none" and "Question" in panel.head.value
 
 
 def test_methods_that_were_given_the_gold_are_not_scored_against_it(tmp_path):

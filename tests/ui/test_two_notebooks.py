@@ -128,15 +128,13 @@ def test_decisions_give_the_same_labels_everywhere_and_after_a_restart(lab, work
     cells = page.locator(".jp-CodeCell").count()
     button(page, "Queue").click()
     page.locator("tr[data-action='row:2']").click()
-    expect(page.get_by_text("Dispute 2", exact=True)).to_be_visible()
+    expect(page.get_by_text("Question 2", exact=True)).to_be_visible()
     page.locator(".cl-panel th", has_text="text").click()
     page.keyboard.press("r")
     expect(page.get_by_text("1 decision saved")).to_be_visible()
     assert page.locator(".jp-CodeCell").count() == cells
     for number in range(2, 8):
         take(number)
-    button(page, "Update the proposals").click()
-    expect(page.get_by_text("After learning")).to_be_visible()
     take(8)
     page.keyboard.press("u")
     expect(page.get_by_text("7 decisions saved")).to_be_visible()

@@ -37,12 +37,16 @@ def split_crowd():
     return Review(corpus, crowdlab.Auto().fit(corpus))
 
 
+def correct_eight(review):
+    for rank in review.queue.query("position < 8").drop_duplicates("position").index:
+        review.reject(review.dispute(rank), TARNBY)
+        review.accept(review.dispute(rank), OSSIN)
+
+
 def test_decisions_on_single_spans_teach_just_those_and_correct_other_units():
     review = split_crowd()
     assert review.final().spans[-1] == (MIREL, OSSIN, TARNBY)
-    for rank in range(8):
-        review.reject(review.dispute(rank), TARNBY)
-        review.accept(review.dispute(rank), OSSIN)
+    correct_eight(review)
     assert review.known() == {}
     assert review.outcome.checks[:2] == [Check("0", 10, 15, (OSSIN,)), Check("0", 19, 25, ())]
     assert review.final().spans[-1] == (MIREL, OSSIN)
@@ -60,9 +64,7 @@ def test_a_bulk_decision_teaches_nothing(places):
 
 def test_a_rule_changes_just_what_its_preview_shows_while_the_proposals_lag_behind():
     review = split_crowd()
-    for rank in range(8):
-        review.reject(review.dispute(rank), TARNBY)
-        review.accept(review.dispute(rank), OSSIN)
+    correct_eight(review)
     before, preview = review.final(), Preview(review, PhraseRule("Tarnby", "LOC"))
     assert preview.apply() == 22
     assert set(changes(before, review.final())["id"]) == set(preview.to_frame()["id"])
@@ -178,7 +180,8 @@ def test_gold_measures_a_project_only_once_it_is_used(work, tmp_path):
 def test_trust_vote_takes_the_gold_or_the_checked_units(work):
     expected = crowdlab.aggregator("trust-vote").fit(SAMPLE, known=SAMPLE.gold).predict(SAMPLE)
     assert Workspace("other").choose(method="trust-vote").consensus.spans == expected.spans
-    answer_with_gold(work.review(), range(5))
+    (review := work.review()).check_sample()
+    answer_with_gold(review, range(5))
     known = work.snapshot().outcome.known
     checked = crowdlab.aggregator("trust-vote").fit(work.corpus, known=known)
     assert work.choose(method="trust-vote").model.weights_ == checked.weights_

@@ -27,7 +27,7 @@ def work(tmp_path):
 def reject_tarnby(work):
     review = work.review()
     review.reject(review.dispute(0), TARNBY)
-    review.confirm(review.dispute(0))
+    review.take(review.dispute(0), "c")
 
 
 def test_everything_carries_on_even_after_the_project_moves(work, tmp_path):

@@ -10,5 +10,4 @@ selection    which candidates the answer keeps
 decision     those steps in a row, as `auto` takes them
 answers      the kept candidates as a consensus, and all of them as a DataFrame
 places       one label for a place that several layers claim, or none does
-doubt        where a consensus is most likely to be wrong
 """

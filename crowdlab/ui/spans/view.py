@@ -66,7 +66,8 @@ class SpanView(anywidget.AnyWidget):
         """Replace what is shown, and clear the selection."""
         # Redrawing the same text must not void a gesture that is on its way.
         old, new = (
-            [(p.title, p.caption, p.text) for p in each] for each in (self.passages, passages)
+            [(p.title, p.caption, p.text, p.outlined) for p in each]
+            for each in (self.passages, passages)
         )
         self._serial += old != new
         self.passages = passages
