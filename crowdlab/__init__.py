@@ -43,6 +43,7 @@ _load, __dir__, _names = lazy_loader.attach(
         "taggers.lstm": ["LSTM", "LSTMCrowd", "LSTMCrowdCat"],
         "taggers.transformer": ["TransformersTagger"],
         "workers.approval": ["approve"],
+        "workers.assessment": ["assess"],
         "workspace.publish": ["release"],
     },
 )

@@ -23,7 +23,7 @@ COMMANDS = {
     "shard": "Store a corpus as Parquet shards, which aggregate reads one at a time.",
     "report": "Write one HTML file that opens offline: agreement, workers, disputes and scores.",
     "agreement": "Print the agreement on spans and on each attribute, or write it for a paper.",
-    "assess": "Say whether annotators, such as language models, can replace the experts.",
+    "assess": "Score models against the experts, and say which to keep and what they get wrong.",
     "train": "Train a tagger on the judgments, on a consensus of them, or on gold.",
     "tag": "Mark spans in new text with a trained tagger.",
     "annotate": "Ask language models to mark spans in texts, by your guideline.",

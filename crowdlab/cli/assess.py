@@ -17,6 +17,7 @@ def run(
     output: Annotated[Output | None, Parameter(alias="-o", metavar="TABLE")] = None,
     force: Force = False,
     margin: float | None = None,
+    tolerance: float = 0.02,
     match: Literal["exact", "overlap", "relaxed"] | None = None,
     method: Annotated[str, METHOD] = DEFAULT_METHOD,
 ) -> None:
@@ -25,11 +26,15 @@ def run(
         output: Also write the table, as CSV.
         margin: How much worse a cheaper annotator may be: 0.2 than experts (the default), 0.15
             than trained annotators, 0.1 than a crowd (the default with one expert).
+        tolerance: How much F1 you would give up to pay for fewer models.
         match: What counts as the same span (default: exact, or relaxed for long spans).
     """
     from crowdlab.workers import Assessment
 
-    found = Assessment(data.read(), margin=margin, match=match, method=method)
+    sample = data.snapshot.sample if data.workspace else None
+    found = Assessment(
+        data.read(), margin=margin, match=match, method=method, sample=sample, tolerance=tolerance
+    )
     if output:
         io.write_table(found.table.assign(verdict=found.verdicts), output, force=force)
     print(found)

@@ -105,7 +105,9 @@ def _pairs(given: Any, flag: str, example: str) -> Iterable[tuple[str, Any]]:
 
 
 def _matching(pattern: str, workers: Collection[str], flag: str) -> list[str]:
-    found = [pattern] if pattern in workers else [w for w in workers if fnmatchcase(w, pattern)]
+    """A model's name also stands for its work under each version of a guideline."""
+    named = (w for w in workers if fnmatchcase(w, pattern) or w.rpartition("@")[0] == pattern)
+    found = [pattern] if pattern in workers else list(named)
     if not found:
         like = ", ".join(map(repr, get_close_matches(pattern, workers, 8, 0)))
         raise InputError(f"{flag}: no annotator's name matches {pattern!r}. Some are {like}.")

@@ -103,6 +103,11 @@ def _marked_places(corpus: Corpus) -> Iterator[tuple[Unit, Span, _Answers]]:
 
 
 def _example(unit: Unit, span: Span) -> tuple[str, str]:
-    text, start, end = unit.text, max(0, span.start - _AROUND), span.end + _AROUND
-    words = f"{text[start : span.start]}[{text[span.start : span.end]}]{text[span.end : end]}"
-    return unit.id, "…" * (start > 0) + " ".join(words.split()) + "…" * (end < len(text))
+    return unit.id, excerpt(unit.text, span.start, span.end)
+
+
+def excerpt(text: str, start: int, end: int) -> str:
+    """The words at start:end in brackets, with a little of the text on each side."""
+    first, last = max(0, start - _AROUND), end + _AROUND
+    words = f"{text[first:start]}[{text[start:end]}]{text[end:last]}"
+    return "…" * (first > 0) + " ".join(words.split()) + "…" * (last < len(text))

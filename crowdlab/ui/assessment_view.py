@@ -1,5 +1,7 @@
 """How annotators compare with the experts, and what they disagree about: charts and sections."""
 
+from collections.abc import Iterator
+
 import altair as alt
 import pandas as pd
 from markupsafe import Markup
@@ -12,6 +14,7 @@ from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.kit.table import SCORES, UNDEFINED, Cells, columns, interval, percent, table
 from crowdlab.ui.sections import MATCHES, MEASURES
 from crowdlab.workers import Assessment, copied_stretches
+from crowdlab.workers.reference import in_points
 
 _MOST_ROWS, _MOST_CANDIDATES = 8, 30
 _OUTCOMES = {True: "passed", False: "not passed", None: "not tested"}
@@ -32,7 +35,7 @@ def quality_chart(scores: pd.DataFrame) -> alt.LayerChart:
 
 
 def cost_chart(scores: pd.DataFrame) -> alt.LayerChart:
-    """From `Assessment.table`: F1 against the cost of a unit. The best buys are named."""
+    """From `Assessment.table`: F1 against the cost of a text. The best buys are named."""
     points = _points(scores[scores["kind"] != "expert"].dropna(subset="cost"))
     by_cost = points.sort_values(["cost", "f1"], ascending=[True, False])
     unbeaten = by_cost[by_cost["f1"] > by_cost["f1"].cummax().shift(fill_value=-1)]
@@ -40,7 +43,7 @@ def cost_chart(scores: pd.DataFrame) -> alt.LayerChart:
     wide = 0 < 30 * points["cost"].min() < points["cost"].max()
     scale = alt.Scale(type="log" if wide else "linear", padding=45, nice=False, zero=False)
     axis = alt.Axis(format="~g", tickCount=4, labelExpr="datum.value < 0 ? '' : datum.label")
-    cost = alt.X("cost:Q", title="Cost of a unit", scale=scale, axis=axis)
+    cost = alt.X("cost:Q", title="Cost of a text", scale=scale, axis=axis)
     f1 = alt.Y("f1:Q", scale=alt.Scale(zero=False, padding=20), **_F1)
     names = alt.Chart(named).mark_text(dy=-11, fontSize=10, aria=False)
     return alt.layer(
@@ -51,7 +54,7 @@ def cost_chart(scores: pd.DataFrame) -> alt.LayerChart:
 
 
 def assessment(found: Assessment) -> Markup:
-    """The verdicts, the charts and the table."""
+    """The verdicts, the charts and the table, and then what to change about the models."""
     titles = {"experts_f1": "experts' F1 there", "advantage": "at least as good", "passed": "test"}
     frame, cells = found.table.rename(columns=titles), columns("group", "units", *SCORES)
     optional: Cells = {
@@ -63,7 +66,7 @@ def assessment(found: Assessment) -> Markup:
     charts = [quality_chart, cost_chart] if "cost" in cells else [quality_chart]
     about_the_test = muted(
         "The test is the alternative annotator test (Calderon, Reichart and Dror 2025). “At least "
-        "as good” is the share of units on which the candidate was as close to the other experts "
+        "as good” is the share of texts on which the candidate was as close to the other experts "
         "as a person was."
     )
     return join(
@@ -72,7 +75,35 @@ def assessment(found: Assessment) -> Markup:
         tag("div", (chart_markup(chart(found.table)) for chart in charts), class_="cl-pair"),
         table(frame, cells, most=_MOST_CANDIDATES),
         about_the_test if "test" in cells else None,
+        _changes(found),
     )
+
+
+def _changes(found: Assessment) -> Iterator[object]:
+    gap: Cells = {
+        **columns("f1", shown_as=percent),
+        "gap": lambda row: in_points(row["gap"], row["low"], row["high"]),
+    }
+    if found.savings:
+        saves, enough = columns("saves", shown_as="{:.0%}".format), columns("enough")
+        yield tag("h4", "Which are worth paying for?")
+        yield table(found.savings.table, saves | gap | enough, most=_MOST_CANDIDATES)
+        yield muted(
+            "Each subset's consensus is compared with that of all, on the same texts. It is enough "
+            f"if its whole interval shows a loss of under {100 * found.tolerance:g} points."
+        )
+    if len(found.versions):
+        yield tag("h4", "What did a new version of the guideline change?")
+        yield table(
+            found.versions, columns("before", "after", "texts") | gap, most=_MOST_CANDIDATES
+        )
+    if len(found.shared_errors):
+        yield tag("h4", "What should the guideline say?")
+        yield muted("Most of them make these errors in the same places.")
+        yield table(found.shared_errors[:_MOST_ROWS])
+    if found.examples:
+        yield muted("Read these checked sentences, and add them to the schema file as they are:")
+        yield tag("pre", found.examples)
 
 
 def disagreements(corpus: Corpus, agreement: Agreement) -> Markup:

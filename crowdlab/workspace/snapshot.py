@@ -164,6 +164,11 @@ class Snapshot:
         return self.outcome.known
 
     @property
+    def sample(self) -> Known:
+        """The answers of the texts that a reviewer checked in the random sample."""
+        return {key: self.outcome.right[key] for key in self.outcome.sample}
+
+    @property
     def estimate(self) -> Estimate | None:
         """The quality of the final labels, by the random sample and by the gold if that is used."""
         if not (self.outcome.sample or self.outcome.gold):

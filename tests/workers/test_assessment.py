@@ -114,7 +114,7 @@ def test_silence_does_not_pass_where_spans_are_rare():
 def test_the_verdict_says_what_data_is_missing():
     few = Assessment(labelled(a="A" * 18, b="A" * 18, model="A" * 18), "experts=a,b")
     assert few.table.at["model", "passed"] is None
-    assert "which is 12 more units" in few.verdicts["model"]
+    assert "which is 12 more texts" in few.verdicts["model"]
     alone = Assessment(labelled(a="A" * 40, model="A" * 40), "experts=a")
     assert "needs a second expert" in alone.verdicts["model"]
     assert "nobody to test" in repr(Assessment(labelled(a="A", b="A"), "experts=*"))

@@ -13,6 +13,7 @@ from crowdlab.io.assemble import (
     spans,
     texts,
     units,
+    versions,
     workers,
 )
 from crowdlab.io.blank import leave_out_unread
@@ -25,7 +26,10 @@ def assemble(exports: Sequence[Export], load: Load) -> list[Unit]:
     leave_out_unread(exports, load)
     spans.agree_on_tags(exports, load)
     repeats.join_columns(exports, load)
-    workers.name_workers(exports, load)
+    field = versions.version_field(exports, load)
+    workers.name_workers(exports, load, has_versions=bool(field))
+    if field:
+        versions.split_versions(exports, field, load)
     context.add_context(exports, load)
     repeats.join_passes(exports, load)
     answers.count_found(exports, load)

@@ -99,6 +99,7 @@ def _unit(found: Match, unit_id: str, load: Load) -> Unit:
         _latest(worker, each, load) for worker, each in _originals(votes, load).items()
     )
     failed = {a.worker for _, r in found.entries for a in r.answers if a.unreadable and not a.gold}
+    failed.update(name for each in shaping for name in (each.meta or {}).get(BROKEN, ()))
     broken = sorted(filter(None, failed.difference(votes)))
     return Unit(
         unit_id,

@@ -22,13 +22,14 @@ from crowdlab.io.load import Load
 from crowdlab.io.records import UNSEEN, Answer, Export, entries
 
 
-def name_workers(exports: Sequence[Export], load: Load) -> None:
+def name_workers(exports: Sequence[Export], load: Load, has_versions: bool) -> None:
+    """Where a guideline `has_versions`, one worker may well answer a text in several files."""
     inputs = [export for export in exports if not export.reference]
     choice = load.options.workers_from
     if choice in ("file", "folder"):
         for *_, answer in entries(inputs):
             answer.worker = answer.worker if answer.copy else None
-    elif choice is None and len(inputs) > 1:
+    elif choice is None and len(inputs) > 1 and not has_versions:
         _distrust_local_ids(inputs, load)
     for names in dict.fromkeys(each.format.names for each in inputs if choice is None):
         if names:

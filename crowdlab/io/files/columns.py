@@ -42,6 +42,8 @@ MODEL_COLUMNS = ("model", "modelname", "modelid", "llm")
 """These name the annotator beside quotes. Beside offsets they may name what wrote the text."""
 QUESTIONS = ("question", "query", "prompt")
 """Fields that say what was asked, so that one text under two of them is two units."""
+VERSIONS = ("guidelineversion", "promptversion", "guideline", "promptname", "promptid", "prompt")
+"""Fields that may say which version of the guideline an answer followed, the surest first."""
 TIMES = ("submittedat", "submittime", "updatedat", "annotatedat", "timestamp", "createdat")
 """Fields that say when an answer was given."""
 _KNOWN = {name for names in ROLES.values() for name in names}

@@ -12,7 +12,7 @@ import numpy as np
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import GOLD
 from crowdlab.io import values
-from crowdlab.io.files.columns import QUESTIONS, ROLES, plain
+from crowdlab.io.files.columns import QUESTIONS, ROLES, VERSIONS, plain
 from crowdlab.io.files.file import File
 from crowdlab.io.formats.inline import unmark
 from crowdlab.io.formats.layout.marks import (
@@ -58,6 +58,7 @@ class Reader:
     _marking: Collection[File] = ()  # the joined files that hold spans
     _on_span: Sequence[str] = ()  # the columns without a role, by what they describe
     _on_answer: Sequence[str] = ()
+    _versions: Sequence[str] = ()  # those that may name the guideline's version
     _levels: Sequence[str] = ()  # the lists of answers and of spans, the innermost first
     _texts: dict[object, str] = field(default_factory=dict)
 
@@ -88,7 +89,9 @@ class Reader:
         groups = self._grouped(lines, asked)
         about_text = [column for column in spare if self._is_about_text(column, groups)]
         others = [column for column in spare if column not in about_text]
-        self._on_span = [column for column in others if self._is_about_span(column, groups)]
+        self._versions = [column for column in others if last(column) in VERSIONS]
+        own = (column for column in others if column not in self._versions)
+        self._on_span = [column for column in own if self._is_about_span(column, groups)]
         self._on_answer = [column for column in others if column not in self._on_span]
         return [(g[0].row, self._record(g, about_text, item)) for g in groups]
 
@@ -311,7 +314,13 @@ class Reader:
             is_rejected = "WorkerId" in row.cells and name(row.cells.get("Reject"))  # in MTurk
             status = "rejected" if is_rejected else status_of(self._cell(row, "status"))
             attempt = [name(self._cell(row, role)) for role in ("submission", "round")]
-            key = (line.worker, status, *attempt, is_partial or row.place)
+            key = (
+                line.worker,
+                status,
+                *attempt,
+                _cells(row, self._versions),
+                is_partial or row.place,
+            )
             if (answer := answers.setdefault(key, part)) is part:
                 answer.worker, answer.status = line.worker, status
                 answer.partial = is_partial and not any(attempt)

@@ -11,7 +11,7 @@ from rapidfuzz import fuzz, process
 
 from crowdlab.core.errors import InputError
 from crowdlab.io.counting import COUNTINGS, TOKEN_COUNTINGS, fits, squeeze
-from crowdlab.io.files.columns import MODEL_COLUMNS, QUESTIONS, ROLES, TIMES
+from crowdlab.io.files.columns import MODEL_COLUMNS, QUESTIONS, ROLES, TIMES, VERSIONS
 from crowdlab.io.formats.layout.advice import Unclear
 from crowdlab.io.formats.layout.cells import SAMPLE, SMALL_SAMPLE, quotes_of
 from crowdlab.io.formats.layout.marks import marks_in, string, text_file, words_in
@@ -286,7 +286,8 @@ class Roles:
             return
         asked = [*filter(None, (options.context, *options.columns.get("item", "").split("+")))]
         spare = [each for each in self._free() if self._varies(each)]
-        if any(last(c) in QUESTIONS or any(is_named(c, each) for each in asked) for c in spare):
+        known = (*QUESTIONS, *VERSIONS)
+        if any(last(c) in known or any(is_named(c, each) for each in asked) for c in spare):
             return
         named = [each for each in spare if not each.endswith(ITEM)]
         numbered = [each for each in spare if each != child(layout.column, ITEM)]
