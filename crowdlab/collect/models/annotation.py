@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from crowdlab.collect.models.answers import Answers
+from crowdlab.collect.models.answers import annotated
 from crowdlab.collect.models.asking import Asking, Budget
 from crowdlab.collect.models.examples import given_away, read_examples
 from crowdlab.collect.models.options import Options
@@ -71,9 +71,8 @@ def annotate(
         tell(asking.estimate())
         if not chosen.dry_run:
             asking.run(chosen.concurrency)
-        answers = Answers(asking, report)
-        units = [answers.annotated(unit, requests.get(unit.id, {})) for unit in units]
 
+    units = [annotated(unit, requests.get(unit.id, {}), asking, report) for unit in units]
     if budget.prices:
         tell(f"The stored replies have cost {budget.spent:,.4f}.")
     if known:

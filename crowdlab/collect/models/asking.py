@@ -4,6 +4,7 @@ import sys
 import threading
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import orjson
 from tqdm.auto import tqdm
@@ -12,10 +13,17 @@ from crowdlab.collect.models.prompt import Prompt, Reading
 from crowdlab.collect.models.replies import Replies, Usage
 from crowdlab.collect.models.service import NoReply, Request, Service, ServiceError
 from crowdlab.core.errors import InputError
+from crowdlab.io.values import Json
 
 _BYTES_IN_A_TOKEN = 4
 _FAILURES_IN_A_ROW = 20
 _GRACE_SECONDS = 20  # for the replies that are under way when a run stops, since they are paid for
+
+
+class Reply(NamedTuple):
+    response: Json
+    usage: Usage
+    reading: Reading | None
 
 
 class Budget:
@@ -39,7 +47,7 @@ class Budget:
 
 
 class Asking:
-    """The requests that have no stored reply. `failures` says why those that were sent got none."""
+    """`replies` has the stored and the new replies by key, and `failures` why others are missing."""
 
     def __init__(
         self,
@@ -50,21 +58,18 @@ class Asking:
         budget: Budget,
         retry_failed: bool,
     ) -> None:
-        self.service, self.store, self.prompt, self.budget = service, store, prompt, budget
+        self._service, self._store, self.prompt, self.budget = service, store, prompt, budget
+        self.replies: dict[str, Reply] = {}
         self.failures: dict[str, NoReply] = {}
-        self._waiting, self._replies, self._in_a_row = (
-            deque[Request](),
-            Counter[str](),
-            Counter[str](),
-        )
+        self._waiting, self._answering = deque[Request](), set[str]()
+        self._in_a_row = Counter[str]()
         self._turn, self._ended, self._sent = threading.Condition(), threading.Event(), 0
         self._error: Exception | None = None
         for request in {each.key: each for each in requests}.values():
-            stored = store.to(request.key)
-            budget.spent += sum(budget.cost(request.model, usage) for _, usage in stored)
-            if stored and (not retry_failed or prompt.read(stored[-1][0], request.text, Reading())):
-                self._replies[request.model] += 1
-            else:
+            for response, usage in store.to(request.key):
+                self._accept(request, Reply(response, usage, prompt.read(response, request.text)))
+            reply = self.replies.get(request.key)
+            if not reply or (retry_failed and not reply.reading):
                 self._waiting.append(request)
 
     def estimate(self) -> str:
@@ -72,8 +77,8 @@ class Asking:
         sizes = ((each.size, len(each.text.encode()) + 40) for each in self._waiting)
         usages = [(a // _BYTES_IN_A_TOKEN, b // _BYTES_IN_A_TOKEN) for a, b in sizes]
         cost = sum(map(self.budget.cost, (each.model for each in self._waiting), usages))
-        told = f"Guideline {self.prompt.version}. Stored replies: {self._replies.total():,}. "
-        told += f"Requests to send to {self.service.host}: {len(usages):,}"
+        told = f"Guideline {self.prompt.version}. Stored replies: {len(self.replies):,}. "
+        told += f"Requests to send to {self._service.host}: {len(usages):,}"
         if usages:
             read, written = map(sum, zip(*usages, strict=True))
             told += (
@@ -84,7 +89,7 @@ class Asking:
     def run(self, width: int) -> None:
         if not self._waiting:
             return
-        self.service.check_key()
+        self._service.check_key()
         interval = 0.2 if sys.stderr.isatty() else 5
         with tqdm(total=len(self._waiting), unit="reply", delay=1, mininterval=interval) as bar:
             try:  # A pool's threads would keep an interrupted process alive while a request hangs.
@@ -100,11 +105,12 @@ class Asking:
 
     def _work(self, bar: tqdm) -> None:
         while request := self._next():
-            outcome: Usage | Exception
+            outcome: Reply | Exception
             try:
-                response = self.service.ask(request)
-                outcome = _usage(request, response)
-                self.store.add(request.key, request.model, self.prompt.version, outcome, response)
+                said = self._service.ask(request)
+                usage = _usage(request, response := orjson.loads(said))
+                self._store.add(request.key, request.model, self.prompt.version, usage, said)
+                outcome = Reply(response, usage, self.prompt.read(response, request.text))
             except Exception as error:
                 outcome = error
             with self._turn:
@@ -125,25 +131,29 @@ class Asking:
             self._ended.set()
         return None
 
-    def _settle(self, request: Request, outcome: Usage | Exception) -> None:
-        model = request.model
+    def _settle(self, request: Request, outcome: Reply | Exception) -> None:
+        model, is_new = request.model, request.model not in self._answering
         del self.budget.held[request.key]
         if isinstance(outcome, NoReply):
             self.failures[request.key] = outcome
             # A model that has replied before may still refuse any number of texts, as too long.
-            self._in_a_row[model] += outcome.status not in (400, 403) or not self._replies[model]
+            self._in_a_row[model] += outcome.status not in (400, 403) or is_new
             is_unreachable = outcome.status is None and not self._sent
-            is_denied = outcome.status == 403 and not self._replies[model]
+            is_denied = outcome.status == 403 and is_new
             is_down = self._in_a_row[model] >= _FAILURES_IN_A_ROW and self._waiting
             if is_unreachable or is_denied or is_down:
                 self._stop(ServiceError(f"No replies come from {model}: {outcome}."))
         elif isinstance(outcome, Exception):
             self._stop(outcome)
         else:
-            self.budget.spent += self.budget.cost(model, outcome)
-            self._replies[model] += 1
-            self._in_a_row[model] = 0
+            self._accept(request, outcome)
         self._sent += 1
+
+    def _accept(self, request: Request, reply: Reply) -> None:
+        self.replies[request.key] = reply
+        self.budget.spent += self.budget.cost(request.model, reply.usage)
+        self._answering.add(request.model)
+        self._in_a_row[request.model] = 0
 
     def _stop(self, error: Exception) -> None:
         self._error = self._error or error
@@ -151,10 +161,10 @@ class Asking:
         self._ended.set()
 
 
-def _usage(request: Request, response: str) -> Usage:
+def _usage(request: Request, response: Json) -> Usage:
     """As the service counted, or else by the bytes. Some count thoughts only in the total."""
-    match orjson.loads(response):
+    match response:
         case {"usage": {"prompt_tokens": int(read), "completion_tokens": int(written)} as usage}:
             total = usage.get("total_tokens")
             return read, max(written, total - read if isinstance(total, int) else 0)
-    return request.size // _BYTES_IN_A_TOKEN, len(response) // _BYTES_IN_A_TOKEN
+    return request.size // _BYTES_IN_A_TOKEN, len(orjson.dumps(response)) // _BYTES_IN_A_TOKEN

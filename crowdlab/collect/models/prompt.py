@@ -12,7 +12,7 @@ from typing import Any
 
 from crowdlab.collect.schema import Attribute, Example, Schema
 from crowdlab.core.align import ABSENT, Place, Quote, align
-from crowdlab.core.records import Attributes, Span, shifted
+from crowdlab.core.records import Attributes, Span
 from crowdlab.io.formats.model_answers import parse_raw, read_reply
 from crowdlab.io.formats.model_services import message_of
 from crowdlab.io.records import ANY_LABEL
@@ -28,7 +28,7 @@ exactly. If there is nothing to mark, give an empty list. Reply with nothing but
 
 @dataclass
 class Reading:
-    """What replies say about a text, and what of that cannot count."""
+    """What a reply says about a text, and what of that cannot count."""
 
     spans: list[Span] = field(default_factory=list)
     attributes: Attributes | None = None
@@ -63,14 +63,15 @@ class Prompt:
             "response_format": {"type": "json_schema", "json_schema": form},
         }
 
-    def read(self, response: Json, text: str, found: Reading, start: int = 0) -> bool:
-        """Add a reply about the piece at `start`. False if it was refused, cut or unreadable."""
+    def read(self, response: Json, text: str) -> Reading | None:
+        """None if the reply was refused, cut or unreadable."""
         said = message_of(response)
         answer, parsed = read_reply(said, text), parse_raw(said or "")
         whole = parsed if isinstance(parsed, dict) else {}
         # Only an empty list says "nothing found". A reply that repeats the text may be a refusal.
         if answer.unreadable or not (answer.marks or [] in (parsed, *whole.values())):
-            return False
+            return None
+        found = Reading()
         found.attributes = self._allowed(whole.get("attributes"), None, found)
         quotes = [Quote(mark.quote or "", mark.label or "", mark.near) for mark in answer.marks]
         for mark, quote, place in zip(answer.marks, quotes, align(text, quotes), strict=True):
@@ -84,8 +85,8 @@ class Prompt:
             else:
                 values = self._allowed(mark.attributes, label, found)
                 parts = _fragments(text, quote.words, place)
-                found.spans += shifted([Span(*place[:2], label, parts, attributes=values)], start)
-        return True
+                found.spans.append(Span(place.start, place.end, label, parts, attributes=values))
+        return found
 
     def _allowed(self, given: Any, label: str | None, found: Reading) -> Attributes | None:
         given = given if isinstance(given, dict) else {}
