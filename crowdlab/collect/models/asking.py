@@ -47,7 +47,7 @@ class Budget:
 
 
 class Asking:
-    """`replies` has the stored and the new replies by key, and `failures` why others are missing."""
+    """`replies` has the stored and new replies by key, and `failures` why others are missing."""
 
     def __init__(
         self,
