@@ -1,11 +1,14 @@
 """Data for the workbench's tests."""
 
+import ipywidgets
 from browser import MARKUP
+from bs4 import BeautifulSoup
 from markupsafe import escape
 from tiny import unit
 
 import crowdlab
 from crowdlab import Corpus, Judgment, Span, Unit
+from crowdlab.ui.spans import SpanView
 
 LABEL, WORKER = f"L{MARKUP}", f'w"{MARKUP} $a$'
 
@@ -14,6 +17,35 @@ def click(html, action):
     """Click what has this action in an `Html` widget, without a browser."""
     assert f'data-action="{escape(action)}"' in html.value
     html._handle_custom_msg({"action": action}, [])
+
+
+def visible(widget):
+    """The widget and all that it shows, apart from what its style hides."""
+    if widget.layout.display != "none":
+        yield widget
+        failed = "cl-failed" in widget._dom_classes
+        for child in [widget.status] if failed else getattr(widget, "children", ()):
+            yield from visible(child)
+
+
+def on_screen(widget):
+    """The words and tooltips that a widget shows."""
+    parts = []
+    for each in visible(widget):
+        if isinstance(each, SpanView):
+            parts.append(words(each.to_html()))
+        elif hasattr(each, "on_action"):
+            parts.append(words(each.value))
+        elif not isinstance(each, ipywidgets.Box):
+            names = ("description", "placeholder", "value", "options", "allowed_tags")
+            parts += [str(getattr(each, name, "")) for name in names]
+    return " ".join(parts)
+
+
+def words(html):
+    soup = BeautifulSoup(str(html), "html.parser")
+    tooltips = [each["title"] for each in soup.select("[title]")]
+    return " ".join(" ".join([soup.get_text(" "), *tooltips]).split())
 
 
 def disputed(path):

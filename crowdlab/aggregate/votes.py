@@ -151,7 +151,7 @@ class TrustVote(Vote):
         if not trust:
             raise InputError(
                 f"trust-vote needs each worker's trust, and {corpus.name} has neither `trust` on "
-                "its judgments nor judged gold units. Add gold (--gold PATH, or "
+                "its judgments nor judged gold texts. Add gold (--gold PATH, or "
                 "fit(corpus, known=corpus.gold) in Python), or choose simple-vote."
             )
         self._measured = sorted(trust)

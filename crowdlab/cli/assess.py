@@ -31,9 +31,11 @@ def run(
     """
     from crowdlab.workers import Assessment
 
-    sample = data.snapshot.sample if data.workspace else None
+    corpus, sample = data.read(), data.snapshot.sample if data.workspace else None
+    if data.workspace and margin is None:
+        margin = data.snapshot.project.margin
     found = Assessment(
-        data.read(), margin=margin, match=match, method=method, sample=sample, tolerance=tolerance
+        corpus, margin=margin, match=match, method=method, sample=sample, tolerance=tolerance
     )
     if output:
         io.write_table(found.table.assign(verdict=found.verdicts), output, force=force)

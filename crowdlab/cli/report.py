@@ -24,10 +24,12 @@ def run(
     force: Force = False,
     method: Annotated[str | None, METHOD] = None,
     use_gold: UseGold = False,
+    margin: float | None = None,
     notebook: Annotated[Input | None, Parameter(metavar="FILE")] = None,
 ) -> None:
     """
     Args:
+        margin: How much worse than the experts a cheaper annotator may be, as in assess.
         notebook: Run your own copy of report.ipynb.
     """
     # If it is installed, Altair's import builds this grammar for two seconds. No chart needs it.
@@ -46,7 +48,7 @@ def run(
         work = Workspace(Path(scratch, "work"))
         if workspace:  # these choices are for this run alone
             Workspace(workspace).copy_to(work.folder)
-        work.choose(project=data.project).choose(**given)
+        work.choose(project=data.project).choose(**given).set_team(margin=margin)
         if data.inputs:
             data.accept(work.loaded)
         if use_gold:

@@ -12,6 +12,7 @@ from crowdlab.ui.charts import SHARE_AXIS, judged_points
 from crowdlab.ui.kit.markup import chip, join, muted, note, tag
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.kit.table import SCORES, UNDEFINED, Cells, columns, interval, percent, table
+from crowdlab.ui.kit.wording import worded
 from crowdlab.ui.sections import MATCHES, MEASURES
 from crowdlab.workers import Assessment, copied_stretches
 from crowdlab.workers.reference import in_points
@@ -71,7 +72,7 @@ def assessment(found: Assessment) -> Markup:
     )
     return join(
         tag("p", found.against, " ", MATCHES[found.match]),
-        tag("ul", (tag("li", line) for line in found.summary()[:_MOST_CANDIDATES])),
+        tag("ul", (tag("li", worded(line)) for line in found.summary()[:_MOST_CANDIDATES])),
         tag("div", (chart_markup(chart(found.table)) for chart in charts), class_="cl-pair"),
         table(frame, cells, most=_MOST_CANDIDATES),
         about_the_test if "test" in cells else None,

@@ -18,10 +18,10 @@ from crowdlab.storage.files import PathLike, staged
 from crowdlab.ui import assessment_view, charts, passage_view, sections
 from crowdlab.ui.kit.markup import ROOT_CLASS, muted, note, tag
 from crowdlab.ui.kit.table import table
+from crowdlab.ui.kit.wording import worded
 from crowdlab.ui.sections import MOST_ROWS
 from crowdlab.ui.spans import SpanView
 from crowdlab.ui.spans.view import DRAW_SCRIPT, SPAN_STYLE
-from crowdlab.workers import Assessment
 from crowdlab.workspace import Workspace
 
 _STYLE = SPAN_STYLE + (Path(__file__).parent / "html_report.css").read_text("utf-8")
@@ -105,11 +105,7 @@ def _page(body: Markup, name: str) -> str:
 def findings(work: Workspace) -> HTML:
     now = work.snapshot()
     sample = note(sections.SAMPLE_NOTICE) if now.sources == ["sample"] else None
-    topics = (
-        (tag("h2", topic), tag("ul", (tag("li", each) for each in found)))
-        for topic, found in work.findings().groupby("topic", sort=False)["finding"]
-    )
-    return _section(muted(now.describe()), sample, tag("div", topics, class_="cl-findings"))
+    return _section(muted(now.describe()), sample, sections.findings(now))
 
 
 def summary(work: Workspace) -> HTML:
@@ -132,14 +128,13 @@ def agreement(work: Workspace) -> HTML:
 
 
 def good_enough(work: Workspace) -> HTML:
-    """Everyone against the experts. It is empty unless groups or costs were named."""
-    report = work.corpus.report
-    if not (report and (report.groups or report.costs)):
+    """Everyone against the experts. It is empty unless the project has asked for that."""
+    if not work.is_assessed:
         return _section()
     try:
-        body = assessment_view.assessment(Assessment(work.corpus))
+        body = assessment_view.assessment(work.assessment())
     except InputError as error:
-        body = note(error, kind="warning")
+        body = note(worded(error), kind="warning")
     return _section(tag("h2", "Are they good enough?"), body)
 
 

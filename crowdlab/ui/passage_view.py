@@ -19,6 +19,7 @@ from crowdlab.core.text import merge
 from crowdlab.review.decisions import provenance_of
 from crowdlab.review.polls import in_words
 from crowdlab.ui.kit.markup import chip, excerpt, join, muted, note, tag
+from crowdlab.ui.kit.wording import worded
 from crowdlab.ui.spans import Passage, Row, Share
 from crowdlab.ui.spans.content import MARKED_NOTHING
 
@@ -149,7 +150,7 @@ def why(model: Aggregator, corpus: Corpus, position: int, span: Span) -> Markup:
     )
     unit_of_evidence = evidence.attrs.get("scale", "log odds, where +2.3 is ten times as likely")
     caption = f"The evidence as {model.name} weighs it: {unit_of_evidence}."
-    remarks = [caption, evidence.attrs.get("caveat"), *model.assumptions_]
+    remarks = [caption, evidence.attrs.get("caveat"), *map(worded, model.assumptions_)]
     table = tag("table", lines, class_="cl-evidence")
     return note(headline, table, map(muted, filter(None, remarks)))
 

@@ -17,8 +17,10 @@ from crowdlab.ui import charts
 from crowdlab.ui.kit.markup import button, chip, flow, join, muted, note, tag, tiles
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.kit.table import SCORES, UNDEFINED, Cells, columns, interval, percent, table, title
+from crowdlab.ui.kit.wording import READING, option_title, worded
 from crowdlab.workers import WorkerAnalysis
 from crowdlab.workspace import Snapshot
+from crowdlab.workspace.findings import find
 
 MATCHES = {
     "exact": "A span is right only if its edges and label are exactly right.",
@@ -34,10 +36,18 @@ _COUNTS = {"units": "texts", "gold units": "texts with gold"}
 MOST_ROWS = 20  # of a table that cannot be paged
 
 
+def findings(snapshot: Snapshot) -> Markup:
+    topics = (
+        (tag("h2", topic), tag("ul", (tag("li", worded(each)) for each in found)))
+        for topic, found in find(snapshot).groupby("topic", sort=False)["finding"]
+    )
+    return tag("div", topics, class_="cl-findings")
+
+
 def load_report(snapshot: Snapshot, clickable: Callable[[str], bool] | None = None) -> Markup:
     """What was read, and each repair, omission and assumption. Files go by their own names.
 
-    A reading option that is `clickable` becomes a button, with itself as the action.
+    A reading option that is `clickable` becomes a button, with an action such as `keep draft`.
     """
     corpus = snapshot.loaded
     folders = {
@@ -98,7 +108,7 @@ def scores(snapshot: Snapshot) -> Markup:
     figures["spans under 80% confidence"] = sum(
         s.confidence is not None and s.confidence < 0.8 for s in spans
     )
-    notes = [note(each) for each in consensus.notes]
+    notes = [note(worded(each)) for each in consensus.notes]
     if not is_scored:
         counts = pd.Series([span.label for span in spans], name="label").value_counts()
         by_label = tag("p", (chip(f"{label} {count:,}") for label, count in counts.items()))
@@ -272,13 +282,15 @@ def _held(snapshot: Snapshot, methods: Collection[str]) -> str:
 
 def _with_options(words: str, clickable: Callable[[str], bool] | None) -> Markup:
     """Set a reading option, as in "(--keep draft)", apart from the sentence."""
-    parts = re.split(r"\((--[^()]+)\)", words)
-
-    def option(flag: str) -> Markup:
-        code, hint = tag("code", flag), "Read again with this option"
-        return button(code, action=flag, title=hint) if clickable and clickable(flag) else code
-
-    return join(option(part) if number % 2 else part for number, part in enumerate(parts))
+    before, *rest = re.split(r"\((--[a-z-]+) ?([\w-]*)\)", words, maxsplit=1)
+    if not rest or rest[0] not in READING:
+        return join(worded(words))
+    flag, value, after = rest
+    action = f"{READING[flag]} {value}"
+    shown = tag("code", option_title(READING[flag], value))
+    if clickable and clickable(action):
+        shown = button(shown, action=action, title="Read again with this option")
+    return join(worded(before), shown, worded(after))
 
 
 def _agreement(value: float) -> str:

@@ -22,6 +22,8 @@ def describe(project: "Snapshot", names: bool = True) -> str:
     parts.append(f"method: {project.method}" + (f" ({settings})" if settings else ""))
     if project.threshold is not None:
         parts.append(f"threshold: {project.threshold:g}")
+    if project.project.margin is not None:
+        parts.append(f"margin: {project.project.margin:g}")
     if project.outcome.gold:
         parts.append(f"gold used for {counted(len(project.outcome.gold), 'texts')}")
     excluded = ", ".join(project.excluded) if names else len(project.excluded)

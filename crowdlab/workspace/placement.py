@@ -9,7 +9,7 @@ from crowdlab import datasets
 from crowdlab.core.errors import InputError
 from crowdlab.storage.files import PathLike
 from crowdlab.workspace import locations, uploads
-from crowdlab.workspace.projects import Catalog, Project, sketch
+from crowdlab.workspace.projects import TEAM, Catalog, Project, sketch
 from crowdlab.workspace.snapshot import Snapshot
 
 SAME_PROJECT = 0.5  # the least share of texts that two exports of one project have in common
@@ -44,7 +44,7 @@ def place(
             return new
 
     own_name = name or (stored[0] if is_dataset else catalog.free_name(stored[0]))
-    new = now.of(own_name, Project(method=now.method))
+    new = now.of(own_name, Project(id=catalog.free_id(own_name), method=now.method))
     for old in projects:
         if old.name != own_name and (is_dataset or old.name in datasets.NAMES):
             continue
@@ -83,7 +83,8 @@ def relocated(project: Snapshot, old: PathLike, new: PathLike) -> Snapshot:
 
 def with_data(old: Snapshot, sources: list[Any], options: Mapping[str, Any]) -> Snapshot:
     """The project with this data, which is read here."""
-    new = old.changed(**locations.stored(sources, options, old.folder))
+    team = {name: value for name, value in old.options.items() if name in TEAM}
+    new = old.changed(**locations.stored(sources, team | dict(options), old.folder))
     return new.changed(texts=sketch(new.hashes))
 
 

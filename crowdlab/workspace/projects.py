@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -16,21 +16,27 @@ from crowdlab.core.errors import InputError
 from crowdlab.core.registry import DEFAULT_METHOD
 from crowdlab.storage.files import check_version, staged
 
-VERSION = 2
+VERSION = 3
 FILE, BACKUP = "workspace.json", ".workspace.json.bak"
 _NAME = r"\w[\w .-]{0,59}"  # it becomes part of a file's name
 _SKETCH_SIZE, _HASH_LENGTH = 32, 8
+TEAM = ("groups", "costs", "rounds")
+"""The reading options that stay with a project until they are changed by name."""
+
+Name = Annotated[str, Field(pattern=f"^{_NAME}$")]
 
 
 class Project(BaseModel):
     """`sources` and `options` are for `crowdlab.read`, and `settings` for the method.
 
-    `threshold` and `use_gold` are as on the command line.
+    `id` marks its decisions and taggers, and never changes, so that a new name moves no file.
+    `threshold`, `use_gold` and `margin` are as on the command line.
     `texts` holds the lowest hashes of the texts, by which a newer export is recognised.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    id: Name
     sources: list[str] = []
     options: dict[str, Any] = {}
     excluded: list[str] = []
@@ -38,6 +44,7 @@ class Project(BaseModel):
     settings: dict[str, Any] = {}
     threshold: Annotated[float, Field(ge=0, le=1)] | None = None
     use_gold: bool = False
+    margin: Annotated[float, Field(ge=0, lt=1)] | None = None
     texts: str = ""
 
     def changed(self, **changes: Any) -> "Project":
@@ -59,23 +66,51 @@ class Catalog(BaseModel):
 
     version: int = VERSION
     current: str
-    projects: dict[Annotated[str, Field(pattern=f"^{_NAME}$")], Project]
+    projects: dict[Name, Project]
+    removed: dict[Name, Project] = {}
 
     def free_name(self, source: str) -> str:
         """A new project's name, from its first file's."""
         stem = re.sub(r"[^\w .-]+", "-", Path(source).stem).lstrip(" .-")[:50] or "project"
-        taken = {name.casefold() for name in (*self.projects, *datasets.NAMES)}
-        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        return next(name for name in names if name.casefold() not in taken)
+        return _free(stem, [*self.projects, *datasets.NAMES])
 
-    def check_new_name(self, name: str) -> None:
+    def free_id(self, name: str) -> str:
+        """A new project must not find the decisions of one that used to have its name."""
+        return _free(name, [each.id for each in (*self.projects.values(), *self.removed.values())])
+
+    def check_new_name(self, name: str, own: Sequence[str] = ()) -> None:
         if not re.fullmatch(_NAME, name):
             raise InputError(
                 f"{name!r} cannot name a project. Use up to 60 letters, digits, spaces, dots and "
                 "hyphens, and start with a letter or digit."
             )
-        if name.casefold() in {each.casefold() for each in (*self.projects, *datasets.NAMES)}:
+        taken = {*self.projects, *datasets.NAMES}.difference(own)
+        if name.casefold() in {each.casefold() for each in taken}:
             raise InputError(f"A project or dataset has the name {name!r}. Choose another.")
+
+    def rename(self, old: str, new: str) -> None:
+        project = named(self.projects, old)
+        self.check_new_name(new, own=[old, *set(project.sources).difference(self.projects)])
+        self.projects = {new if name == old else name: each for name, each in self.projects.items()}
+        self.current = new if self.current == old else self.current
+
+    def remove(self, name: str) -> None:
+        self.removed[_free(name, self.removed)] = named(self.projects, name)
+        del self.projects[name]
+        if not self.projects:
+            self.projects["sample"] = Project(id=self.free_id("sample"), sources=["sample"])
+        self.current = [*self.projects][-1] if self.current == name else self.current
+
+    def restore(self, name: str) -> None:
+        self.current = _free(name, self.projects)
+        self.projects[self.current] = named(self.removed, name)
+        del self.removed[name]
+
+
+def named(projects: Mapping[str, Project], name: str) -> Project:
+    if name not in projects:
+        raise InputError(f"There is no project {name!r}. Choose one of: {', '.join(projects)}.")
+    return projects[name]
 
 
 def sketch(hashes: Collection[str]) -> str:
@@ -83,8 +118,8 @@ def sketch(hashes: Collection[str]) -> str:
     return " ".join(sorted({each[:_HASH_LENGTH] for each in hashes})[:_SKETCH_SIZE])
 
 
-def decisions_file(folder: Path, project: str) -> Path:
-    return folder / f"decisions-{project}.sqlite"
+def decisions_file(folder: Path, project_id: str) -> Path:
+    return folder / f"decisions-{project_id}.sqlite"
 
 
 def read_catalog(folder: Path) -> Catalog:
@@ -94,7 +129,9 @@ def read_catalog(folder: Path) -> Catalog:
     try:
         stored = json.loads(path.read_bytes())
         check_version(stored["version"], VERSION, path)
-        catalog = Catalog(**(_from_version_1(stored, folder) if stored["version"] < 2 else stored))
+        if stored["version"] < 2:
+            stored = _from_version_1(stored, folder)
+        catalog = Catalog(**(_from_version_2(stored) if stored["version"] < 3 else stored))
         if catalog.current not in catalog.projects:
             raise ValueError("bad current")
     except InputError:
@@ -132,7 +169,7 @@ def _from_decisions(folder: Path) -> Catalog:
     files = sorted(folder.glob(decisions_file(folder, "*").name), key=lambda f: f.stat().st_mtime)
     names = ["sample", *(file.stem.partition("-")[2] for file in files)]
     projects = {
-        name: Project(sources=[name] * (name in datasets.NAMES))
+        name: Project(id=name, sources=[name] * (name in datasets.NAMES))
         for name in names
         if re.fullmatch(_NAME, name)
     }
@@ -143,7 +180,8 @@ def _from_version_1(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
     """It had a project for each dataset and one, "own", for all files, and knew only the sources
     of the current one."""
     old = Project(
-        **{name: stored[name] for name in ("sources", "options", "method") if name in stored}
+        id="own",
+        **{name: stored[name] for name in ("sources", "options", "method") if name in stored},
     )
     sources, excluded = old.sources or ["sample"], stored.get("excluded", {})
     current = sources[0] if sources[0] in datasets.NAMES and len(sources) == 1 else "own"
@@ -154,7 +192,20 @@ def _from_version_1(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
         if name == current or excluded.get(name) or decisions_file(folder, name).exists()
     }
     projects[current] |= {"sources": sources, "options": old.options}
-    return {"current": current, "projects": projects}
+    return {"version": 2, "current": current, "projects": projects}
+
+
+def _from_version_2(stored: dict[str, Any]) -> dict[str, Any]:
+    """A project's files went by its name."""
+    projects = {name: each | {"id": name} for name, each in stored["projects"].items()}
+    return stored | {"version": 3, "projects": projects}
+
+
+def _free(stem: str, names: Iterable[str]) -> str:
+    """The stem, with a number if it is among the names. Some disks ignore case."""
+    taken = {name.casefold() for name in names}
+    tries = (stem if number == 1 else f"{stem[:55]}-{number}" for number in count(1))
+    return next(name for name in tries if name.casefold() not in taken)
 
 
 def _plain(value: object) -> object:

@@ -30,7 +30,7 @@ from crowdlab.review import Review, threshold_curve
 from crowdlab.review.decision_file import DecisionFile
 from crowdlab.review.decisions import TextIndex, fingerprint
 from crowdlab.review.final_labels import AppliedDecisions
-from crowdlab.workers import WorkerAnalysis
+from crowdlab.workers import Assessment, WorkerAnalysis
 from crowdlab.workspace import description, fits, locations, outputs
 from crowdlab.workspace.projects import Project, decisions_file
 
@@ -61,10 +61,10 @@ class Snapshot:
     def __init__(
         self, folder: Path, name: str, project: Project, earlier: "Snapshot | None" = None
     ) -> None:
-        self.folder, self.name, self.project = folder, name, project
+        self.folder, self.name, self.id, self.project = folder, name, project.id, project
         self.method, self.settings = project.method, project.settings
         self.threshold, self.use_gold = project.threshold, project.use_gold
-        self.decisions_file = decisions_file(folder, name)
+        self.decisions_file = decisions_file(folder, project.id)
         same_file = earlier and earlier.decisions_file == self.decisions_file
         self._file: DecisionFile = (
             earlier._file if earlier and same_file else DecisionFile(self.decisions_file)
@@ -76,8 +76,8 @@ class Snapshot:
 
         self._data: Key = (self.sources, self.options, locations.stamps(self.inputs, folder))
         self._workers: Key = (self._data, project.excluded, project.excluded and project.texts)
-        choices = (self.method, self.settings, self.threshold, self.use_gold)
-        self.setup: Key = (name, self._workers, *choices)
+        choices = (self.method, self.settings, self.threshold, self.use_gold, project.margin)
+        self.setup: Key = (name, self.id, self._workers, *choices)
         self.key: Key = (self.setup, self.decisions)
         self._lock: threading.RLock = earlier._lock if earlier else threading.RLock()
         self._results: dict[Any, tuple[Key, Any]] = {}
@@ -108,8 +108,10 @@ class Snapshot:
 
     @property
     def stamp(self) -> str:
-        """A short stand-in for `key`."""
-        return hashlib.sha256(repr((self.setup, list(self.decisions))).encode()).hexdigest()[:16]
+        """A short stand-in for `key`, which a new name leaves as it is."""
+        return hashlib.sha256(repr((self.setup[1:], list(self.decisions))).encode()).hexdigest()[
+            :16
+        ]
 
     @property
     def missing(self) -> list[str]:
@@ -229,6 +231,20 @@ class Snapshot:
 
     def agreement(self) -> Agreement:
         return self._kept("agreement", (self.corpus,), lambda: Agreement(self.corpus))
+
+    @property
+    def is_assessed(self) -> bool:
+        """Whether the user has asked how the annotators compare with the experts, or has both
+        models' replies and right answers."""
+        asked = {"groups", "costs"} & self.options.keys() or self.project.margin is not None
+        has_models = self.loaded.report and self.loaded.report.quotes
+        return bool(asked or (has_models and (self.corpus.gold or self.sample)))
+
+    def assessment(self) -> Assessment:
+        """Everyone against the experts, by the project's groups, costs and margin."""
+        choices: dict[str, Any] = {"margin": self.project.margin, "sample": self.sample}
+        key = (self._workers, choices)
+        return self._kept("assessment", key, lambda: Assessment(self.corpus, **choices))
 
     def disputes(self) -> Review:
         """A review to read, and not to decide in: everyone who asks gets the same one."""

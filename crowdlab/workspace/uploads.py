@@ -9,9 +9,10 @@ from typing import Any
 from crowdlab.core.errors import InputError
 from crowdlab.io.reading import read
 from crowdlab.workspace.locations import UPLOADS, keep_files
+from crowdlab.workspace.projects import TEAM
 from crowdlab.workspace.snapshot import Snapshot
 
-_ABOUT_THE_TEAM = ("gold", "gold_worker", "drop_workers", "worker_names", "groups", "costs")
+_ABOUT_THE_TEAM = ("gold", "gold_worker", "drop_workers", "worker_names", *TEAM)
 _ANYONE = ("admin", "all", "1")  # what tools call the only user of a server
 
 

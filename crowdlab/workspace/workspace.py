@@ -21,9 +21,9 @@ from crowdlab.workspace import findings, locations
 from crowdlab.workspace.placement import place, relocated, with_data
 from crowdlab.workspace.projects import (
     Catalog,
-    Project,
     decisions_file,
     editing_catalog,
+    named,
     read_catalog,
     sketch,
     write_catalog,
@@ -66,30 +66,28 @@ class Workspace:
     def snapshot(self, project: str | None = None) -> Snapshot:
         """The current project, or the one named, as it is on disk now."""
         with self.lock:
-            catalog = read_catalog(self.folder)
-            if (name := project or catalog.current) not in catalog.projects:
-                names = ", ".join(catalog.projects)
-                raise InputError(f"{self.folder} has no project {name!r}. Choose one of: {names}.")
-            self._latest = Snapshot(self.folder, name, catalog.projects[name], self._latest)
+            catalog = self.catalog
+            name = project or catalog.current
+            self._latest = Snapshot(self.folder, name, named(catalog.projects, name), self._latest)
             return self._latest
 
     @property
     def project(self) -> str:
         """The current project's name."""
-        return read_catalog(self.folder).current
+        return self.catalog.current
 
     def projects(self) -> pd.DataFrame:
         """A row for each project, with what was chosen for it."""
-        catalog = read_catalog(self.folder)
+        catalog = self.catalog
         rows = [
             {"current": name == catalog.current, **project.model_dump(exclude={"texts"})}
             for name, project in catalog.projects.items()
         ]
         return pd.DataFrame(rows, pd.Index(catalog.projects, name="project"))
 
-    def free_name(self, source: str) -> str:
-        """A name for a new project, made from that of its file."""
-        return read_catalog(self.folder).free_name(source)
+    @property
+    def catalog(self) -> Catalog:
+        return read_catalog(self.folder)
 
     def decisions(self) -> pd.DataFrame:
         """A row for each review decision in force, oldest first."""
@@ -120,7 +118,7 @@ class Workspace:
         project never inherits reading options, nor another method settings.
         """
         with self.lock:
-            catalog = read_catalog(self.folder)
+            catalog = self.catalog
             if source is not None:
                 draft = place(self.snapshot(), catalog, source, options, project)
             else:
@@ -140,11 +138,22 @@ class Workspace:
         """Make this the project that every notebook and command works on."""
         return self.choose(project=project)
 
+    def rename(self, project: str, name: str) -> Self:
+        return self._edit(lambda catalog: catalog.rename(project, name))
+
+    def remove(self, project: str) -> Self:
+        """Take a project off the list. No file is deleted, so `restore` brings it back whole."""
+        return self._edit(lambda catalog: catalog.remove(project))
+
+    def restore(self, project: str) -> Self:
+        """Bring back a removed project, and make it the current one."""
+        return self._edit(lambda catalog: catalog.restore(project))
+
     def relocate(self, old: PathLike, new: PathLike) -> Self:
         """Follow one of the `inputs` to its new place, with all the project's choices."""
         with self.lock:
-            catalog = read_catalog(self.folder)
-            self._store(relocated(self.snapshot(), old, new), catalog, make_current=False)
+            catalog = self.catalog
+            self._store(relocated(self.snapshot(), old, new), catalog)
         return self
 
     def set_threshold(self, threshold: float | None) -> Self:
@@ -157,10 +166,23 @@ class Workspace:
             raise InputError(f"{self.project} has no gold to use. Add it with the option `gold`.")
         return self._set(use_gold=use)
 
+    def set_team(self, groups: Any = None, costs: Any = None, margin: Any = None) -> Self:
+        """Say who the experts are, what a text costs, and how much worse a cheaper annotator may
+        be, as in `Assessment`. None keeps the project's choice, and "" removes it."""
+        with self.lock:
+            catalog, draft = self.catalog, self.snapshot()
+            given = {"groups": groups, "costs": costs}
+            if team := {name: value or None for name, value in given.items() if value is not None}:
+                draft = with_data(draft, draft.sources, draft.options | team)
+            if margin is not None:
+                draft = draft.changed(margin=None if margin == "" else _share(margin))
+            self._store(draft, catalog)
+        return self
+
     def exclude(self, workers: Collection[str], progress: Progress | None = None) -> pd.DataFrame:
         """Leave out exactly these workers, and refit. Gives the spans that changed."""
         with self.lock:
-            catalog, before = read_catalog(self.folder), self.snapshot()
+            catalog, before = self.catalog, self.snapshot()
             rest = before.loaded.without_workers(workers)
             if not any(unit.judgments for unit in rest):
                 raise InputError("That would leave no judgments. Keep at least one active worker.")
@@ -170,7 +192,7 @@ class Workspace:
             names = sorted(set(before.loaded.workers).difference(rest.workers))
             after = before.changed(excluded=names, texts=sketch(before.hashes))
             after.fit(progress=progress)
-            self._store(after, catalog, make_current=False)
+            self._store(after, catalog)
             return changes(old, after.consensus)
 
     def keep_uploads(self, files: Mapping[str, bytes]) -> Path:
@@ -179,7 +201,7 @@ class Workspace:
 
     def copy_to(self, folder: Path) -> None:
         """Copy the choices, decisions and fits, for a run that must not change these."""
-        catalog = read_catalog(self.folder)
+        catalog = self.catalog
         for name, project in catalog.projects.items():
             own = Snapshot(self.folder, name, project)
             catalog.projects[name] = project.changed(sources=own.sources, options=own.options)
@@ -194,7 +216,7 @@ class Workspace:
         change there, whoever made it."""
         with self.lock:
             try:
-                state: object = self.snapshot().key
+                state: object = self.snapshot().key, self.catalog
             except (CrowdlabError, OSError) as error:  # each watcher meets it too, and shows it
                 state = str(error)
             self._quiet = self._quiet + 1 if state == self._seen else 0
@@ -204,20 +226,40 @@ class Workspace:
 
     def _set(self, **choices: Any) -> Self:
         with self.lock:
-            catalog, draft = read_catalog(self.folder), self.snapshot().changed(**choices)
+            catalog, draft = self.catalog, self.snapshot().changed(**choices)
             draft.fit()
-            self._store(draft, catalog, make_current=False)
+            self._store(draft, catalog)
         return self
 
-    def _store(self, draft: Snapshot, before: Catalog, make_current: bool) -> None:
+    def _store(self, draft: Snapshot, before: Catalog, make_current: bool = False) -> None:
         """Write only what differs from `before`, so that two notebooks keep each other's work."""
         draft.require_data()
         old = dict(before.projects.get(draft.name, ()))
         news = {name: value for name, value in draft.project if old.get(name) != value}
-        with editing_catalog(self.folder) as catalog:
-            project = catalog.projects.get(draft.name, Project())
-            catalog.projects[draft.name] = project.changed(**news)
+
+        def store(catalog: Catalog) -> None:
+            # Another notebook may have renamed or removed it while it was being fitted.
+            names = {each.id: name for name, each in catalog.projects.items()}
+            name = names.get(draft.id, draft.name)
+            if draft.id not in names and (old or name in catalog.projects):
+                raise InputError(f"Another notebook removed or replaced {name}. Try again.")
+            catalog.projects[name] = catalog.projects.get(name, draft.project).changed(**news)
             if make_current:
-                catalog.current = draft.name
+                catalog.current = name
+
         self._latest = draft
-        self.notice()
+        self._edit(store)
+
+    def _edit(self, change: Callable[[Catalog], None]) -> Self:
+        with self.lock:
+            with editing_catalog(self.folder) as catalog:
+                change(catalog)
+            self.notice()
+        return self
+
+
+def _share(margin: Any) -> float:
+    with suppress(TypeError, ValueError):
+        if 0 <= float(margin) < 1:
+            return float(margin)
+    raise InputError(f"The margin is {margin!r}. Give a share from 0 to 1, such as 0.15.")

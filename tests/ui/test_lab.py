@@ -27,7 +27,7 @@ def test_an_upload_goes_through_every_panel_and_stays_text(lab, page, tmp_path):
         file.write("\n".rjust(11_000_000))  # beyond what Jupyter accepts by itself
     lab.run(page, "01-consensus.ipynb")
     expect(page.get_by_role("button", name="Upload")).to_be_in_viewport()  # and not the last cell
-    outdated = page.locator(".cl-outdated:visible")
+    outdated = page.locator(".cl-stamp:visible")
     expect(outdated).to_have_count(0)
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Upload").click()

@@ -148,6 +148,12 @@ def test_excluding_tells_what_changed_and_can_be_undone(work):
         (lambda work: work.choose("sample", project="../up"), "cannot name"),
         (lambda work: work.switch("absent"), "no project"),
         (lambda work: work.exclude(["zed"]), "no worker"),
+        (lambda work: work.rename("export", "Sample"), "has the name"),
+        (lambda work: work.rename("export", "../up"), "cannot name"),
+        (lambda work: work.remove("absent"), "no project"),
+        (lambda work: work.restore("export"), "no project"),
+        (lambda work: work.set_team("experts=zed"), "no annotator's name matches"),
+        (lambda work: work.set_team("experts=a", margin=20), "share from 0 to 1"),
     ],
 )
 def test_a_change_that_fails_changes_nothing(work, change, words):
@@ -192,12 +198,13 @@ def test_a_slow_fit_is_reused_until_its_data_changes(work, monkeypatch):
     assert fitted
 
 
-@pytest.mark.parametrize(("version", "project"), [(1, "own"), (2, "export")])
+@pytest.mark.parametrize(("version", "project"), [(1, "own"), (2, "export"), (3, "pilot")])
 def test_each_stored_format_opens_whole_and_unchanged(tmp_path, version, project):
     folder = tmp_path / "work"
     folder.mkdir()
+    files = "own" if version == 1 else "export"
     shutil.copy(STORED / f"workspace-{version}.json", folder / "workspace.json")
-    shutil.copy(STORED / f"decisions-{version}.sqlite", folder / f"decisions-{project}.sqlite")
+    shutil.copy(STORED / f"decisions-{version}.sqlite", folder / f"decisions-{files}.sqlite")
     reviewed = unit("u", "Mirel met Ossin in Tarnby", a=[(10, 15, "PER")], d=[])
     source = disputed(tmp_path / "export.jsonl")
     crowdlab.write(Corpus([*crowdlab.read(source), reviewed]), source)
@@ -228,7 +235,7 @@ def test_the_first_format_finds_the_files_that_it_had_forgotten(tmp_path):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (json.dumps({"version": 3, "new": 1}), "Upgrade crowdlab"),
+        (json.dumps({"version": 4, "new": 1}), "Upgrade crowdlab"),
         (json.dumps({"version": 1, "sources": "x"}), "damaged"),
         ('{"version": 1, "sour', "damaged"),
         ("[]", "damaged"),

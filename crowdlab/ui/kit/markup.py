@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
 STYLE = (Path(__file__).parent / "style.css").read_text("utf-8")
@@ -69,6 +70,12 @@ def tiles(figures: Mapping[str, object]) -> Markup:
         for name, value in figures.items()
     )
     return tag("div", cells, class_="cl-tiles")
+
+
+def rendered(markdown: str) -> Markup:
+    """Markdown with tables. Any HTML, link or image in it stays text."""
+    parser = MarkdownIt("js-default").disable(["link", "image", "autolink", "reference"])
+    return Markup(parser.render(markdown))
 
 
 def _text(value: object) -> Markup:

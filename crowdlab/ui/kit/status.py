@@ -16,6 +16,7 @@ from markupsafe import Markup
 from crowdlab.core.errors import CrowdlabError
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import note, tag
+from crowdlab.ui.kit.wording import worded
 
 _SECONDS_BETWEEN_UPDATES = 0.1
 
@@ -32,7 +33,7 @@ class Status(Html):
     def say(self, *parts: object, kind: str = "good") -> None:
         """Show a message, or with no parts none, above the warnings of the present action."""
         messages = dict.fromkeys(record.getMessage() for record in self._warnings.buffer)
-        warnings = (note(message, kind="warning") for message in messages)
+        warnings = (note(worded(message), kind="warning") for message in messages)
         self.show(note(*parts, kind=kind) if parts else None, warnings)
 
     def guard(self, action: Callable[..., object], clear: bool = True) -> Callable[..., None]:
@@ -83,7 +84,7 @@ class KernelNotice(anywidget.AnyWidget):
 def explain(error: Exception) -> str | Markup:
     """An error in plain words; one that the user cannot cure comes with its traceback."""
     if isinstance(error, CrowdlabError):
-        return str(error)
+        return worded(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or 'A file'}: {error.strerror}."
     summary = f"crowdlab met an error that it did not expect ({type(error).__name__}: {error})."

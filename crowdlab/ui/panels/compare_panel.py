@@ -5,13 +5,16 @@ from collections.abc import Sequence
 import ipywidgets as widgets
 import pandas as pd
 
-from crowdlab.core.registry import METHODS
+from crowdlab.core.consensus import Consensus
+from crowdlab.core.errors import CrowdlabError
+from crowdlab.core.registry import METHODS, find
 from crowdlab.metrics import KINDS
 from crowdlab.review import Comparison
 from crowdlab.ui import sections
 from crowdlab.ui.kit.controls import choice, offer, reveal, row, sized, tick
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import flow, toggle
+from crowdlab.ui.kit.markup import flow, note, tag, toggle
+from crowdlab.ui.kit.wording import worded
 from crowdlab.ui.panels.method_panel import ABOUT
 from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.passage_list import PassageList
@@ -31,16 +34,12 @@ class ReadingPanel(Panel):
         self.assemble(self.filters, self.status, self.sentences)
 
     @property
-    def methods(self) -> list[str]:
-        return [self.snapshot.method]
-
-    @property
     def selection(self) -> pd.DataFrame:
         """Everyone's spans in the passages that the filters found."""
         return self.sentences.selection.to_frame()
 
     def refresh(self) -> None:
-        consensuses = {name: self.fit(name).consensus for name in self.methods}
+        consensuses = self._consensuses()
         with self.status.working("Indexing"):
             self.comparison = Comparison(consensuses)
         self.disagree.description = f"{'Methods' if len(consensuses) > 1 else 'Workers'} disagree"
@@ -63,6 +62,9 @@ class ReadingPanel(Panel):
         posteriors, links = self.posteriors.value, self.links.value
         self.sentences.present(selection, stress, posteriors=posteriors, links=links, at=page)
 
+    def _consensuses(self) -> dict[str, Consensus]:
+        return {self.snapshot.method: self.fit().consensus}
+
     def _make_filters(self) -> None:
         self.text = widgets.Text(placeholder="Search the text", **sized("", "170px"))
         self.label, self.worker, self.kind = choice("Label"), choice("Worker"), choice("Error")
@@ -82,6 +84,8 @@ class ComparePanel(ReadingPanel):
     def __init__(self, work: Workspace, others: Sequence[str] = ("majority",)) -> None:
         Panel.__init__(self, work)
         self.others = [others] if isinstance(others, str) else list(others)
+        for name in self.others:
+            find(name, METHODS)  # a misspelt one fails the cell
         self.switches, self.board = Html(on_action=self.guard(self.toggle)), Html()
         self._make_filters()
         self.assemble(self.switches, self.status, self.board, self.filters, self.sentences)
@@ -92,7 +96,6 @@ class ComparePanel(ReadingPanel):
 
     def refresh(self) -> None:
         super().refresh()
-        self.switches.show(flow(map(self._switch, METHODS)))
         self.scoreboard = self.comparison.scoreboard(use_gold=not self.snapshot.use_gold)
         self.board.show(sections.scoreboard(self.scoreboard, self.snapshot))
 
@@ -103,6 +106,17 @@ class ComparePanel(ReadingPanel):
             self.fit(method)  # first, so that one that fails is not added
             self.others.append(method)
         self.update()
+
+    def _consensuses(self) -> dict[str, Consensus]:
+        """A method that cannot fit this project says why, and leaves the panel to the others."""
+        found, faults = {}, []
+        for name in self.methods:
+            try:
+                found[name] = self.fit(name).consensus
+            except CrowdlabError as error:
+                faults.append(note(tag("b", name), " is left out. ", worded(error), kind="warning"))
+        self.switches.show(flow(map(self._switch, METHODS)), faults)
+        return found or {"majority": self.fit("majority").consensus}
 
     def _switch(self, method: str) -> object:
         on, disabled = method in self.methods, "" if method == self.snapshot.method else None

@@ -16,6 +16,7 @@ from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.roles_form import RolesForm
 from crowdlab.workspace import Workspace
 from crowdlab.workspace.locations import typed_paths, written_paths
+from crowdlab.workspace.projects import TEAM
 
 DATASETS = {
     "sample": "Medication paragraphs with a simulated crowd; works offline",
@@ -64,15 +65,16 @@ class DataPanel(Panel):
 
     def load(self) -> None:
         paths, options = typed_paths(self.path.value), self.form.options()
-        known = self.work.projects().index
-        name = self.work.free_name(paths[0]) if paths and self.separate.value else None
+        before = self.work.catalog
+        name = before.free_name(paths[0]) if paths and self.separate.value else None
         with self.status.working("Reading"), self._offering_roles():
             # An empty form lets another project's files have that project's options.
-            own = self._has_own_path
-            self.work.choose(paths, options=options if own else options or None, project=name)
+            if own := self._has_own_path:
+                options = dict.fromkeys(TEAM) | options
+            self.work.choose(paths, options=options or None, project=name)
         self._fill()
         project = tag("b", self.snapshot.name)
-        if self.snapshot.name not in known:
+        if self.snapshot.name not in before.projects:
             self.status.say("This is a new project, ", project, ", with nothing carried over.")
         elif not own:
             self.status.say("This continues ", project, ", with its options and decisions.")

@@ -9,8 +9,8 @@ from crowdlab.io import WRITERS
 from crowdlab.io.live_label_studio import Project
 from crowdlab.ui.kit.controls import choice, offer, row, sized
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import button, chip, flow, tag
-from crowdlab.ui.kit.table import Table, columns, table
+from crowdlab.ui.kit.markup import button, chip, flow, rendered, tag
+from crowdlab.ui.kit.table import Table, columns
 from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.saver import Saver
 from crowdlab.workers.approval import approve
@@ -50,9 +50,10 @@ class ReleasePanel(Panel):
             raise InputError(f"The seed is {seed!r}. Give a whole number, or leave it empty.")
         options = {"split": self.split.value.strip() or None, "seed": int(seed) if seed else None}
         made = self.snapshot.release(folder, by=self.by.value, to=self.format.value, **options)
-        counts = made.counts.droplevel(0, axis=1).T.rename_axis("")
-        card = tag("details", tag("summary", "The dataset card"), tag("pre", made.card))
-        self.result.show(table(counts, heading=str), card)
+        _, _, card = made.card.partition("\n---\n")  # the header is for programs
+        self.result.show(
+            tag("h4", "The dataset card"), tag("div", rendered(card), class_="cl-card")
+        )
         return f"a release of {counted(sum(map(len, made.splits.values())), 'texts')}"
 
 

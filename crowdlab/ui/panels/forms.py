@@ -11,6 +11,7 @@ from crowdlab.io.options import CHOICES, OPTIONS, ReadOptions, from_typed
 from crowdlab.ui.kit.controls import ALIGNED, Dropdown, reveal, row, sized
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import muted
+from crowdlab.ui.kit.wording import option_title
 from crowdlab.workspace.locations import listed, typed_paths, written_paths
 
 _CHOICES = {**CHOICES, "format": READERS}
@@ -27,7 +28,7 @@ class OptionsForm(widgets.VBox):
             name: row(control, Html(muted(self._help(name))))
             for name, control in self.controls.items()
         }
-        offered = [(f"{each.help} ({_flag(name)})", name) for name, each in OPTIONS.items()]
+        offered = [(f"{each.help} ({option_title(name)})", name) for name, each in OPTIONS.items()]
         self.add = Dropdown(
             options=[("Add one, if crowdlab guessed wrong…", None), *offered],
             **sized("Reading options", "520px"),
@@ -42,8 +43,8 @@ class OptionsForm(widgets.VBox):
             self.add.index = 0
 
     def take(self, option: str) -> None:
-        """Set an option that is written as on the command line, such as `--keep draft`."""
-        name, value = parse_flag(option)
+        """Set an option from its name and value, such as `keep draft`."""
+        name, _, value = option.partition(" ")
         control = self.controls[name]
         if isinstance(self._usual[name], tuple):
             value = ", ".join(dict.fromkeys([*_items(control.value), value]))
@@ -58,7 +59,7 @@ class OptionsForm(widgets.VBox):
             value = options.get(name)
             if isinstance(control, widgets.Text):
                 value = written_paths(listed(value)) if name == "gold" else value
-                control.value = _shown(value or "")
+                control.value = as_typed(value or "")
             else:
                 control.value = value or self._usual[name]
             self._filled[name] = control.value
@@ -83,8 +84,8 @@ class OptionsForm(widgets.VBox):
         usual = self._usual[name]
         if name in _CHOICES and not isinstance(usual, tuple | dict):
             options = [("detect", None)] * (usual is None) + [(c, c) for c in _CHOICES[name]]
-            return Dropdown(options=options, description=_flag(name), **ALIGNED)
-        return _control(_flag(name), usual if isinstance(usual, bool) else "")
+            return Dropdown(options=options, description=option_title(name), **ALIGNED)
+        return _control(option_title(name), usual if isinstance(usual, bool) else "")
 
     def _parse(self, name: str, value: Any) -> Any:
         if name == "gold":
@@ -94,14 +95,9 @@ class OptionsForm(widgets.VBox):
         return value.strip() if isinstance(value, str) else value
 
 
-def parse_flag(option: str) -> tuple[str, str]:
-    flag, _, value = option.removeprefix("--").partition(" ")
-    return flag.replace("-", "_"), value
-
-
 def is_complete(option: str) -> bool:
     """Whether `OptionsForm.take` can set this as it stands, with nothing left to fill in."""
-    name, value = parse_flag(option)
+    name, _, value = option.partition(" ")
     allowed = _CHOICES.get(name, {"skip_invalid": [""], "gold_worker": ["ground_truth"]}.get(name))
     return value in (allowed or ())
 
@@ -118,11 +114,11 @@ class SettingsForm(widgets.Accordion):
         """A setting that the user changed stays changed for the next kind that has it."""
         if kind is self._kind:
             return
-        edited = {n: f.value for n, (s, f) in self.fields.items() if f.value != _shown(s.default)}
+        edited = {n: f.value for n, (s, f) in self.fields.items() if f.value != as_typed(s.default)}
         self.fields, self._kind, rows = {}, kind, []
         for name, setting in settings_of(kind).items():
             if name not in hidden:
-                control = _control(name, edited.get(name, _shown(setting.default)))
+                control = _control(name, edited.get(name, as_typed(setting.default)))
                 if self._changed:
                     control.continuous_update = False  # a half-typed number is no setting
                     control.observe(self._changed, "value")
@@ -132,14 +128,14 @@ class SettingsForm(widgets.Accordion):
 
     def fill(self, values: Mapping[str, Any]) -> None:
         for name, (setting, field) in self.fields.items():
-            field.value = _shown(values.get(name, setting.default))
+            field.value = as_typed(values.get(name, setting.default))
 
     def values(self) -> dict[str, Any]:
         """The settings that differ from their defaults. An empty box stands for the default."""
         return {
             name: _items(typed) if setting.default == () else setting.parse(typed)
             for name, (setting, field) in self.fields.items()
-            if (typed := str(field.value).strip()) not in ("", str(_shown(setting.default)))
+            if (typed := str(field.value).strip()) not in ("", str(as_typed(setting.default)))
         }
 
 
@@ -148,15 +144,11 @@ def _control(name: str, value: bool | str) -> Any:
     return kind(value, description=name, **ALIGNED)
 
 
-def _flag(name: str) -> str:
-    return name.replace("_", "-")
-
-
 def _items(typed: str) -> list[str]:
     return [item.strip() for item in typed.split(",") if item.strip()]
 
 
-def _shown(value: Any) -> bool | str:
+def as_typed(value: Any) -> bool | str:
     if isinstance(value, Mapping):
         return ", ".join(f"{old}={new}" for old, each in value.items() for new in listed(each))
     if isinstance(value, list | tuple):

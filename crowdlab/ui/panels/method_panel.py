@@ -17,7 +17,7 @@ from crowdlab.ui.kit.markup import muted
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.panels.change_list import Changes
 from crowdlab.ui.panels.forms import SettingsForm
-from crowdlab.ui.panels.panel import Panel
+from crowdlab.ui.panels.panel import Panel, SectionPanel
 from crowdlab.workspace import Workspace
 
 ABOUT = {
@@ -149,13 +149,8 @@ class ThresholdPanel(ChoicePanel):
         self.apply(title, lambda _: self.work.set_threshold(threshold))
 
 
-class ConfusionPanel(Panel):
+class ConfusionPanel(SectionPanel):
     def __init__(self, work: Workspace) -> None:
-        super().__init__(work)
-        self.chart = Html()
-        self.assemble(self.status, self.chart)
-
-    def refresh(self) -> None:
-        self.chart.show()
-        model, consensus, _ = self.fit()
-        self.chart.show(sections.confusion_vectors(model, consensus.tags))
+        super().__init__(
+            work, lambda now: sections.confusion_vectors(now.model, now.consensus.tags)
+        )

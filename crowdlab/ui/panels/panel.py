@@ -35,13 +35,26 @@ class Panel(widgets.VBox):
     )
     snapshot: Snapshot
 
+    def __init_subclass__(cls) -> None:
+        """A `selection` is never of an earlier project, not even if this one cannot be shown."""
+        super().__init_subclass__()
+        if own := vars(cls).get("selection"):
+
+            def selection(panel: Panel) -> Any:
+                with panel.work.lock:
+                    if not panel._updating and panel._is_outdated():
+                        panel.update()
+                    return own.fget(panel)
+
+            cls.selection = property(selection, doc=own.__doc__)  # type: ignore[attr-defined]
+
     def __init__(self, work: Workspace) -> None:
         super().__init__()
         self.add_class("cl-panel")
         self.work, self.status = work, Status().add_class("cl-status")
         self.snapshot = work.snapshot()
         self.followers: list[Callable[[], object]] = []  # called after each refresh
-        self._tolerant = self._updating = self._behind = False
+        self._tolerant = self._updating = self._behind = self._failed = False
         self.basis = Html(on_action=self.guard(lambda action: self.update()))
 
     def refresh(self) -> None:
@@ -69,15 +82,19 @@ class Panel(widgets.VBox):
         self._updating, self._behind = True, False
         try:
             before, self.snapshot = self.snapshot, self.work.snapshot()
-            if before.name != self.snapshot.name:
+            if before.id != self.snapshot.id:
+                for status in _inside(self, Status):
+                    status.show()
                 self.reset()
             self.basis.show()
             self.refresh()
             for follow in self.followers:
                 follow()
             self.state_basis()
+            self._failed = False
             self.remove_class("cl-failed")
         except Exception:
+            self._failed = True
             if not self._tolerant:  # what it still shows belongs to an earlier state
                 self.add_class("cl-failed")
             raise
@@ -106,9 +123,10 @@ class Panel(widgets.VBox):
         """Wrap a control's callback. It shows its errors, and never acts on another project."""
 
         def on_this_project(*arguments: Any) -> None:
-            if (current := self.work.project) != self.snapshot.name:
+            catalog = self.work.catalog
+            if catalog.projects[now := catalog.current].id != self.snapshot.id:
                 self.work.notice()
-                raise InputError(f"Another notebook switched to {current}, so nothing was done.")
+                raise InputError(f"Another notebook switched to {now}, so nothing was done.")
             action(*arguments)
 
         def guarded(*arguments: Any) -> None:
@@ -129,14 +147,35 @@ class Panel(widgets.VBox):
             self.status.guard(self.update, clear=False)()
 
     def _follow(self) -> None:
-        try:
-            now = self.work.snapshot()
-        except (CrowdlabError, OSError):
-            now = None
-        if now is None or now.setup != self.snapshot.setup or "cl-failed" in self._dom_classes:
+        if self._is_outdated():
             self.status.guard(self.update)()
-        elif now.key != self.snapshot.key or self._behind:
+        elif self._behind or self.work.snapshot().key != self.snapshot.key:
             self.status.guard(self.follow_decisions, clear=False)()
+
+    def _is_outdated(self) -> bool:
+        try:
+            return self._failed or self.work.snapshot().setup != self.snapshot.setup
+        except (CrowdlabError, OSError):  # `update` meets it too, and shows it
+            return True
+
+
+class SectionPanel(Panel):
+    """Shows `section(snapshot)`, and keeps it up to date."""
+
+    def __init__(self, work: Workspace, section: Callable[[Snapshot], object]) -> None:
+        super().__init__(work)
+        self._section, self.content = section, Html()
+        self.assemble(self.status, self.content)
+
+    def refresh(self) -> None:
+        self.content.show()
+        with self.status.working("Computing"):
+            self.content.show(self._section(self.snapshot))
+
+
+def _inside(box: widgets.Widget, kind: type) -> Iterator[Any]:
+    for child in getattr(box, "children", ()):
+        yield from [child] if isinstance(child, kind) else _inside(child, kind)
 
 
 @cache

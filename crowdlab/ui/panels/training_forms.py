@@ -65,7 +65,7 @@ class PlanForm(widgets.VBox):
             read(*validation) if validation else None,
             self.test.value,
             snapshot.for_training(typed, snapshot.method)[1] if needs_reference else {},
-            snapshot.name,
+            snapshot.id,
         )
 
     def _list_settings(self, change: object = None) -> None:

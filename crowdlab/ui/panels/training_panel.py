@@ -18,6 +18,7 @@ from crowdlab.ui.kit.markup import join, muted, note, tag
 from crowdlab.ui.kit.status import explain
 from crowdlab.ui.kit.svg import chart_markup
 from crowdlab.ui.kit.table import Cells, Table, columns, interval, percent, title
+from crowdlab.ui.kit.wording import worded
 from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.training_forms import PlanForm, TrialBox
 from crowdlab.workspace import Workspace
@@ -60,10 +61,10 @@ class TrainingBench(Panel):
 
     def refresh(self) -> None:
         """Each run reads the project when it starts, and keeps what it was trained on."""
-        if self._listed_for != self.snapshot.name:
-            self._listed_for = self.snapshot.name
+        if self._listed_for != self.snapshot.id:
+            self._listed_for = self.snapshot.id
             self.jobs = {name: job for name, job in self.jobs.items() if job.running}
-            saved = saved_runs(self._folder, self.snapshot.name).items()
+            saved = saved_runs(self._folder, self.snapshot.id).items()
             self._earlier = {f"#{n} {run[1]['tagger']}": run for n, run in enumerate(saved, 1)}
             self._loaded, self.runs.selected = {}, None
             self._draw_runs()
@@ -166,7 +167,7 @@ def progress_note(name: str, job: TrainingJob) -> Markup:
         saved = f"The model is saved in {job.path}." if job.path else "It has no model."
         again = " Start again with the same choices to go on." * (job.state == "stopped")
         line = note(f"{name} {job.state}. {saved}{again}", kind="good")
-    return join(line, (note(warning, kind="warning") for warning in job.warnings))
+    return join(line, (note(worded(warning), kind="warning") for warning in job.warnings))
 
 
 def workers_section(job: TrainingJob) -> Markup | None:

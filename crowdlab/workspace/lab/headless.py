@@ -39,6 +39,8 @@ def notebook_as_html(path: Path, parameters: dict[str, Any]) -> str:
 
 def _belongs_on_paper(output: nbformat.NotebookNode) -> bool:
     """Most widgets need a kernel, and what went to stderr is for whoever ran the command."""
+    if output.get("metadata", {}).get("crowdlab") == "stamp":
+        return False
     data = output.get("data", {})
     was_widget = data.pop("application/vnd.jupyter.widget-view+json", None)
     return "text/html" in data if was_widget else output.get("name") != "stderr"
