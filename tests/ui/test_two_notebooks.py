@@ -180,3 +180,44 @@ def test_decisions_give_the_same_labels_everywhere_and_after_a_restart(lab, work
     page.locator(f"[data-action='withdraw:{third.name}']").click()
     states(other, "review decisions: 6")
     assert third.name not in work.decisions().index
+
+
+def test_no_output_of_a_project_stays_after_a_switch_a_rename_or_a_removal(lab, work, page, other):
+    work.choose(disputed(lab.folder / "export.jsonl"), "majority").switch("sample")
+    cells = ["corpus = work.corpus", "print('Workers:', *corpus.workers)"]
+    cells += ["ui.quality_chart(work.assessment().table)", "work.corpus.labels", "corpus.name"]
+    lab.run(page, "09-good-enough.ipynb")
+    expect(page.get_by_text("within a margin of 0.2").first).to_be_visible()
+    lab.write("own.ipynb", "from crowdlab import ui\nwork = ui.open_workspace()", *cells)
+    lab.run(other, "own.ipynb")
+    notices, printed = other.locator(".cl-stamp:visible"), other.get_by_text("Workers: w01")
+    expect(printed).to_be_visible()
+    expect(notices).to_have_count(0)
+
+    page.get_by_label("Margin").fill("0.05")
+    page.get_by_label("Margin").press("Enter")
+    expect(page.get_by_text("within a margin of 0.05").first).to_be_visible()
+    expect(notices).to_have_count(4)
+    expect(printed).to_be_visible()
+
+    button(page, "export").click()
+    expect(page.get_by_text("Name the experts under Groups.")).to_be_visible()
+    for each in (page, other):
+        outputs = each.locator(".jp-OutputArea-child:visible")
+        expect(outputs.filter(has_text=re.compile("w0|MED_NAME"))).to_have_count(0)
+    for cell in (2, 4):  # the first still has the sample's `corpus`
+        other.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {cell}")
+        lab.command(other, "notebook:run-cell")
+    expect(other.get_by_text("('LOC', 'PER')")).to_be_visible()
+    expect(printed).to_be_hidden()
+    expect(notices).to_have_count(3)
+
+    button(page, "Rename or remove…").click()
+    page.get_by_label("Name", exact=True).fill("pilot")
+    button(page, "Rename").click()
+    expect(button(other, "pilot")).to_be_visible()
+    expect(notices).to_have_count(3)
+    button(other, "Rename or remove…").click()
+    button(other, "Remove pilot").dblclick()
+    expect(page.get_by_text("within a margin of 0.05").first).to_be_visible()
+    assert [*work.catalog.removed] == ["pilot"]
