@@ -167,7 +167,9 @@ class Network(nn.Module):
 
 
 def take(rows: Tensor, index: np.ndarray) -> Tensor:
-    return rows.index_select(0, torch.as_tensor(index, device=rows.device))
+    """The rows at `index`, by the kernel whose gradient adds up in a fixed order on the device."""
+    places = torch.as_tensor(index, device=rows.device)
+    return rows[places] if rows.is_cuda else rows.index_select(0, places)
 
 
 @dataclass(frozen=True, eq=False)

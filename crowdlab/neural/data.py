@@ -99,18 +99,18 @@ def answers(corpus: Corpus, consensus: Consensus | str | None, known: Known) -> 
     The answers are a consensus, `GOLD` for the gold layer, or None for the judgments themselves.
     """
     corpus.check_known(known)
-    given = _judgments(corpus, consensus, known)
+    given = _judgments(corpus, consensus)
     given.update({unit: (Judgment(GOLD, tuple(spans)),) for unit, spans in known.items()})
     units = [
         replace(unit, judgments=given[unit.id], gold=None) for unit in corpus if given.get(unit.id)
     ]
     if not units:
         raise InputError(
-            f"{corpus.name} has no judgments to learn from. Give units with `annotations`"
+            f"{corpus.name} has no judgments to learn from. Give texts with `annotations`"
             + (f", or train on its gold layer with the consensus {GOLD!r}." if corpus.gold else ".")
         )
     if len(units) < len(corpus):
-        log.info(f"Left out {counted(len(corpus) - len(units), 'units')} with no answer to learn.")
+        log.info(f"Left out {counted(len(corpus) - len(units), 'texts')} with no answer to learn.")
     return Corpus(units, name=corpus.name)
 
 
@@ -119,11 +119,16 @@ def consensus_tags(consensus: Consensus, passages: Passages, tagset: TagSet) -> 
     return Answers.of(answers(consensus.corpus, consensus, {}), passages, tagset).tags
 
 
+def check_gold(corpus: Corpus) -> None:
+    if not corpus.gold:
+        raise InputError(f"{corpus.name} has no gold. Load some, or learn from a consensus.")
+
+
 def check_spans(training: Corpus) -> None:
     """Say what BIO tags lose of the answers, and raise InputError if nothing is left."""
     runs = TagSet(training.labels).project(training.flat.spans, training.flat.unit, training.tokens)
     if not len(runs.owner):
-        raise InputError(f"{training.name} has no spans to learn from. Give some marked units.")
+        raise InputError(f"{training.name} has no spans to learn from. Give some marked texts.")
     for note in describe_losses(runs.losses):
         log.info(note)
     if any(judgment.links for unit in training for judgment in unit.judgments):
@@ -135,7 +140,7 @@ def validation_answers(validation: Corpus, training: Corpus) -> Corpus:
     if not validation.gold and max((len(unit.judgments) for unit in validation), default=0) != 1:
         raise InputError(
             f"The validation data, {validation.name}, has no gold. Give one right answer for each "
-            "unit, or give no validation data and training stops on held-out judgments."
+            "text, or give no validation data and training stops on held-out judgments."
         )
     gold = answers(validation, GOLD if validation.gold else None, {})
     texts = {unit.text for unit in training}
@@ -153,19 +158,18 @@ def validation_answers(validation: Corpus, training: Corpus) -> Corpus:
 
 
 def _judgments(
-    corpus: Corpus, consensus: Consensus | str | None, known: Known
+    corpus: Corpus, consensus: Consensus | str | None
 ) -> dict[str, tuple[Judgment, ...]]:
     if consensus is None:
         return {unit.id: unit.judgments for unit in corpus}
     if not isinstance(consensus, Consensus):
-        if not corpus.gold and not known:
-            raise InputError(f"{corpus.name} has no gold. Add a gold layer, or name a method.")
+        check_gold(corpus)
         return {unit: (Judgment(GOLD, spans),) for unit, spans in corpus.gold.items()}
     texts = {unit.id: unit.text for unit in consensus.corpus}
     for unit in corpus:
         if texts.get(unit.id) != unit.text:
             raise InputError(
-                f"The consensus does not answer unit {unit.id!r} of {corpus.name}. "
+                f"The consensus does not answer text {unit.id!r} of {corpus.name}. "
                 "Give a consensus of this corpus."
             )
     # Where nobody looked, an empty consensus is no evidence that the text holds nothing.

@@ -21,7 +21,7 @@ from crowdlab.neural.passages import group_by_length
 from crowdlab.storage.models import Arrays
 
 _BATCH_PIECES = 320
-_FEWEST_STEPS = 50  # of an epoch: a small corpus is repeated
+_FEWEST_STEPS = 100  # of an epoch: a small corpus is repeated
 _WARM_UP_STEPS = 15
 _LEANING = math.log(2)
 

@@ -16,9 +16,9 @@ from crowdlab.aggregate.base import aggregator
 from crowdlab.core import registry
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import counted
-from crowdlab.core.records import Known
+from crowdlab.core.records import GOLD, Known
 from crowdlab.metrics import Scores, evaluate, intervals, usual_match
-from crowdlab.neural.data import Step, StoppedError
+from crowdlab.neural.data import Step, StoppedError, check_gold
 from crowdlab.neural.epochs import best_epoch, content, digest
 from crowdlab.storage.files import PathLike, staged
 from crowdlab.taggers.base import Tagger, tagger, train
@@ -45,6 +45,10 @@ class Plan:
     test: bool = False
     reference: Known = field(default_factory=dict)
     project: str = ""
+
+    def __post_init__(self) -> None:
+        if self.consensus == GOLD:
+            check_gold(self.corpus)
 
 
 class TrainingJob:

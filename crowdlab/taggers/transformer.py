@@ -10,7 +10,7 @@ from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.settings import About, Epochs, Seed
 from crowdlab.core.tags import TagSet
-from crowdlab.neural.backbone import DEFAULT_MODEL, Cache, Model
+from crowdlab.neural.backbone import Cache, Model
 from crowdlab.neural.classifier import Classifier
 from crowdlab.neural.data import TrainingSet
 from crowdlab.neural.device import Device
@@ -45,8 +45,8 @@ spans = tag("Your text.")
 ```
 
 Each span has a `start`, an `end`, its label as `entity_group`, and a `score`. `crowdlab tag` gives
-the same spans, less any blank ones and any white space at their edges. Without `stride`, a long
-text is cut short.
+the same spans, less any blank ones and any white space at their edges. A long text is cut short
+without `stride`, and by versions 0.23.1 and 0.23.2 of `tokenizers`.
 
 ## Training
 
@@ -85,9 +85,10 @@ class TransformersTagger(Tagger):
 
     name = "transformers"
 
-    model: Model = DEFAULT_MODEL
-    epochs: Epochs = 3
-    learning_rate: Annotated[float, About("AdamW's first step size", 1e-8)] = 1e-4
+    # Not RoBERTa, since the pipeline keeps words whole only with BERT's kind of vocabulary.
+    model: Model = "google-bert/bert-base-cased"
+    epochs: Epochs = 2
+    learning_rate: Annotated[float, About("AdamW's first step size", 1e-8)] = 1.5e-4
     frozen: Annotated[float, About("share of the layers, from below, left as they are", 0, 1)] = 0.5
     cache: Cache = False
     device: Device = "auto"

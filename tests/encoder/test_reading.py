@@ -69,7 +69,7 @@ def test_states_are_the_librarys_own_with_or_without_padding(backbone, toy):
     for tap, states in zip(backbone.taps, backbone.states(windows), strict=True):
         for window, state in zip(windows, states, strict=True):
             whole = reference(torch.tensor(window.pieces)[None], output_hidden_states=True)
-            assert torch.allclose(state.float(), whole.hidden_states[tap][0], atol=0.1)
+            assert torch.allclose(state.float().cpu(), whole.hidden_states[tap][0], atol=0.1)
 
 
 def test_the_cache_spares_the_encoder_and_belongs_to_its_weights(toy, make_encoder, crowd):

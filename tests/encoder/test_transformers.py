@@ -50,7 +50,7 @@ def roberta(make_encoder, crowd):
 @pytest.fixture(scope="module", params=["bert", "roberta"])
 def trained(request, crowd):
     model = TransformersTagger(model=request.getfixturevalue(request.param), **QUICK)
-    return model.clone(epochs=2).fit(crowd, consensus="gold")
+    return model.fit(crowd, consensus="gold")
 
 
 @pytest.fixture
@@ -192,7 +192,7 @@ def test_only_the_upper_layers_learn_and_the_best_epoch_is_kept(bert, crowd, fre
     assert model.history_["validation_f1"].max() == evaluate(model.predict(fresh)).f1 > 0
     before = transformers.AutoModel.from_pretrained(bert).state_dict()
     after = model._classifier.model.base_model.state_dict()
-    changed = {name[:15] for name in after if not after[name].equal(before[name])}
+    changed = {name[:15] for name in after if not after[name].cpu().equal(before[name])}
     assert changed == {"encoder.layer.1"}
 
 

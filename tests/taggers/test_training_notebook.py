@@ -8,9 +8,11 @@ import pytest
 from browser import MARKUP, chromium, lab, page  # noqa: F401
 from playwright.sync_api import expect
 
-from crowdlab import Corpus, InputError, Tagger, write
+from crowdlab import Corpus, InputError, Tagger, tagger, ui, write
+from crowdlab.cli import main
 from crowdlab.storage.files import bundled
 from crowdlab.taggers.job import Plan, TrainingJob, set_aside
+from crowdlab.workspace import Workspace
 
 QUICK = {"vectors": "random", "epochs": 3, "width": 8}
 
@@ -46,8 +48,22 @@ def test_reviews_of_test_documents_are_not_learned(crowd, tmp_path):
 
 
 def test_a_failed_job_raises_where_it_is_awaited(crowd, tmp_path):
+    with pytest.raises(InputError, match="no judgments"):
+        finish(Plan(crowd.without_workers(crowd.workers), "crf"), tmp_path)
+
+
+def test_review_decisions_do_not_pass_for_the_gold_layer(crowd, tmp_path, capsys):
+    write(blind := crowd.without_gold(), tmp_path / "toy.jsonl")
     with pytest.raises(InputError, match="has no gold"):
-        finish(Plan(crowd.without_gold(), "crf", "gold"), tmp_path)
+        tagger("crf").fit(blind, consensus="gold", known=crowd[:5].gold)
+    work = Workspace(tmp_path / "work").choose(tmp_path / "toy.jsonl")
+    bench = ui.TrainingBench(work)
+    with pytest.raises(InputError, match="has no gold"):
+        bench.train("crf", "gold")
+    assert not bench.jobs
+    given = ["--workspace", str(work.folder), "--tagger=crf", "--consensus=gold"]
+    assert main(["train", *given, "-o", str(tmp_path / "model")]) != 0
+    assert "has no gold" in capsys.readouterr().err
 
 
 def test_runs_headless(tmp_path):
