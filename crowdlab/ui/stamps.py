@@ -37,10 +37,11 @@ class Stamp(NamedTuple):
         own = f'.cl-stamp[data-kernel="{_KERNEL}"]'
         older = f'.jp-OutputArea:has({own}:not([data-state="{self.state}"]))'
         foreign = f'.jp-OutputArea:has({own}:not([data-project="{self.project}"]))'
+        notice = f".jp-OutputArea-child:has({own})"  # of no use under a panel, or under nothing
         rules = f"""
             {older} > {_OUTPUT} {{ opacity: 0.4 }}
             {foreign} > {_OUTPUT} {{ display: none }}
-            {older} > {_OUTPUT} ~ :has(.cl-stamp) {{ display: table }}
+            {notice}:not({older} > {_OUTPUT} ~ *) {{ display: none }}
             {older} .cl-stamp {{ display: block !important }}"""
         return tag("style", Markup(rules))
 

@@ -124,7 +124,6 @@ def test_no_panel_or_report_speaks_in_flags_or_of_units():
     click(panels["DataPanel"].button, "submit")
     panels["MethodPanel"].method.value = "trust-vote"
     panels["AssessmentPanel"].boxes["costs"].value = "zed=1"
-    panels["AssessmentPanel"].guard(panels["AssessmentPanel"].choose)()
     for name in ("DataPanel", "MethodPanel", "AssessmentPanel"):
         assert FLAG.search(str(panels[name].status.error)), name
     html_report.write_report("report.html", work)

@@ -201,7 +201,7 @@ def test_no_output_of_a_project_stays_after_a_switch_a_rename_or_a_removal(lab, 
     expect(printed).to_be_visible()
 
     button(page, "export").click()
-    expect(page.get_by_text("Name the experts under Groups.")).to_be_visible()
+    expect(page.get_by_text("Name the experts under Groups")).to_be_visible()
     for each in (page, other):
         outputs = each.locator(".jp-OutputArea-child:visible")
         expect(outputs.filter(has_text=re.compile("w0|MED_NAME"))).to_have_count(0)

@@ -4,7 +4,7 @@ import ipywidgets as widgets
 import pandas as pd
 
 from crowdlab.ui import assessment_view
-from crowdlab.ui.kit.controls import push, row, sized
+from crowdlab.ui.kit.controls import row, sized
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import note
 from crowdlab.ui.panels.forms import as_typed
@@ -24,14 +24,12 @@ class AssessmentPanel(Panel):
     def __init__(self, work: Workspace) -> None:
         super().__init__(work)
         self.boxes = {
-            name: widgets.Text(placeholder=example, **sized(title, width))
+            name: widgets.Text(placeholder=example, continuous_update=False, **sized(title, width))
             for name, (title, example, width) in _BOXES.items()
         }
-        self.result, compare = Html(), self.guard(lambda *submitted: self.choose())
-        for box in self.boxes.values():
-            box.on_msg(compare)
-        form = row(*self.boxes.values(), push("Compare", compare, primary=True))
-        self.assemble(form, self.status, self.result, tolerant=True)
+        self.result = Html()
+        self.on_change(self.choose, *self.boxes.values())
+        self.assemble(row(*self.boxes.values()), self.status, self.result, tolerant=True)
 
     @property
     def selection(self) -> pd.DataFrame:
@@ -46,7 +44,7 @@ class AssessmentPanel(Panel):
         self.result.show()
         with self.status.working("Comparing everyone with the experts"):
             shown = assessment_view.assessment(now.assessment()) if now.is_assessed else None
-        self.result.show(shown or note("Name the experts under Groups."))
+        self.result.show(shown or note("Name the experts under Groups, and press Enter."))
 
     def choose(self) -> None:
         with self.status.working("Reading"):
