@@ -31,6 +31,7 @@ from crowdlab.review.decision_file import DecisionFile
 from crowdlab.review.decisions import TextIndex, fingerprint
 from crowdlab.review.final_labels import AppliedDecisions
 from crowdlab.workers import Assessment, WorkerAnalysis
+from crowdlab.workers.approval import Approval, approve
 from crowdlab.workspace import description, fits, locations, outputs
 from crowdlab.workspace.projects import Project, decisions_file
 
@@ -245,6 +246,10 @@ class Snapshot:
         choices: dict[str, Any] = {"margin": self.project.margin, "sample": self.sample}
         key = (self._workers, choices)
         return self._kept("assessment", key, lambda: Assessment(self.corpus, **choices))
+
+    def approval(self) -> Approval:
+        """Whose work to pay for. Excluded workers are judged too, since they wait to be paid."""
+        return self._kept("approval", self._data, lambda: approve(self.loaded))
 
     def disputes(self) -> Review:
         """A review to read, and not to decide in: everyone who asks gets the same one."""

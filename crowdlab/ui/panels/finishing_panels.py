@@ -58,8 +58,6 @@ class ReleasePanel(Panel):
 
 
 class ApprovalPanel(Panel):
-    """Excluded workers are judged too, since they wait to be paid."""
-
     after_decisions = "never"
     _COLOURS = {REJECT: "error", UNDECIDED: "warning", APPROVE: "good"}
 
@@ -71,7 +69,7 @@ class ApprovalPanel(Panel):
 
     def refresh(self) -> None:
         with self.status.working("Comparing the workers"):
-            approval = approve(self.snapshot.loaded)
+            approval = self.snapshot.approval()
         self.summary.show(tag("p", str(approval)))
         order = list(self._COLOURS).index
         cells = columns("assignments") | columns(
