@@ -22,7 +22,7 @@ from crowdlab.aggregate.base import Aggregator, Progress, aggregator
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.core.records import Known
+from crowdlab.core.records import GUIDELINE, Known
 from crowdlab.core.settings import check_threshold
 from crowdlab.io.reading import read
 from crowdlab.metrics import Agreement
@@ -238,7 +238,9 @@ class Snapshot:
         """Whether the user has asked how the annotators compare with the experts, or has both
         models' replies and right answers."""
         asked = {"groups", "costs"} & self.options.keys() or self.project.margin is not None
-        has_models = self.loaded.report and self.loaded.report.quotes
+        notes = (each.meta or () for unit in self.loaded for each in unit.judgments)
+        quotes = self.loaded.report and self.loaded.report.quotes
+        has_models = quotes or any(GUIDELINE in each for each in notes)
         return bool(asked or (has_models and (self.corpus.gold or self.sample)))
 
     def assessment(self) -> Assessment:
