@@ -12,6 +12,7 @@ from typing import Any
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
+from crowdlab.core.records import COST, GUIDELINE, INVENTED
 from crowdlab.core.report import LoadReport
 from crowdlab.io.counting import TOKEN_COUNTINGS
 from crowdlab.io.fields import KEPT, USED, Survey, keys_of
@@ -25,6 +26,7 @@ _START = re.compile(r"(?i)start|begin|offset")
 _END = re.compile(r"(?i)end|stop|length")
 _NO_SPANS = re.compile(r"(?i)token|word|sent|paragraph|chunk|time|predict|suggest|relation|link")
 _PERSON = re.compile(r"(?i)annotator|worker|rater|coder|judge|labell?er|user|author|_by$")
+_OF_MODELS = {GUIDELINE, COST, INVENTED, "input_tokens", "output_tokens", "outside_schema"}
 _SHOWN = 30  # fields in a message
 
 
@@ -32,7 +34,7 @@ def account(export: Export, load: Load) -> None:
     """Give each of a file's fields its fate in the report."""
     on_answers = _kept_on_answers(export)
     declared = export.format.fields.kept.lower().split() if export.format.fields else []
-    expected = {keys_of(path)[-1] for path in declared}
+    expected = {keys_of(path)[-1] for path in declared} | _OF_MODELS
     asked = load.options.attributes
     expected |= {k.lower() for k in on_answers for a in asked if _is_at(a, k) or _is_at(k, a)}
     for key in (key for key in on_answers if key.lower() not in expected):

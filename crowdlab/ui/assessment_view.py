@@ -1,6 +1,7 @@
 """How annotators compare with the experts, and what they disagree about: charts and sections."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import altair as alt
 import pandas as pd
@@ -57,7 +58,8 @@ def cost_chart(scores: pd.DataFrame) -> alt.LayerChart:
 def assessment(found: Assessment) -> Markup:
     """The verdicts, the charts and the table, and then what to change about the models."""
     titles = {"experts_f1": "experts' F1 there", "advantage": "at least as good", "passed": "test"}
-    frame, cells = found.table.rename(columns=titles), columns("group", "units", *SCORES)
+    frame = found.table.rename(columns=titles)
+    cells = columns(*["group"] * bool(found.groups), "units", *SCORES)
     optional: Cells = {
         **columns("experts' F1 there", "at least as good", shown_as=percent),
         **columns("cost", shown_as=lambda cost: UNDEFINED if pd.isna(cost) else f"{cost:,.4g}"),
@@ -81,7 +83,7 @@ def assessment(found: Assessment) -> Markup:
 
 
 def _changes(found: Assessment) -> Iterator[object]:
-    gap: Cells = {
+    gap: dict[str, Any] = {
         **columns("f1", shown_as=percent),
         "gap": lambda row: in_points(row["gap"], row["low"], row["high"]),
     }

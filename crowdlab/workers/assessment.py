@@ -41,7 +41,7 @@ class Assessment:
       `high` bound its F1, and `experts_f1` is the experts' agreement on the same texts.
     - `verdicts`: a sentence for each candidate, by the alternative annotator test
     - `tests`: for each candidate, that test's row for each person
-    - `savings`, `shared_errors`, `examples` and `versions`: what to change about the `models`
+    - `savings`, `shared_errors`, `examples` and `versions`: what to change about the models
 
     >>> import crowdlab
     >>> found = Assessment(crowdlab.read("sample"), groups="experts=w0[1-4]")
@@ -99,7 +99,7 @@ class Assessment:
         return said
 
     @cached_property
-    def models(self) -> dict[str, Candidate]:
+    def _models(self) -> dict[str, Candidate]:
         """Those who are not known to be people, and did nearly all of their checked texts."""
         done = {
             name: self._reference.checked.keys() & each.answers.keys()
@@ -112,9 +112,9 @@ class Assessment:
     @cached_property
     def savings(self) -> Savings | None:
         """Which of the models to keep, if there are several."""
-        if len(self.models) < 2:
+        if len(self._models) < 2:
             return None
-        return find_savings(self._reference, self.models, self.tolerance, self.method)
+        return find_savings(self._reference, self._models, self.tolerance, self.method)
 
     @cached_property
     def shared_errors(self) -> pd.DataFrame:
@@ -181,7 +181,7 @@ class Assessment:
 
     @cached_property
     def _shared_places(self) -> pd.DataFrame:
-        return guideline.shared_places(self._reference, self.models)
+        return guideline.shared_places(self._reference, self._models)
 
     def _compare(self, works: dict[str, Work]) -> pd.DataFrame:
         compared = self._reference.compare(works)
@@ -257,7 +257,7 @@ class Assessment:
         ranked = sorted(self.tests, key=lambda name: -np.nan_to_num(everyone[name]["f1"], nan=-1))
         rows = {name: everyone[name] for name in ranked}
         if len(self.experts) > 1:
-            cost = np.mean([self._candidates[name].cost for name in self.experts])
+            cost = sum(self._candidates[name].cost for name in self.experts) / len(self.experts)
             together = row(Candidate("experts", "", {}, cost), of_experts) | {"experts_f1": np.nan}
             rows = {EXPERTS: together} | rows | {name: everyone[name] for name in self.experts}
         columns = [*_COLUMNS.split(), "advantage", "winning_rate"]
@@ -268,7 +268,7 @@ class Assessment:
         test, several = self.tests[name], len(self.experts) > 1
         people = "experts" if several else "other annotators"
         opening = f"There is no verdict yet on {name}: the test needs"
-        if self.savings and name in self.models:
+        if self.savings and name in self._models:
             advice = "Keep" if name in self.savings.keep else "You can do without"
             opening = f"{advice} {name}. The test of whether it can replace a person needs"
         if name not in self._shared:

@@ -110,7 +110,7 @@ def compare_versions(
             merged = [consensus_of(reference.corpus, team, texts, method) for team in teams]
             works = {"the consensus": merged} | works
         pair = {"before": before, "after": after}
-        rows += [{"model": model} | pair | reference.gap(*own) for model, own in works.items()]
+        rows += [{"model": m} | pair | reference.gap(now, then) for m, (now, then) in works.items()]
     columns = ["model", "before", "after", "texts", "f1", "gap", "low", "high"]
     return pd.DataFrame(rows, columns=columns).dropna(subset="gap").set_index("model")
 

@@ -20,7 +20,7 @@ from crowdlab.workers.reference import Reference, in_points
 TOLERANCE = 0.02
 _RISK = 0.05
 _SIZES = 6  # spaced by ratio, since each subset costs a fit, and late members add little
-_MOST_NAMES = 6
+_MOST_NAMES = 3
 
 
 class Savings(NamedTuple):
@@ -50,7 +50,8 @@ def find_savings(
 
     whole, mixes = work(everyone), _sizes(len(models))
     tail = _RISK / (len(models) + len(mixes) * (1 + (costs.nunique() > 1)))
-    rows = {(name,): reference.gap(work((name,)), whole, tail) for name in models}
+    alone: list[tuple[str, ...]] = [(name,) for name in models]
+    rows = {members: reference.gap(work(members), whole, tail) for members in alone}
     best_first = sorted(models, key=lambda name: -np.nan_to_num(rows[name,]["f1"]))
     orders = best_first, sorted(best_first, key=costs.get)
     for members in {tuple(sorted(order[:size])) for order in orders for size in mixes}:
@@ -83,19 +84,21 @@ def _named(members: tuple[str, ...], everyone: tuple[str, ...]) -> str:
 
 
 def _advice(cheaper: pd.DataFrame, models: int, tolerance: float, is_priced: bool) -> str:
-    allowed, proven = f"{100 * tolerance:g} points of F1", cheaper[cheaper["enough"]]
+    allowed, proven = f"{100 * tolerance:g} points", cheaper[cheaper["enough"]]
     if cheaper["low"].isna().all():
         return f"Keep all {models} for now: too few checked texts with spans were done by all."
     row = proven.iloc[0] if len(proven) else cheaper.sort_values("low", kind="stable").iloc[-1]
     figures = (
-        f"saves {row['saves']:.0%} of the {'cost' if is_priced else 'answers'}, and is "
-        f"{in_points(row['gap'], row['low'], row['high'])} from all {models} together"
+        f"saves {row['saves']:.0%} of the {'cost' if is_priced else 'answers'}, and changes the "
+        f"F1 of all {models} together by {in_points(row['gap'], row['low'], row['high'])}"
     )
-    shown = f"{counted(row['texts'], 'checked texts')} show"
+    checked = counted(row["texts"], "checked texts")
     if len(proven):
-        return f"Keep {row.name}. That {figures}: {shown} that it loses under {allowed}."
+        return (
+            f"Keep {row.name}. That {figures}. On {checked}, it is shown to lose under {allowed}."
+        )
     return (
-        f"Keep all {models}: for no cheaper subset do {shown} that it loses under {allowed}. "
+        f"Keep all {models}: on {checked}, no cheaper subset is shown to lose under {allowed}. "
         f"The nearest is {row.name}, which {figures}."
         + " More checked texts may settle it."
         * bool(row["gap"] > -tolerance)

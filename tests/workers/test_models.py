@@ -315,6 +315,7 @@ def test_two_runs_are_named_by_their_files_and_keep_their_failures(tmp_path):
         return saved(tmp_path / f"{name}.jsonl", rows)
 
     corpus = crowdlab.read(run("first", "3fa2c91b", 0), run("second", "0bc4417e", 0))
+    assert "unknown" not in str(corpus.report)
     crowdlab.write(corpus, tmp_path / "both.jsonl")
     found = crowdlab.assess(crowdlab.read(tmp_path / "both.jsonl", gold=gold_file(tmp_path)))
     assert all("1 broken answer" in found.verdicts[f"gpt@{v}"] for v in ("first", "second"))

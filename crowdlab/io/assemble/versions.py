@@ -107,7 +107,8 @@ def _rename(given: list[tuple[Entry, str]], field: str, load: Load) -> None:
         for record in (each for each in export.records if BROKEN in (each.meta or ())):
             record.meta = {**record.meta, BROKEN: [workers.get(w, w) for w in record.meta[BROKEN]]}
     if names:
-        what = f"Each version of the guideline gives a worker NAME@VERSION (--context {field})."
+        undo = f" (--context {field})" * (field != GUIDELINE)
+        what = f"Each version of the guideline gives a worker NAME@VERSION{undo}."
         listed = ", ".join(f"{name} is {excerpt(version)}" for version, name in names.items())
         load.report.note("assumed", what, listed)
 

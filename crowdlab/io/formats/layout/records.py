@@ -58,7 +58,7 @@ class Reader:
     _marking: Collection[File] = ()  # the joined files that hold spans
     _on_span: Sequence[str] = ()  # the columns without a role, by what they describe
     _on_answer: Sequence[str] = ()
-    _versions: Sequence[str] = ()  # those that may name the guideline's version
+    _versions: list[str] = field(default_factory=list)  # which may name a guideline's version
     _levels: Sequence[str] = ()  # the lists of answers and of spans, the innermost first
     _texts: dict[object, str] = field(default_factory=dict)
 
@@ -90,8 +90,8 @@ class Reader:
         about_text = [column for column in spare if self._is_about_text(column, groups)]
         others = [column for column in spare if column not in about_text]
         self._versions = [column for column in others if last(column) in VERSIONS]
-        own = (column for column in others if column not in self._versions)
-        self._on_span = [column for column in own if self._is_about_span(column, groups)]
+        rest = [column for column in others if column not in self._versions]
+        self._on_span = [column for column in rest if self._is_about_span(column, groups)]
         self._on_answer = [column for column in others if column not in self._on_span]
         return [(g[0].row, self._record(g, about_text, item)) for g in groups]
 
