@@ -267,6 +267,8 @@ class Assessment:
     def _verdict(self, name: str) -> str:
         test, several = self.tests[name], len(self.experts) > 1
         people = "experts" if several else "other annotators"
+        if not self.table.at[name, "units"]:
+            return f"There is no verdict yet on {name}, who did none of the checked texts."
         opening = f"There is no verdict yet on {name}: the test needs"
         if self.savings and name in self._models:
             advice = "Keep" if name in self.savings.keep else "You can do without"

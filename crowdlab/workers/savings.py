@@ -85,9 +85,9 @@ def _named(members: tuple[str, ...], everyone: tuple[str, ...]) -> str:
 
 def _advice(cheaper: pd.DataFrame, models: int, tolerance: float, is_priced: bool) -> str:
     allowed, proven = f"{100 * tolerance:g} points", cheaper[cheaper["enough"]]
-    if cheaper["low"].isna().all():
+    if (measured := cheaper.dropna(subset="low")).empty:
         return f"Keep all {models} for now: too few checked texts with spans were done by all."
-    row = proven.iloc[0] if len(proven) else cheaper.sort_values("low", kind="stable").iloc[-1]
+    row = proven.iloc[0] if len(proven) else measured.loc[measured["low"].idxmax()]
     figures = (
         f"saves {row['saves']:.0%} of the {'cost' if is_priced else 'answers'}, and changes the "
         f"F1 of all {models} together by {in_points(row['gap'], row['low'], row['high'])}"

@@ -114,6 +114,13 @@ def test_hardly_any_sample_advises_no_saving(checked):
     assert "Keep all 3" in repr(found) and "Keep all 3" in assessment(found)
 
 
+def test_a_sample_without_spans_or_without_answers_is_explained():
+    marked = {"a": [(0, 4, "X")], "b": [], "c": [(0, 4, "X")]}
+    assert "nan" not in savings(Corpus(unit(str(n), "word", [], **marked) for n in range(6))).advice
+    apart = crowdlab.assess(Corpus([unit("1", "word", []), unit("2", "ward", **marked)]))
+    assert "did none of the checked texts" in repr(apart)
+
+
 def test_people_and_a_model_that_stopped_early_are_in_no_subset():
     corpus = models(a=0.9, b=0.9, ana=0.9, late=0.9)
     cut = (replace(u, judgments=u.judgments[: 3 + (n < 30)]) for n, u in enumerate(corpus))
