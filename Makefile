@@ -32,6 +32,7 @@ lint: install
 bench: install
 	$(BIN)/python -m pip install --quiet skweak
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/review.py speed
 	$(BIN)/python benchmarks/peers.py
 	PYTHONPATH=$(CURDIR):tests $(BIN)/python benchmarks/annotate.py
 

@@ -1,6 +1,6 @@
-"""How well the worker scores, flags, review queue and plan do on the NER crowd.
+"""How well the worker scores, flags, sample and plan do on the NER crowd.
 
-python benchmarks/analysis.py [workers] [flags] [review] [sample] [plan] [--dataset ner-paper]
+python benchmarks/analysis.py [workers] [flags] [sample] [plan] [--dataset ner-paper]
 
 Gold only scores the results and stands in for the reviewer. Nothing that is measured sees it.
 """
@@ -15,12 +15,12 @@ import crowdlab
 from crowdlab import Corpus, Judgment, Span, Unit
 from crowdlab.metrics import evaluate
 from crowdlab.review import Review, next_judgments
+from crowdlab.review.passage import reaching
 from crowdlab.review.planning import thin
 from crowdlab.workers import WorkerAnalysis
 
 REVIEWED = 0.1
 SEEDS = range(3)
-RANDOM_REVIEWS = range(10)
 
 
 def workers(corpus: Corpus, method: str) -> None:
@@ -71,33 +71,6 @@ def plant(corpus: Corpus, random: Random) -> tuple[Corpus, set[tuple[str, str]]]
     return Corpus(map(join, corpus)), expected
 
 
-def review(corpus: Corpus, method: str) -> None:
-    blind, budget = corpus.without_gold(), round(REVIEWED * len(corpus))
-    model = crowdlab.aggregator(method).fit(blind)
-
-    def f1(consensus: crowdlab.Consensus) -> list[float]:
-        splits = (None, "val", "test")
-        return [100 * evaluate(consensus, corpus.gold, split=split).f1 for split in splits]
-
-    def show(name: str, *runs: list[float]) -> float:
-        gains = [mean(each) - base for *each, base in zip(*runs, before, strict=True)]
-        print(f"{name}: {gains[0]:+.2f} F1 (val {gains[1]:+.2f}, test {gains[2]:+.2f})")
-        return gains[0]
-
-    before = f1(model.predict(blind))
-    print(f"Before review: {before[0]:.2f} F1 (val {before[1]:.2f}, test {before[2]:.2f})")
-    session = Review(blind, model)
-    answer_with_gold(session, range(budget), corpus)
-    unlearned = session.outcome.overrule(model, session.proposed)
-    show(f"{budget} sentences in queue order, before the model learns", f1(unlearned))
-    queued = show("The same, once it has learned", f1(session.final()))
-    samples = (
-        dict(Random(seed).sample(list(corpus.gold.items()), budget)) for seed in RANDOM_REVIEWS
-    )
-    refits = (crowdlab.aggregator(method).fit_predict(blind, known=each) for each in samples)
-    print(f"Ratio: {queued / show('At random, once it has learned', *map(f1, refits)):.2f}")
-
-
 def sample(corpus: Corpus, method: str) -> None:
     """Does the estimate hold the true F1 of the unchecked units, before and after more review?"""
     blind = corpus.without_gold()
@@ -120,9 +93,8 @@ def sample(corpus: Corpus, method: str) -> None:
 
 def answer_with_gold(session: Review, ranks: Iterable[int], corpus: Corpus) -> None:
     for dispute in map(session.dispute, ranks):
-        passage = dispute.passage
-        right = corpus.gold[passage.unit.id]
-        session.confirm(dispute, [s for s in right if passage.start <= s.start < passage.end])
+        right = corpus.gold[dispute.passage.unit.id]
+        session.confirm(dispute, reaching(right, dispute.place))
 
 
 def plan(corpus: Corpus, method: str) -> None:
@@ -161,7 +133,7 @@ def plan(corpus: Corpus, method: str) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (workers, flags, review, sample, plan)}
+    parts = {part.__name__: part for part in (workers, flags, sample, plan)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--method", default="auto")

@@ -70,11 +70,9 @@ class Cursor:
 
     def next_value(self) -> "Cursor":
         """At the first poll in doubt, and from there on at each of the passage's in turn."""
-        if self.asking is None and self.dispute.polls:
-            return replace(self, asking=self.next_poll().asking or 0)
-        return replace(
-            self, asking=self.poll and ((self.asking or 0) + 1) % len(self.dispute.polls)
-        )
+        if self.asking is not None:
+            return replace(self, asking=(self.asking + 1) % len(self.dispute.polls))
+        return replace(self, asking=self.next_poll().asking or 0) if self.dispute.polls else self
 
     def after(self, dispute: Dispute, edited: Span | None = None) -> "Cursor":
         """In the dispute as a decision left it. An `edited` span stays current, for a second edit;

@@ -69,6 +69,7 @@ ALTER TABLE edits ADD "values" TEXT NOT NULL DEFAULT '[]';
 DECISIONS = FileFormat("a file of decisions", b"CLRV", (_VERSION_1, _VERSION_2, _VERSION_3))
 _SMALLEST_DATABASE = 512  # bytes
 _IN_FORCE = "SELECT * FROM decisions WHERE NOT undone AND number >= ? ORDER BY number"
+_CHECKSUM = "SELECT sum(number) FROM decisions WHERE NOT undone AND number <= ?"
 
 
 class DecisionFile:
@@ -86,10 +87,9 @@ class DecisionFile:
         last = next(reversed(before), 0)
         with self._open(read_only=True) as database:
             rows = database.run(_IN_FORCE, last)
-            earlier = "SELECT count(*) FROM decisions WHERE NOT undone AND number <= ?"
             goes_on = rows and _is_same(before.get(last), rows[0])
-            if not (goes_on := goes_on and database.value(earlier, last) == len(before)):
-                rows = database.run(_IN_FORCE, 0)
+            if not (goes_on and database.value(_CHECKSUM, last) == sum(before)):
+                goes_on, rows = False, database.run(_IN_FORCE, 0)
             new = [row for row in rows if not _is_same(before.get(row["number"]), row)]
             edits = defaultdict(list)
             if new:

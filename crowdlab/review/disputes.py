@@ -17,6 +17,7 @@ from crowdlab.review.places import WORTH_PROPOSING
 from crowdlab.review.polls import Poll
 
 OTHER_ANSWERS = 5  # beside the present one and the empty one
+_FAVOUR = 1.0  # log odds; without it, answers with few spans that nobody gave crowd out the rest
 
 
 class Candidate(NamedTuple):
@@ -63,7 +64,7 @@ class Dispute:
         odds = {each.span: _log_odds(each) for each in self.candidates}
 
         def likelihood(spans: frozenset[Span]) -> float:
-            return sum(odds[span] for span in sorted(spans))
+            return sum(odds[span] + _FAVOUR for span in sorted(spans)) + _FAVOUR * (spans in given)
 
         likely = [frozenset[Span]()]
         for span in sorted(odds, key=odds.__getitem__, reverse=True):

@@ -5,6 +5,7 @@ of them. So the labels cannot depend on the order of refits, undos and restarts.
 """
 
 import logging
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -68,6 +69,7 @@ class AppliedDecisions:
         self._placed: dict[int, list[tuple[int, Edit]]] = {}
         self._sampled: dict[int, list[Edit]] = {}
         self._turns: dict[int, int] = {}
+        self._read: dict[tuple[int, bool], tuple[Range, ...]] = {}
         self._extend(stored)
 
     def following(self, stored: Mapping[int, Decision]) -> "AppliedDecisions":
@@ -92,15 +94,17 @@ class AppliedDecisions:
         """Whether the reviewer vouched for every word in this range, or in the whole text. The
         range 0:0 stands for the labels of the text."""
         text = self.corpus.units[position].text
-        edits = [
-            e for e in (self._sampled if sampled else self.edits).get(position, ()) if e.checked
-        ]
-        checked = [edit.checked for edit in edits if edit.checked]
+        edits = (self._sampled if sampled else self.edits).get(position, ())
         if place == (0, 0):
-            return place in checked or any(v.target is None for e in edits for v in e.values)
-        start, end = trim(text, *place or (0, len(text)))
-        covers = (low <= start and end <= high for low, high in merge(text, checked))
-        return any(covers) or (start == end and bool(checked))
+            closing = (each for each in edits if each.checked)
+            return any(e.checked == place or any(not v.target for v in e.values) for e in closing)
+        if (position, sampled) not in self._read:
+            self._read[position, sampled] = merge(text, (e.checked for e in edits if e.checked))
+        (start, end), read = trim(text, *place or (0, len(text))), self._read[position, sampled]
+        if start == end:
+            return any(each.checked for each in edits)
+        before = bisect(read, (start, len(text)))
+        return before > 0 and end <= read[before - 1][1]
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each decision, by its number. `id` is the first unit that it edits."""

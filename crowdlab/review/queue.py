@@ -33,11 +33,10 @@ class Queue:
 
     def mark_done(self, outcome: AppliedDecisions, positions: Iterable[int]) -> None:
         """Bring the column `done` up to date for these texts."""
-        columns = [self.table[name].to_numpy() for name in RANGE]
+        rows = np.flatnonzero(np.isin(self.table["position"].to_numpy(), [*positions]))
+        places = zip(*(self.table[name].to_numpy()[rows].tolist() for name in RANGE), strict=True)
         done = self.table["done"].to_numpy(copy=True)
-        for row in np.flatnonzero(np.isin(columns[0], [*positions])):
-            position, start, end = (int(each[row]) for each in columns)
-            done[row] = outcome.is_checked(position, (start, end), self._is_sample)
+        done[rows] = [outcome.is_checked(at, (a, b), self._is_sample) for at, a, b in places]
         self.table["done"] = done
 
     def next_open(self, after: int) -> int | None:

@@ -86,7 +86,6 @@ class Review(Desk):
 
     def progress(self) -> Progress:
         """How many errors the latest answers mended, and how many are probably left."""
-        self.sync()
         places, queue = self._learner.latest.places, self._disputes.table
         left = places["errors"][~places["queued"]].sum() + queue["errors"][~queue["done"]].sum()
         return self._tally.progress(self.outcome.decisions, float(left))
@@ -137,7 +136,6 @@ class Review(Desk):
         position = self._index.find(edits[0].anchor) if edits else None
         if position is None or action == BULK or self.sampling:
             return super().decide(action, subject, edits, trials)
-        self.sync()
         proposed, before = self.proposed.answer(position), self._answer(position)
         number = super().decide(action, subject, edits, trials)
         mended = differences(proposed, self._answer(position)) - differences(proposed, before)

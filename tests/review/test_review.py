@@ -375,3 +375,4 @@ def test_each_stored_format_still_opens(tmp_path, name):
         ("Mirel", "PER", "confirmed"),
         ("Tarnby", "LOC", "accepted"),
     ]
+    assert start(path=stored).next_open() is None  # its confirmation was of the whole passage

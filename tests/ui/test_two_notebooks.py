@@ -221,3 +221,31 @@ def test_no_output_of_a_project_stays_after_a_switch_a_rename_or_a_removal(lab, 
     button(other, "Remove pilot").dblclick()
     expect(page.get_by_text("within a margin of 0.05").first).to_be_visible()
     assert [*work.catalog.removed] == ["pilot"]
+
+
+def test_a_review_learns_by_itself_and_moves_nothing_in_another_tab(lab, work, page, other):
+    work.choose("sample")
+    for name, tab in {"ours.ipynb": page, "theirs.ipynb": other}.items():
+        lab.write(name, "from crowdlab import ui\ndesk = ui.ReviewPanel(ui.open_workspace())\ndesk")
+        lab.run(tab, name)
+        tab.locator(".cl-passage-head").click()
+    other.keyboard.press("p")
+    expect(other.get_by_text("Question 1", exact=True)).to_have_count(0)
+    other.keyboard.press("ArrowRight")
+    expect(other.locator(".cl-selected")).to_have_count(1)
+    waiting = other.locator(".cl-spans").inner_text()
+
+    for number in range(1, 11):
+        page.keyboard.press("f" if number % 2 else "Enter")
+        expect(page.get_by_text(f"Question {number + 1}", exact=True)).to_be_visible()
+    expect(page.get_by_text(re.compile("Your last 10 answers mended [1-9]"))).to_be_visible()
+    shown = page.locator(".cl-spans").inner_text()
+    lab.evaluate(page, "desk.review._learner._coming.result()")
+    assert page.locator(".cl-spans").inner_text() == shown
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Question 12", exact=True)).to_be_visible()
+    assert lab.evaluate(page, "len(desk.review._learner.latest.outcome.decisions)") == "10"
+
+    expect(other.get_by_text("11 decisions saved")).to_be_visible()
+    assert other.locator(".cl-spans").inner_text() == waiting
+    expect(other.locator(".cl-selected")).to_have_count(1)

@@ -83,7 +83,12 @@ class ReviewPanel(Panel):
             self.gauge.measure(self.snapshot)
         self.review.sync()
         if self.review.outcome is not self._drawn:  # another notebook has decided
-            self.go_to(self.rank) if self.dispute else self._go_on()
+            if not self.dispute:
+                self._go_on()
+            elif self.review.dispute(self.rank) != self.dispute:
+                self.go_to(self.rank)
+            else:  # a selection that is under way stays
+                self._draw()
 
     def press(self, key: str) -> None:
         """A key, or the action of the button that stands for it."""
