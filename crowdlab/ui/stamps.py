@@ -32,6 +32,12 @@ class Stamp(NamedTuple):
             return cls()
         return cls(hashlib.sha256(bytes(now.decisions_file)).hexdigest()[:16], now.stamp)
 
+    def notice(self) -> Markup:
+        again = tag("button", "Run the cells again", data_commandlinker_command=_RUN_ALL)
+        words = note("The project has changed since this cell ran. ", again, kind="warning")
+        data = {"data_kernel": _KERNEL, "data_project": self.project, "data_state": self.state}
+        return tag("div", words, class_="cl cl-stamp", style="display: none", **data)
+
     def style(self) -> Markup:
         """Marks the outputs that have another stamp."""
         own = f'.cl-stamp[data-kernel="{_KERNEL}"]'
@@ -52,7 +58,7 @@ class Stamper:
 
     def __init__(self, shell: Any) -> None:
         self._shell = shell
-        self._variables: dict[str, Stamp] = {}
+        self._variables: dict[str, Stamp | None] = {}
         shell.events.register("pre_run_cell", lambda cell: self.follow(self._work))
         shell.events.register("post_run_cell", self._stamp_cell)
 
@@ -68,26 +74,18 @@ class Stamper:
         take_own_change(0)
 
     def _stamp_cell(self, result: Any) -> None:
-        if result is None or result.error_before_exec:
-            return
-        code = ast.parse(self._shell.transform_cell(result.info.raw_cell))
-        names = [each for each in ast.walk(code) if isinstance(each, ast.Name)]
+        if result and not result.error_before_exec:
+            stamp = self._trace(self._shell.transform_cell(result.info.raw_cell))
+            display({"text/html": str(stamp.notice())}, raw=True, metadata={"crowdlab": "stamp"})
+
+    def _trace(self, code: str) -> Stamp:
+        """The stamp of code that has just run, which its variables get if it used the project."""
+        names = [each for each in ast.walk(ast.parse(code)) if isinstance(each, ast.Name)]
         assigned = {each.id for each in names if isinstance(each.ctx, ast.Store)}
-        used = {each.id for each in names} - assigned
-        live = {
-            n for n in used | assigned if isinstance(self._shell.user_ns.get(n), Workspace | Widget)
-        }
-        inherited = [self._variables[name] for name in used - live if name in self._variables]
-        stamp = min(
-            [self._now, *inherited],
-            key=lambda each: (each.project == self._now.project, each == self._now),
-        )
-        for name in assigned:
-            self._variables.pop(name, None)
-        if live or inherited:
-            self._variables |= dict.fromkeys(assigned, stamp)
-        again = tag("button", "Run the cells again", data_commandlinker_command=_RUN_ALL)
-        words = note("The project has changed since this cell ran. ", again, kind="warning")
-        data = {"data_kernel": _KERNEL, "data_project": stamp.project, "data_state": stamp.state}
-        html = tag("div", words, class_="cl cl-stamp", style="display: none", **data)
-        display({"text/html": str(html)}, raw=True, metadata={"crowdlab": "stamp"})
+        values, now = self._shell.user_ns, self._now
+        live = {e.id for e in names if isinstance(values.get(e.id), Workspace | Widget)}
+        read = {each.id for each in names} - assigned - live
+        inherited = [*filter(None, map(self._variables.get, read))]
+        oldest = min([now, *inherited], key=lambda each: (each.project == now.project, each == now))
+        self._variables |= dict.fromkeys(assigned, oldest if live or inherited else None)
+        return oldest

@@ -129,10 +129,7 @@ class Workspace:
             # New data must load even if the old method cannot fit it.
             if method is not None or settings is not None:
                 draft.fit(progress=progress)
-            self._latest = draft
-            if draft.name != catalog.current or draft.project != catalog.projects[draft.name]:
-                self._store(draft, catalog, make_current=source is not None or project is not None)
-        return self
+            return self._store(draft, catalog, make_current=source is not None or bool(project))
 
     def switch(self, project: str) -> Self:
         """Make this the project that every notebook and command works on."""
@@ -153,8 +150,7 @@ class Workspace:
         """Follow one of the `inputs` to its new place, with all the project's choices."""
         with self.lock:
             catalog = self.catalog
-            self._store(relocated(self.snapshot(), old, new), catalog)
-        return self
+            return self._store(relocated(self.snapshot(), old, new), catalog)
 
     def set_threshold(self, threshold: float | None) -> Self:
         """Keep the spans with at least this confidence. None leaves the choice to the method."""
@@ -176,8 +172,7 @@ class Workspace:
                 draft = with_data(draft, draft.sources, draft.options | team)
             if margin is not None:
                 draft = draft.changed(margin=None if margin == "" else _share(margin))
-            self._store(draft, catalog)
-        return self
+            return self._store(draft, catalog)
 
     def exclude(self, workers: Collection[str], progress: Progress | None = None) -> pd.DataFrame:
         """Leave out exactly these workers, and refit. Gives the spans that changed."""
@@ -228,11 +223,13 @@ class Workspace:
         with self.lock:
             catalog, draft = self.catalog, self.snapshot().changed(**choices)
             draft.fit()
-            self._store(draft, catalog)
-        return self
+            return self._store(draft, catalog)
 
-    def _store(self, draft: Snapshot, before: Catalog, make_current: bool = False) -> None:
+    def _store(self, draft: Snapshot, before: Catalog, make_current: bool = False) -> Self:
         """Write only what differs from `before`, so that two notebooks keep each other's work."""
+        self._latest = draft
+        if draft.name == before.current and draft.project == before.projects[draft.name]:
+            return self
         draft.require_data()
         old = dict(before.projects.get(draft.name, ()))
         news = {name: value for name, value in draft.project if old.get(name) != value}
@@ -247,8 +244,7 @@ class Workspace:
             if make_current:
                 catalog.current = name
 
-        self._latest = draft
-        self._edit(store)
+        return self._edit(store)
 
     def _edit(self, change: Callable[[Catalog], None]) -> Self:
         with self.lock:
