@@ -46,7 +46,7 @@ class Panel(widgets.VBox):
                         panel.update()
                     return own.fget(panel)
 
-            cls.selection = property(selection, doc=own.__doc__)  # type: ignore[attr-defined]
+            cls.selection = property(selection, doc=own.__doc__)
 
     def __init__(self, work: Workspace) -> None:
         super().__init__()
