@@ -4,6 +4,8 @@ A table of ranges has the columns `position`, `start` and `end`. The range 0:0 s
 labels of the whole text.
 """
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
@@ -15,6 +17,8 @@ from crowdlab.review.final_labels import AppliedDecisions
 from crowdlab.review.ranking import rank
 
 RANGE = ["position", "start", "end"]
+_KINDS: dict[str, type] = dict.fromkeys(RANGE, int)
+_KINDS |= {"label": object, "confidence": float, "chosen": bool}
 WORTH_PROPOSING = 0.1  # the probability at which a span that nobody marked makes a place
 _WORTH_A_LOOK = 0.3  # the errors at which a place is queued although its workers agree
 _SWEEPING = 4  # a rejected span around this many kept ones does not make them one question
@@ -32,18 +36,36 @@ def list_marks(corpus: Corpus) -> pd.DataFrame:
 
 
 def weigh(model: Aggregator, proposed: Consensus, threshold: float | None) -> pd.DataFrame:
-    """The model's candidates in reading order: their range, `label`, `confidence`, whether they
-    are `chosen`, and a number for each `phrase`."""
-    corpus, table = proposed.corpus, model.candidates(proposed.corpus)
-    table["position"] = pd.Index([unit.id for unit in corpus]).get_indexer(table["id"])
+    """The candidates in reading order: their range, `label`, `confidence`, whether they are
+    `chosen`, the chance that this is an `error`, and a number for each `phrase`."""
+    if model.learns_quickly:
+        table = model.candidates(proposed.corpus)
+        table["position"] = pd.Index([u.id for u in proposed.corpus]).get_indexer(table["id"])
+        if threshold is not None:
+            kept = SpanTable(proposed.spans)
+            keys = zip(kept.answer, kept.start, kept.end, kept.label, strict=True)
+            reaches = table["chosen"] & (table["confidence"] >= threshold)
+            table["chosen"] = reaches | table.set_index([*RANGE, "label"]).index.isin([*keys])
+        chance = table["confidence"]
+    else:  # the papers' models are so sure of themselves that they would expect almost no error
+        chance = (table := list_votes(proposed))["share"]
+    table["error"] = (table["chosen"] - chance).abs()
     table["phrase"] = pd.factorize(table["span"].str.lower())[0]
-    if threshold is not None:
-        kept = SpanTable(proposed.spans)
-        keys = zip(kept.answer, kept.start, kept.end, kept.label, strict=True)
-        reaches = table["chosen"] & (table["confidence"] >= threshold)
-        table["chosen"] = reaches | table.set_index([*RANGE, "label"]).index.isin([*keys])
-    kinds = dict.fromkeys(RANGE, int) | {"confidence": float, "chosen": bool}
-    return table[[*kinds, "label", "phrase"]].astype(kinds)
+    return table[[*_KINDS, "error", "phrase"]].astype(_KINDS)
+
+
+def list_votes(consensus: Consensus) -> pd.DataFrame:
+    """Each span of the answer or a worker, with the `share` who marked it. That is also its
+    `confidence`, unless the answer gives one."""
+    rows = []
+    for at, (unit, answer) in enumerate(consensus):
+        votes = Counter(span for each in unit.judgments for span in set(each.spans))
+        kept = {span: span.confidence for span in answer.spans}
+        for span in sorted({*votes, *kept}):
+            share, words = votes[span] / max(len(unit.judgments), 1), span.covered(unit.text)
+            judged = kept.get(span) or share, span in kept
+            rows.append((at, span.start, span.end, span.label, *judged, share, words))
+    return pd.DataFrame(rows, columns=[*_KINDS, "share", "span"]).astype(_KINDS)
 
 
 def rank_places(
@@ -60,7 +82,7 @@ def rank_places(
 
     edited = [(at, *edit.place) for at, own in outcome.edits.items() for edit in own]
     decided = join_runs(pd.DataFrame(edited, columns=RANGE, dtype=int))
-    error = (spans["chosen"] - spans["confidence"]).abs() * (find(decided, spans) < 0)
+    error = spans["error"] * (find(decided, spans) < 0)
     place = np.append(find(places, spans), find(places, values))
     phrase = np.append(spans["phrase"], len(spans) + np.arange(len(values)))
     error = np.append(error, values["doubt"])

@@ -19,6 +19,7 @@ from crowdlab.io.formats.table import guard
 from crowdlab.io.lines import dump
 from crowdlab.io.replacing import replacing
 from crowdlab.metrics import Match, evaluate, usual_match
+from crowdlab.review.places import list_votes
 from crowdlab.storage.files import PathLike
 from crowdlab.workers import WorkerAnalysis
 
@@ -105,7 +106,8 @@ def next_judgments(
     for name, most in {"limit": limit, "per_worker": per_worker}.items():
         if most is not None and most < 1:
             raise InputError(f"{name} is {most}. Give 1 or more.")
-    corpus, doubts = consensus.corpus, _doubts(consensus)
+    corpus, doubts = consensus.corpus, list_votes(consensus)
+    doubts["doubt"] = (doubts["chosen"] - doubts["confidence"]).abs()
     skill = _skill_by_label(workers, available).reindex(columns=list(corpus.labels))
     sizes = np.array([len(unit.judgments) for unit in corpus])
     doubt = np.bincount(doubts["position"], doubts["doubt"], len(corpus))
@@ -135,19 +137,6 @@ def next_judgments(
     return pd.DataFrame(
         rows, columns=["id", "judgments", "doubt", "worker", "expected_f1", "reason"]
     )
-
-
-def _doubts(consensus: Consensus) -> pd.DataFrame:
-    """Each span's chance of being wrongly kept or left out: by its confidence, else by the vote."""
-    rows = []
-    for position, (unit, answer) in enumerate(consensus):
-        votes = Counter(span for each in unit.judgments for span in set(each.spans))
-        chances = {span: count / len(unit.judgments) for span, count in votes.items()}
-        chances |= {span: span.confidence for span in answer.spans if span.confidence is not None}
-        kept = set(answer.spans)
-        rows += [(position, s.label, abs((s in kept) - chance)) for s, chance in chances.items()]
-    kinds = {"position": int, "label": object, "doubt": float}
-    return pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
 
 
 def write_tasks(plan: pd.DataFrame, corpus: Corpus, path: PathLike, force: bool = False) -> None:

@@ -77,7 +77,7 @@ def test_what_no_worker_marked_is_asked_about_if_the_model_suspects_it(confidenc
     suspect = {"start": 19, "end": 25, "label": "LOC", "confidence": confidence, "chosen": False}
     table = model.candidates(corpus)
     table.loc[1] = suspect | {"id": "u", "span": "Tarnby"}
-    model.candidates = lambda corpus: table
+    model.candidates, model.learns_quickly = lambda corpus: table, True
     review = Review(corpus, model)
     assert places(review) == asked and review.progress().left == confidence
     for dispute in map(review.dispute, review.queue.index):
@@ -160,9 +160,10 @@ def test_it_says_what_was_mended_and_about_what_is_left(review):
     assert wrong / 3 < review.progress().left < wrong * 3
 
 
-def test_the_errors_left_are_those_of_the_undecided_spans():
+@pytest.mark.parametrize("method", ["simple-vote", "majority"])
+def test_the_errors_left_are_those_of_the_undecided_spans(method):
     answers = {"a": [(0, 5, "PER"), (10, 15, "PER")], "b": [(10, 15, "PER")], "c": [], "d": []}
-    review = start(unit("u", TEXT, **answers), unit("v", f"{TEXT}!", **answers))
+    review = start(unit("u", TEXT, **answers), unit("v", f"{TEXT}!", **answers), method=method)
     assert review.progress() == (0, 0, 2 * (1 / 4 + 1 / 2))
     review.relabel(dispute := review.dispute(places(review).index([0, 10, 15])), OSSIN, "LOC")
     review.redraw(dispute, Span(10, 15, "LOC"), 10, 18)
@@ -171,6 +172,12 @@ def test_the_errors_left_are_those_of_the_undecided_spans():
     Preview(review, PhraseRule("Mirel", None)).apply()
     review.refit()
     assert review.progress().left == 1 / 2
+
+
+def test_a_method_that_is_sure_of_itself_does_not_say_that_nothing_is_left():
+    review = start(*SAMPLE.without_gold(), method="hmm-crowd")
+    wrong = sum(len({*review.answer(at)} ^ {*each.gold.spans}) for at, each in enumerate(SAMPLE))
+    assert review.progress().left > wrong
 
 
 def test_an_open_review_follows_a_backup_that_takes_the_place_of_its_file(tmp_path):
