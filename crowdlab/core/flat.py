@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from operator import attrgetter
 
 import numpy as np
 
@@ -28,7 +27,7 @@ class FlatSpans:
         label, labels = _numbered([span.label for span in spans])
         fragments = _lengths([span.fragments for span in spans])
         if not fragments.any():
-            start, end = (np.fromiter(map(attrgetter(e), spans), int) for e in ("start", "end"))
+            start, end = np.array([[s.start for s in spans], [s.end for s in spans]], int)
             return cls(owner, start, end, fragments, label, labels)
         rows = fragments.clip(min=1)
         start, end = np.array([each for span in spans for each in span.ranges]).T

@@ -8,7 +8,6 @@ from crowdlab.core.tags import OUTSIDE, TagSet, find_runs
 from crowdlab.core.text import unit_of
 from crowdlab.inference import kernels
 
-_BATCH = 250_000  # numbers held at once while spans grow: any label may end at any token
 _SPAN_ODDS = 2.0  # F1 gains from any span likelier than half the F1 itself
 
 
@@ -72,51 +71,17 @@ class Lattice:
         places, n_labels = np.flatnonzero(may_end), may_end.shape[1]
         wanted = np.full(len(places), len(tags))  # beyond every token: no start is wanted
         wanted[places.searchsorted((stop - 1) * n_labels + label)] = first
-        ends = np.stack([*np.divmod(places, n_labels), wanted])
-        batches = np.array_split(ends, 1 + len(places) * len(self.tag_of) // _BATCH, axis=1)
-        found = [self._spans_ending(batch, floor) for batch in batches]
-        return tuple(map(np.concatenate, zip(*found, strict=True)))
-
-    def _spans_ending(self, batch: np.ndarray, floor: float) -> tuple[np.ndarray, ...]:
-        """The spans with a batch's last rows and labels that reach `floor`, or start where wanted.
-
-        The probability is that of B, then I to the end, then anything but that I. From all the ends
-        at once, each step back shares the mass of such paths among the earlier token's states.
-        """
-        last, label, wanted = batch
-        unit_start = self.bounds[unit_of(last, self.bounds)]
-        tag_of, begin = self.tag_of[:, None], 1 + 2 * label
-        mass = self._step_back(last, self._states_at(last + 1) * (tag_of != begin + 1))
-        mass = np.where(np.isin(last + 1, self.bounds), self._states_at(last), mass)
-
-        ends, token = np.arange(len(last)), last
-        found = [(ends[:0], token[:0], np.empty(0))]
-        while len(ends):
-            tag, start = begin[ends], wanted[ends]
-            opened = (mass * (tag_of == tag)).sum(axis=0)
-            kept = np.flatnonzero((opened >= floor) | (token == start))
-            found.append((ends[kept], token[kept], opened[kept]))
-            mass *= tag_of == tag + 1
-            may_grow = (mass.sum(axis=0) >= floor) | (token > start)
-            longer = np.flatnonzero(may_grow & (token > unit_start[ends]))
-            ends, token = ends[longer], token[longer] - 1
-            mass = self._step_back(token, mass.take(longer, axis=1))
-        ends, first, probability = map(np.concatenate, zip(*found, strict=True))
-        order = ends.argsort(kind="stable")
-        ends, first, probability = ends[order], first[order], probability[order]
-        return first, last[ends] + 1, label[ends], probability.clip(max=1), first == wanted[ends]
-
-    def _states_at(self, tokens: np.ndarray) -> np.ndarray:
-        return self.by_state.take(tokens, axis=0, mode="clip").T.copy()
-
-    def _step_back(self, tokens: np.ndarray, following: np.ndarray) -> np.ndarray:
-        """Share the (S, n) mass of the `following` tokens' states among the states of these tokens.
-
-        NumPy is slow on short rows, so each state has a long one.
-        """
-        filtered, steps = self.filtered.take(tokens, axis=0).T.copy(), self.transitions[:-1]
-        ratios = following / (np.einsum("ps,pn->sn", steps, filtered) + kernels.TINY)
-        return filtered * np.einsum("ps,sn->pn", steps, ratios)
+        last, label = np.divmod(places, n_labels)
+        unit = unit_of(last, self.bounds)
+        columns = last, 1 + 2 * label, wanted, self.bounds[unit], self.bounds[unit + 1] - 1
+        ends, states = np.stack(columns, axis=1), kernels.states_of(self.filtered)
+        chain = self.filtered, self.by_state, self.transitions, self.tag_of, float(floor)
+        room, found, count = np.zeros((2, len(states))), np.empty((0, 3)), 8 * len(ends)
+        while count > len(found):  # again, in the rare case that the spans did not fit
+            found = np.empty((count, 3))
+            count = kernels.spans_ending(states, ends, *chain, room, found)
+        end, first = found[:count, :2].T.astype(np.int64)
+        return first, last[end] + 1, label[end], found[:count, 2].clip(max=1), first == wanted[end]
 
 
 def valid_steps(tagset: TagSet) -> np.ndarray:

@@ -64,6 +64,22 @@ def hash_tokens(codes: Array, ranges: Array, fold: Array, hashes: Array) -> None
 
 
 @kernel
+def number_keys(keys: Array, slots: Array, numbers: Array, examples: Array) -> int:
+    """Number the distinct keys as they first occur, and note where that is in `examples`. Gives
+    how many there are. `slots` is a hash table of zeros, with a power of two of them to spare."""
+    count, mask = 0, np.uint64(len(slots) - 1)
+    for row in range(len(keys)):
+        slot = (keys[row] * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
+        while slots[slot] and keys[examples[slots[slot] - 1]] != keys[row]:
+            slot = (slot + np.uint64(1)) & mask
+        if not slots[slot]:
+            examples[count] = row
+            slots[slot] = count = count + 1
+        numbers[row] = slots[slot] - 1
+    return count
+
+
+@kernel
 def hash_votes(cells: Array, vote_bounds: Array, first_token: Array, hashes: Array) -> None:
     """Add to each token's hash a scrambled copy of every cell that was voted on it."""
     for judgment in range(len(first_token)):
@@ -352,3 +368,55 @@ def viterbi(
                 best[here, state] /= top
         for token in range(last, first, -1):
             path[token - 1] = came_from[token, path[token]]
+
+
+@kernel
+def spans_ending(
+    states: Any,
+    ends: Array,
+    filtered: Array,
+    posteriors: Array,
+    transitions: Array,
+    tag_of: Array,
+    floor: float,
+    room: Array,
+    found: Array,
+) -> int:
+    """A row of `ends` has a token, a B tag, a token that is wanted as a start, and the unit's first
+    and last token. A row of `found` gets an end's number, a start and that span's probability, if
+    the start is wanted or that reaches `floor`. Gives the number of rows, which may not all fit.
+
+    The probability is that of B, then I to the end, then anything but that I. Each step back shares
+    the mass of such paths among the earlier token's states. `room` is (2, S).
+    """
+    n_states, count = len(states), 0
+    for end in range(len(ends)):
+        last, begin, wanted = ends[end, 0], ends[end, 1], ends[end, 2]
+        for token in range(last, ends[end, 3] - 1, -1):
+            here, opened, inside = np.uint64(token), 0.0, 0.0
+            if token == ends[end, 4]:
+                for state in range(n_states):
+                    room[0, state] = posteriors[here, state]
+            else:
+                for state in range(n_states):
+                    reach, mass = TINY, room[0, state] * (tag_of[state] == begin + 1)
+                    if token == last:
+                        mass = posteriors[token + 1, state] * (tag_of[state] != begin + 1)
+                    for previous in range(n_states if mass > 0 else 0):
+                        reach += filtered[here, previous] * transitions[previous, state]
+                    room[1, state] = mass / reach
+                for previous in range(n_states):
+                    mass = 0.0
+                    for state in range(n_states if 0 <= tag_of[previous] - begin <= 1 else 0):
+                        mass += transitions[previous, state] * room[1, state]
+                    room[0, previous] = filtered[here, previous] * mass
+            for state in range(n_states):
+                opened += room[0, state] * (tag_of[state] == begin)
+                inside += room[0, state] * (tag_of[state] == begin + 1)
+            if opened >= floor or token == wanted:
+                if count < len(found):
+                    found[count, 0], found[count, 1], found[count, 2] = end, token, opened
+                count += 1
+            if inside < floor and token <= wanted:
+                break
+    return count

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.tags import Runs, TagSet, expand
 from crowdlab.core.text import offsets, ragged, unit_of
 from crowdlab.inference import kernels
-from crowdlab.inference.spelling import Keyed
+from crowdlab.inference.spelling import Keyed, numbered
 
 FREE = -1
 """In `held`: the tag is for the model to infer."""
@@ -97,9 +96,7 @@ class Shard:
         """From a cell for each vote, and `held`, text `features` and `reading` for each token."""
         hashes = held.astype(np.uint64)
         kernels.hash_votes(cells, votes.bounds, votes.first_token, hashes)
-        patterns, distinct = pd.factorize(hashes)
-        example = np.empty(len(distinct), np.int64)
-        example[patterns] = np.arange(len(patterns))
+        patterns, example = numbered(hashes)
 
         unit = unit_of(example, bounds)
         first_judgment = votes.unit.searchsorted(np.arange(len(bounds)))
@@ -108,10 +105,10 @@ class Shard:
         vote = votes.bounds[judgment] + (example - bounds[unit]).repeat(n_votes)
         return cls(
             bounds,
-            patterns.astype(np.uint32),
+            patterns,
             offsets(n_votes),
             cells[vote].astype(np.uint32),
-            np.bincount(patterns, minlength=len(distinct)),
+            np.bincount(patterns, minlength=len(example)),
             held[example],
             *features,
             reading,

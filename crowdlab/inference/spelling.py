@@ -6,7 +6,6 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.text import Tokens, code_points, offsets, unit_of
@@ -25,8 +24,8 @@ class Keyed(NamedTuple):
 
     @classmethod
     def of(cls, keys: np.ndarray) -> "Keyed":
-        number, distinct = pd.factorize(keys)
-        return cls(number.astype(np.uint32), distinct)
+        number, examples = numbered(keys)
+        return cls(number, keys[examples])
 
     @property
     def keys(self) -> np.ndarray:
@@ -112,6 +111,13 @@ class Spelling:
         hashes = np.empty(len(ranges), np.uint64)
         kernels.hash_tokens(self._codes, ranges, table, hashes)
         return hashes
+
+
+def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each key's number, in the order of first occurrence, and each number's first row."""
+    slots = np.zeros(2 << len(keys).bit_length(), np.uint32)
+    number, examples = np.empty(len(keys), np.uint32), np.empty(len(keys), np.int64)
+    return number, examples[: kernels.number_keys(keys, slots, number, examples)]
 
 
 def _occurring(number: np.ndarray, keys: np.ndarray) -> Keyed:

@@ -95,14 +95,12 @@ def _listed(paths: list[str]) -> str:
 
 
 def _kept_on_answers(export: Export) -> Counter[str]:
-    keys = Counter[str]()
+    parts: list[Any] = []
     for _, answer in export.answers():
         own = answer.judgment
-        parts: Sequence[Any] = (own, *own.spans, *own.links) if own else (answer, *answer.marks)
-        for each in (*parts, *answer.relations):
-            if each.meta:
-                keys.update(key for key in each.meta if key != SUPERSEDED)
-    return keys
+        parts += (own, *own.spans, *own.links) if own else (answer, *answer.marks)
+        parts += answer.relations
+    return Counter(key for each in parts if each.meta for key in each.meta if key != SUPERSEDED)
 
 
 def span_fields(found: Survey) -> list[str]:

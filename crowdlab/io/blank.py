@@ -42,8 +42,8 @@ def how_to_say_nothing(to: str) -> str:
 
 def leave_out_unread(exports: Sequence[Export], load: Load) -> None:
     """Any other mark shows that the text was read, even if its reader left `NOT_READ` standing."""
-    for _, _, answer in entries(exports):
-        if answer.marks and any(mark.label == NOT_READ for mark in answer.marks):
+    for _, _, answer in entries(exports, marked=True):
+        if any(mark.label == NOT_READ for mark in answer.marks):
             answer.marks = [mark for mark in answer.marks if mark.label != NOT_READ]
             answer.left_out = not answer.marks
     for export in exports:

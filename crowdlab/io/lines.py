@@ -122,7 +122,7 @@ def span_json(span: Span) -> Json:
         record["fragments"] = span.fragments
     if span.confidence is not None:
         record["confidence"] = span.confidence
-    return _with_extras(record, span, SPAN_KEYS)
+    return _with_extras(record, span, SPAN_KEYS) if span.meta or span.attributes else record
 
 
 def link_json(link: Link) -> Json:
@@ -162,12 +162,15 @@ def parse_unit(record: Any) -> Unit:
 
 def only_labels(record: Json) -> bool:
     """An answer with labels of the whole text needs no "spans", unless it has another list."""
-    has_lists = any(isinstance(value, list) for value in record.values())
-    return type(record.get("attributes")) is dict and "spans" not in record and not has_lists
+    if "spans" in record or type(record.get("attributes")) is not dict:
+        return False
+    return not any(isinstance(value, list) for value in record.values())
 
 
 def parse_judgment(record: Json, worker: str) -> Judgment:
     try:
+        if len(record) == 2 and "worker" in record and type(record.get("spans")) is list:
+            return Judgment(worker, tuple(map(_span, record["spans"])))  # as nearly all are
         given = [] if only_labels(record) else record.get("spans")
         spans = expect(given, list, '"spans"', "a list ([] for marked nothing)")
         return Judgment(
@@ -234,6 +237,8 @@ def _tokens(pairs: Any) -> np.ndarray | None:
 
 def _name(record: Json, key: str) -> str:
     value = record.get(key)
+    if type(value) is str and value:
+        return value
     if type(value) is int or (type(value) is float and value.is_integer()):
         return str(int(value))
     return expect(value or None, str, f'"{key}"', "a non-empty string")

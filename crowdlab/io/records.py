@@ -180,14 +180,14 @@ class Entry(NamedTuple):
         return self.answer.judgment
 
 
-def entries(exports: Iterable[Export]) -> list[Entry]:
-    """The answers that have not been left out."""
+def entries(exports: Iterable[Export], *, marked: bool = False) -> list[Entry]:
+    """The answers that have not been left out, or those of them that have marks or relations."""
     return [
         tuple.__new__(Entry, (export, record, answer))  # thrice as fast as Entry()
         for export in exports
         for record in export.records
         for answer in record.answers
-        if not answer.left_out
+        if not answer.left_out and (not marked or answer.marks or answer.relations)
     ]
 
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
+from itertools import chain
 
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import GOLD
@@ -30,7 +31,7 @@ def count_found(exports: Sequence[Export], load: Load) -> None:
         if _is_counted(answer, load):
             by_name[GOLD if answer.gold or export.reference else answer.worker or ""].append(answer)
     for name, own in by_name.items():
-        sizes = [size for answer in own for size in _sizes(answer)]
+        sizes = [*chain.from_iterable(map(_sizes, own))]
         links = sum(len(each.judgment.links if each.judgment else each.relations) for each in own)
         load.report.found[name].update(judgments=len(sizes), spans=sum(sizes), links=links)
 
@@ -100,7 +101,7 @@ def leave_out(exports: Sequence[Export], load: Load) -> None:
         if (status := each.answer.status) and status not in options.keep:
             drop(each, f"{_LEFT_OUT[status]} do not count (--keep {status}).", load)
     if "idle" not in options.keep:
-        _leave_out_idle(entries(exports), load)
+        _leave_out_idle([each for each in found if not each.answer.left_out], load)
     for each in unread(exports) if "idle" not in options.keep else ():
         what = "A long run of empty answers is of texts that were never read (--keep idle)."
         drop(each, what, load)
@@ -116,8 +117,9 @@ def leave_out(exports: Sequence[Export], load: Load) -> None:
 
 def _leave_out_idle(found: list[Entry], load: Load) -> None:
     """A file or folder in which many texts have no span at all holds the bare texts."""
-    active = {a.worker for *_, a in found if a.says_something}
-    bare = Counter(a.worker for *_, a in found if a.named_by_path and a.worker not in active)
+    active = {a.worker for _, _, a in found if a.says_something}
+    found = [each for each in found if each.answer.worker not in active]
+    bare = Counter(a.worker for *_, a in found if a.named_by_path)
     unmarked = {worker for worker, texts in bare.items() if active and texts >= _MANY_TEXTS}
     active |= {a.worker for export, _, a in found if not export.format.lists_unread} - unmarked
     idle = [answer for *_, answer in found if answer.worker not in active and not answer.gold]

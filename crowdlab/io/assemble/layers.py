@@ -21,7 +21,7 @@ _USUAL_FEATURES = ("value", "label", "labels", "posvalue", "coarsevalue", "chunk
 
 
 def choose_labels(exports: Sequence[Export], load: Load) -> None:
-    found = [each for each in entries(exports) if each.answer.marks or each.answer.relations]
+    found = entries(exports, marked=True)
     layers = Counter(mark.layer for *_, answer in found for mark in answer.marks if mark.layer)
     asked = dict(_asked(each, layers) for each in load.options.layers)
     chosen = set(asked) or _default(answer for export, _, answer in found if not export.reference)

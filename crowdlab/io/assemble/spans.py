@@ -30,7 +30,7 @@ _TOLERATED = 0.01
 
 def drop_placeholders(exports: Sequence[Export], load: Load) -> None:
     """Some tools write "marked nothing" as a span from -1 to -1."""
-    for each in (each for each in entries(exports) if each.answer.marks):
+    for each in entries(exports, marked=True):
         real = [mark for mark in each.answer.marks if mark.ranges != _NOWHERE or mark.quoted]
         if len(real) < len(each.answer.marks):
             each.answer.marks = real

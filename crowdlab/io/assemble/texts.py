@@ -18,12 +18,14 @@ from crowdlab.io import lines
 from crowdlab.io.load import Load
 from crowdlab.io.records import Answer, Export, Record
 
+_ASCII_SPACE = bytes(code for code in range(128) if chr(code).isspace())
+
 
 @lru_cache(maxsize=4)  # a text's answers come one after another
 def fingerprint(text: str) -> str:
-    squeezed = "".join(text.split())
     if text.isascii():
-        return squeezed
+        return text.encode().translate(None, _ASCII_SPACE).decode()
+    squeezed = "".join(text.split())
     return unicodedata.normalize("NFD", squeezed).replace("\ufeff", "").replace("\u200b", "")
 
 

@@ -129,10 +129,10 @@ def _originals(votes: dict[str, list[Entry]], load: Load) -> dict[str, list[Entr
 
 
 def _latest(worker: str, given: list[Entry], load: Load) -> Judgment:
-    first, *later = in_order(given) if len(given) > 1 else given
-    latest = first.judgment
+    ordered = in_order(given) if len(given) > 1 else given
+    latest = ordered[0].judgment
     latest = latest if latest.worker == worker else replace(latest, worker=worker)
-    for before, each in pairwise([first, *later]):
+    for before, each in pairwise(ordered):
         if each.answer.partial and each.export is before.export:
             latest = _combined(latest, each, load)
         else:

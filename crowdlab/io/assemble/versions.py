@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from crowdlab.core.records import BROKEN, GUIDELINE
@@ -24,7 +24,9 @@ _READABLE = re.compile(r"(?![0-9a-f]{8}$)[\w.-]{1,24}")  # a name, and no hash
 
 def version_field(exports: Sequence[Export], load: Load) -> str | None:
     """The field that tells several versions apart, if there is one."""
-    keys = {key for each in entries(exports) for meta in _metas(each) for key in meta}
+    parts = (a.judgment or a for export in exports for _, a in export.answers())
+    records = (record for export in exports for record in export.records)
+    keys = {key for each in chain(parts, records) if each.meta for key in each.meta}
     asked = [load.options.context, *load.options.columns.get("item", "").split("+")]
     fields = {plain(key): key for key in sorted(keys) if plain(key) not in map(plain, asked)}
     present = (fields[name] for name in VERSIONS if name in fields)

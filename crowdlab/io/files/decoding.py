@@ -1,6 +1,7 @@
 """Bytes to text, with line ends unchanged, because offsets count them."""
 
 import re
+from contextlib import suppress
 
 from crowdlab.core.errors import InputError
 
@@ -15,6 +16,10 @@ _LINE_END = re.compile(r"\r*\n|\r")
 def decode(data: bytes, encoding: str | None = None) -> tuple[str, str]:
     """The text without a byte-order mark, and the encoding that gave it."""
     if encoding is None:
+        # UTF-16 and ISO-2022 can be valid UTF-8 too, but then they have zeros or escapes.
+        if b"\0" not in data and b"\x1b" not in data:
+            with suppress(UnicodeDecodeError):
+                return data.decode().lstrip("\ufeff"), "utf-8"
         encoding = detect(data) or "utf-8"
         if not encoding.startswith(("utf", "ascii")) and _is_damaged_utf8(data):
             encoding = "utf-8"  # to be refused below, since a code page would garble all of it

@@ -13,6 +13,7 @@ from crowdlab.io.files.decoding import decode, split_lines
 _START = re.compile(r'\s*(?:\[\s*)*\{\s*["}]')
 _TWO_OPENINGS = re.compile(r"\s*+(\{[^\r\n]*+)([\s\ufeff]++)\{")
 _SPACE = re.compile(r"[\s\ufeff]*")
+_SURROGATE = re.compile(r"\\u[dD]")
 _ESCAPE = re.compile(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)")
 # Python's own exports write NaN, and hand-made ones leave tabs inside strings. orjson refuses both.
 _PARSER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
@@ -83,7 +84,7 @@ def _from_index(table: dict[str, Any]) -> list[Any]:
 
 
 def _values(text: str) -> list[Any]:
-    if "\\ud" in text or "\\uD" in text:  # half an emoji cannot be written out again
+    if _SURROGATE.search(text):  # half an emoji cannot be written out again
         text = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
     values, position = [], 0
     try:
