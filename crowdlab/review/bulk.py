@@ -2,7 +2,8 @@
 and labels that are worth one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain
 from random import Random
 from typing import ClassVar, NamedTuple
 
@@ -11,7 +12,7 @@ import pandas as pd
 from crowdlab.core.errors import InputError, counted
 from crowdlab.core.records import Range, Span, Unit, shifted
 from crowdlab.review.decisions import BULK, Edit, overrule, touches, vouched
-from crowdlab.review.passage import reaching, runs
+from crowdlab.review.passage import Covered, reaching, runs
 from crowdlab.review.rules import (
     Answers,
     EdgeRule,
@@ -50,14 +51,15 @@ class Preview:
         self.review, self.rules, self.kept, self._proposals = review, rules, 0, proposals
         self.changes: list[Change] = []
         self._obeying: list[Edit] = []  # fixed too, so that the model cannot go back on them
-        answers = review.answer if proposals else review.learned_answers().spans.__getitem__
-        for position, edit in self._edits(answers):
-            before = reaching(answers(position), edit.place)
+        spans_at = review.answer if proposals else review.learned_answers().spans.__getitem__
+        stored = {(at, e.place): e for at, own in review.outcome.edits.items() for e in own}
+        for position, edit, (before, *given) in self._edits(spans_at):
             if self._is_checked(position, edit.place):
                 self.kept += before != edit.spans
             elif before != edit.spans:
-                self.changes.append(self._change(position, before, edit))
-            elif edit not in review.outcome.edits.get(position, ()):
+                support = sum({*own} == {*edit.spans} for own in given)
+                self.changes.append(Change(position, before, edit, support, len(given)))
+            elif edit != stored.get((position, edit.place)):
                 self._obeying.append(edit)
         self.changes.sort(key=lambda change: change.support / change.workers)
 
@@ -86,8 +88,8 @@ class Preview:
         for change in self.changes:
             unit, (start, end) = self.review.corpus.units[change.position], change.edit.place
             shown = (marked(unit.text, s, (start, end)) for s in (change.before, change.edit.spans))
-            left = "…" * (start > _CONTEXT) + unit.text[:start][-_CONTEXT:]
-            right = unit.text[end:][:_CONTEXT] + "…" * (end + _CONTEXT < len(unit.text))
+            left = "…" * (start > _CONTEXT) + unit.text[max(0, start - _CONTEXT) : start]
+            right = unit.text[end : end + _CONTEXT] + "…" * (end + _CONTEXT < len(unit.text))
             rows.append((unit.id, left, *shown, right, change.support, change.workers))
         return pd.DataFrame(rows, columns=self.COLUMNS)
 
@@ -104,15 +106,19 @@ class Preview:
         self.review.decide(BULK, self.subject, edits + self._obeying, trials)
         return len(edits)
 
-    def _edits(self, answers: Answers) -> Iterator[tuple[int, Edit]]:
-        taken: dict[int, list[Range]] = defaultdict(list)
+    def _edits(
+        self, spans_at: Callable[[int], Sequence[Span]]
+    ) -> Iterator[tuple[int, Edit, list[tuple[Span, ...]]]]:
+        """Each with its text's position, and the answers in its place."""
+        answers, taken = Answers(self.review.corpus, spans_at), defaultdict[int, Covered](Covered)
         for rule in self.rules:
             for position, old, new in rule.swaps(self.review.corpus, answers):
-                ruled = [vouched(span, BULK) for span in new]
-                edit = self.review.edit(position, old, ruled, answer=answers(position))
-                if not touches(taken[position], edit.place):
-                    taken[position].append(edit.place)
-                    yield position, edit
+                place = min(s.start for s in (*old, *new)), max(s.end for s in (*old, *new))
+                if not taken[position].touches(*place):
+                    taken[position].add(*place)
+                    near, ruled = answers.near(position, place), [vouched(s, BULK) for s in new]
+                    edit = self.review.edit(position, old, ruled, answer=near[0], given=near[1:])
+                    yield position, edit, near
 
     def _trials(self) -> list[Edit]:
         """What the rules would do in the checked places, had these kept the model's answer."""
@@ -126,17 +132,12 @@ class Preview:
             for position, spans in zip(checked, own, strict=True)
         }
         edits = self._edits(lambda position: answers.get(position, ()))
-        return [edit for position, edit in edits if self._is_checked(position, edit.place)]
+        return [edit for position, edit, _ in edits if self._is_checked(position, edit.place)]
 
     def _is_checked(self, position: int, place: Range) -> bool:
         outcome = self.review.outcome
         by_hand = (edit.place for edit in outcome.by_hand.get(position, ()))
         return outcome.corpus.units[position].id in outcome.gold or touches(by_hand, place)
-
-    def _change(self, position: int, before: tuple[Span, ...], edit: Edit) -> Change:
-        judgments = self.review.corpus.units[position].judgments
-        support = sum({*reaching(each.spans, edit.place)} == {*edit.spans} for each in judgments)
-        return Change(position, before, edit, support, len(judgments))
 
 
 def offers(review: Review) -> list[Preview]:
@@ -168,16 +169,15 @@ def recurring(review: Review) -> pd.DataFrame:
     answers: dict[str, Counter[str]] = defaultdict(Counter)
     votes: dict[str, Counter[str]] = defaultdict(Counter)
     doubt: dict[str, float] = defaultdict(float)
+    index = Answers(review.corpus, review.answer)
     for position, unit in enumerate(review.corpus):
-        decided = [edit.place for edit in review.outcome.edits.get(position, ())]
-        answer = review.answer(position)
-        spans = {*answer, *(span for each in unit.judgments for span in each.spans)}
+        decided = Covered(edit.place for edit in review.outcome.edits.get(position, ()))
+        spans = chain(review.answer(position), *(each.spans for each in unit.judgments))
         for place in sorted({(s.start, s.end) for s in spans if not s.fragments}):
-            given = _label_at(answer, place)
-            if given is None or touches(decided, place) or not unit.judgments:
+            given, *said = (_label_at(near, place) for near in index.near(position, place))
+            if given is None or decided.touches(*place) or not said:
                 continue
             phrase = unit.text[slice(*place)]
-            said = [_label_at(each.spans, place) for each in unit.judgments]
             answers[phrase][given] += 1
             votes[phrase].update(filter(None, said))
             doubt[phrase] += (1 - said.count(given) / len(said)) ** 2
@@ -220,10 +220,10 @@ def recurring_labels(review: Review) -> pd.DataFrame:
     review.sync()
     shares: dict[LabelRule, list[float]] = defaultdict(list)
     for position, unit in enumerate(review.corpus):
-        decided = [edit.place for edit in review.outcome.edits.get(position, ())]
+        decided = Covered(edit.place for edit in review.outcome.edits.get(position, ()))
+        votes = Counter(span for each in unit.judgments for span in each.spans)
         for old, new in other_labels(unit, review.answer(position)):
-            if not touches(decided, (old.start, old.end)):
-                votes = Counter(span for each in unit.judgments for span in each.spans)
+            if not decided.touches(old.start, old.end):
                 share = votes[new] / (votes[new] + votes[old])
                 shares[LabelRule(old.label, new.label, unit.doc)].append(share)
     rows = [(str(r), r, len(own), sum(own)) for r, own in shares.items() if len(own) > 1]
@@ -232,9 +232,8 @@ def recurring_labels(review: Review) -> pd.DataFrame:
     return table.set_index("label rule")
 
 
-def _label_at(spans: Sequence[Span], place: Range) -> str | None:
+def _label_at(near: Sequence[Span], place: Range) -> str | None:
     """The label of exactly this range; None if the spans there have other edges."""
-    near = reaching(spans, place)
     return next((s.label for s in near if s.ranges == (place,)), None) if near else NO_SPAN
 
 

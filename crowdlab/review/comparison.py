@@ -147,33 +147,8 @@ class Comparison:
     def scoreboard(
         self, match: Match | None = None, split: str | None = None, *, use_gold: bool = True
     ) -> pd.DataFrame:
-        """A row for each method. `low` and `high` bound its F1, and `gap` is that minus the best.
-
-        Without gold nothing can say which method is best: the scores then tell how close each is
-        to the first, with no gaps. `attrs` names what was scored `against`, and how. Turn off
-        `use_gold` if the methods were given the gold, since they then cannot fail against it.
-        """
-        consensuses, corpus = self.consensuses, self.corpus
-        if not consensuses:
-            raise InputError("There is no method to score. Choose at least one.")
-        name, first = next(iter(consensuses.items()))
-        match = match or usual_match(corpus)
-        gold = corpus.gold if use_gold else {}
-        right = gold or {unit.id: answer.spans for unit, answer in first}
-        scores = [evaluate(each, right, match=match, split=split) for each in consensuses.values()]
-        best = max(scores, key=lambda each: np.nan_to_num(each.f1))
-        rows = []
-        for own, consensus in zip(scores, consensuses.values(), strict=True):
-            gap = paired_bootstrap(own, best) if gold and own is not best else (np.nan,) * 4
-            rows.append(
-                own.to_dict()
-                | dict(intervals(own).loc["f1", ["low", "high"]])
-                | dict(zip(("gap", "gap_low", "gap_high", "p_value"), gap, strict=True))
-                | {"spans": sum(map(len, consensus.spans))}
-            )
-        table = pd.DataFrame(rows, pd.Index(consensuses, name="method"))
-        table.attrs = {"against": "gold" if gold else name, "match": match}
-        return table
+        """`scoreboard` of these methods."""
+        return scoreboard(self.consensuses, match, split, use_gold=use_gold)
 
     def _check(self, kind: str | None, worker: str | None, method: str | None) -> None:
         choices = {
@@ -215,6 +190,42 @@ class Comparison:
         voters = np.array([len(unit.judgments) for unit in self.corpus])[spans["position"]]
         votes = spans.groupby(["passage", "span"])["span"].transform("size")
         return spans[votes < (len(self.consensuses) if len(self.consensuses) > 1 else voters)]
+
+
+def scoreboard(
+    consensuses: Mapping[str, Consensus],
+    match: Match | None = None,
+    split: str | None = None,
+    *,
+    use_gold: bool = True,
+) -> pd.DataFrame:
+    """A row for each method. `low` and `high` bound its F1, and `gap` is that minus the best.
+
+    Without gold nothing can say which method is best: the scores then tell how close each is
+    to the first, with no gaps. `attrs` names what was scored `against`, and how. Turn off
+    `use_gold` if the methods were given the gold, since they then cannot fail against it.
+    """
+    if not consensuses:
+        raise InputError("There is no method to score. Choose at least one.")
+    name, first = next(iter(consensuses.items()))
+    corpus = first.corpus
+    match = match or usual_match(corpus)
+    gold = corpus.gold if use_gold else {}
+    right = gold or {unit.id: answer.spans for unit, answer in first}
+    scores = [evaluate(each, right, match=match, split=split) for each in consensuses.values()]
+    best = max(scores, key=lambda each: np.nan_to_num(each.f1))
+    rows = []
+    for own, consensus in zip(scores, consensuses.values(), strict=True):
+        gap = paired_bootstrap(own, best) if gold and own is not best else (np.nan,) * 4
+        rows.append(
+            own.to_dict()
+            | dict(intervals(own).loc["f1", ["low", "high"]])
+            | dict(zip(("gap", "gap_low", "gap_high", "p_value"), gap, strict=True))
+            | {"spans": sum(map(len, consensus.spans))}
+        )
+    table = pd.DataFrame(rows, pd.Index(consensuses, name="method"))
+    table.attrs = {"against": "gold" if gold else name, "match": match}
+    return table
 
 
 @dataclass(frozen=True, eq=False, repr=False)

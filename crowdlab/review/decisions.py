@@ -1,7 +1,6 @@
 """A reviewer's decision: what it says, and how it finds its text again in a later export."""
 
 import hashlib
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.questions import Question, Target
 from crowdlab.core.records import Linked, Range, Span, Unit
+from crowdlab.review.passage import Covered
 
 PROVENANCE = "provenance"
 """The key of `Span.meta` that says how a span came to be in the final labels."""
@@ -96,13 +96,14 @@ class TextIndex:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
         self.positions: dict[str, list[int]] = defaultdict(list)
+        self._hashes = [*map(fingerprint, corpus)]
         for position, unit in enumerate(corpus):
-            for sha in {fingerprint(unit), fingerprint(unit, context=False)}:
+            for sha in {self._hashes[position], fingerprint(unit, context=False)}:
                 self.positions[sha].append(position)
 
     def anchor(self, position: int) -> Anchor:
         unit = self.corpus.units[position]
-        copies = self.positions[sha := fingerprint(unit)]
+        copies = self.positions[sha := self._hashes[position]]
         return Anchor(unit.id, sha, copies.index(position), len(copies))
 
     def find(self, anchor: Anchor) -> int | None:
@@ -123,25 +124,26 @@ def fingerprint(unit: Unit, context: bool = True) -> str:
 
 def overrule(spans: Iterable[Span], edits: Sequence[Edit]) -> tuple[Span, ...]:
     """One unit's spans after its edits, of which the later prevail."""
-    decided: list[Span] = []
-    for edit in edits:
-        start, end = edit.place
-        decided = [span for span in decided if span.end <= start or end <= span.start]
-        decided += edit.spans
-    # A span reaches no place if as many places end before it as start before its end.
-    starts, ends = (sorted(each.place[side] for each in edits) for side in (0, 1))
-    free = (s for s in spans if bisect_right(ends, s.start) == bisect_left(starts, s.end))
-    return tuple(sorted([*free, *decided]))
+    kept, later = list[Span](), Covered()
+    for edit in reversed(edits):
+        kept += [span for span in edit.spans if not later.touches(span.start, span.end)]
+        later.add(*edit.place)
+    return tuple(
+        sorted([*(span for span in spans if not later.touches(span.start, span.end)), *kept])
+    )
 
 
 def swap(
-    unit: Unit, answer: Sequence[Span], old: Sequence[Span], new: Sequence[Span]
+    given: Iterable[Sequence[Span]],
+    answer: Sequence[Span],
+    old: Sequence[Span],
+    new: Sequence[Span],
 ) -> tuple[Span, ...]:
     """The answer with `new` in place of `old`, and without the rivals of `new`.
 
-    Spans that overlap are rivals, unless a worker or the answer already nests them.
+    Spans that overlap are rivals, unless the answer or one of those `given` already nests them.
     """
-    answers = [answer, *(judgment.spans for judgment in unit.judgments)]
+    answers = [answer, *given]
 
     def stays(other: Span) -> bool:
         if other in old or other in new:

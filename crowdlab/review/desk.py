@@ -195,9 +195,10 @@ class Desk:
         new: Sequence[Span],
         checked: Range | None = None,
         answer: Sequence[Span] | None = None,
+        given: Iterable[Sequence[Span]] = (),
     ) -> Edit:
         """The edit that puts `new` in place of `old` in a text's answer, or in another `answer`
-        for it. Nothing is stored yet."""
+        for it. `given` may have the workers' spans there. Nothing is stored yet."""
         answer = self.answer(position) if answer is None else answer
         unit = self.corpus.units[position]
         for span in (*old, *new):
@@ -205,7 +206,7 @@ class Desk:
         ranges = [(span.start, span.end) for span in (new if checked else (*old, *new))]
         ranges += [checked] if checked else []
         place = min(start for start, _ in ranges), max(end for _, end in ranges)
-        kept = swap(unit, reaching(answer, place), old, new)
+        kept = swap(given or [j.spans for j in unit.judgments], reaching(answer, place), old, new)
         spans = tuple(replace(span, attributes=None) for span in kept)  # those are for `values`
         return Edit(self._index.anchor(position), place, spans, checked)
 

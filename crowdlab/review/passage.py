@@ -1,7 +1,9 @@
 """A piece of a unit with several answers, ready to show."""
 
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from crowdlab.core.records import Attributes, Judgment, Link, Range, Span, Unit
@@ -79,3 +81,32 @@ def runs(ranges: Iterable[Range]) -> list[Range]:
 def reaching(spans: Iterable[Span], place: Range) -> tuple[Span, ...]:
     """The spans whose hull reaches into the range."""
     return tuple(span for span in spans if span.start < place[1] and place[0] < span.end)
+
+
+class SpanIndex:
+    """One answer's spans, for `reaching` into many places of a long text."""
+
+    def __init__(self, spans: Sequence[Span]) -> None:
+        self._spans = sorted(spans, key=lambda span: span.start)
+        self._starts = [span.start for span in self._spans]
+        self._reach = [*accumulate([span.end for span in self._spans], max)]
+
+    def reaching(self, place: Range) -> tuple[Span, ...]:
+        low, high = bisect_right(self._reach, place[0]), bisect_left(self._starts, place[1])
+        return reaching(self._spans[low:high], place) if low < high else ()
+
+
+class Covered:
+    """The characters of a text that lie in any of some ranges."""
+
+    def __init__(self, ranges: Iterable[Range] = ()) -> None:
+        self._flags = bytearray()
+        for start, end in ranges:
+            self.add(start, end)
+
+    def add(self, start: int, end: int) -> None:
+        self._flags += bytes(max(0, end - len(self._flags)))
+        self._flags[start:end] = b"\1" * (end - start)
+
+    def touches(self, start: int, end: int) -> bool:
+        return self._flags.find(1, start, end) >= 0

@@ -4,16 +4,31 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Range, Span, Unit, shifted
 from crowdlab.core.text import trim
-from crowdlab.review.passage import reaching
+from crowdlab.review.passage import SpanIndex, reaching
 
-Answers = Callable[[int], Sequence[Span]]
-"""Gives the present spans of the unit at a position."""
+_GAP = 3  # spaces, at most, between a span and the words that it takes in
+
+
+class Answers:
+    """The present spans of the text at each position, which `spans_at` gives, and its workers'."""
+
+    def __init__(self, corpus: Corpus, spans_at: Callable[[int], Sequence[Span]]) -> None:
+        self._units, self.spans_at, self._position = corpus.units, spans_at, -1
+
+    def near(self, position: int, place: Range) -> list[tuple[Span, ...]]:
+        """Those that reach into a place: the present ones, and then each worker's."""
+        if position != self._position:
+            given = (each.spans for each in self._units[position].judgments)
+            self._indexes = [*map(SpanIndex, (self.spans_at(position), *given))]
+            self._position = position
+        return [index.reaching(place) for index in self._indexes]
 
 
 class Swap(NamedTuple):
@@ -48,11 +63,10 @@ class PhraseRule(Rule):
     def swaps(self, corpus: Corpus, answers: Answers) -> Iterator[Swap]:
         _check_label(self.label, corpus)
         for position, place in occurrences(corpus, self.phrase, self.match_case):
-            present = reaching(answers(position), place)
+            present, *given = answers.near(position, place)
             if not _inside(present, place):
                 continue
-            marked = (s for each in corpus.units[position].judgments for s in each.spans)
-            old = [span for span in (*present, *marked) if span.ranges == (place,)]
+            old = [span for span in chain(present, *given) if span.ranges == (place,)]
             if old or self.label:
                 yield Swap(position, old, [Span(*place, self.label)] if self.label else [])
 
@@ -79,7 +93,8 @@ class EdgeRule(Rule):
         if self.edge not in ("start", "end"):
             raise InputError(f"The edge is {self.edge!r}. Give 'start' or 'end'.")
         for position, place in occurrences(corpus, self.words, match_case=False):
-            text, spans = corpus.units[position].text, answers(position)
+            text = corpus.units[position].text
+            spans, *_ = answers.near(position, (place[0] - _GAP - 1, place[1] + _GAP + 1))
             for span in spans:
                 moved = not span.fragments and self._move(text, span, *place)
                 free = not (self.include and reaching(spans, place))
@@ -90,7 +105,7 @@ class EdgeRule(Rule):
         leading = self.edge == "start"
         if self.include:
             low, high = (end, span.start) if leading else (span.end, start)
-            touches = low <= high <= low + 3 and not text[low:high].strip(" \xa0")
+            touches = low <= high <= low + _GAP and not text[low:high].strip(" \xa0")
             return (min(start, span.start), max(end, span.end)) if touches else None
         at_edge = span.start == start if leading else span.end == end
         if not at_edge or span.end - span.start <= end - start:
@@ -121,7 +136,7 @@ class LabelRule(Rule):
         if not positions:
             raise InputError(f"No unit has the doc {self.document!r}. Check the spelling.")
         for position in positions:
-            for old, new in other_labels(corpus.units[position], answers(position)):
+            for old, new in other_labels(corpus.units[position], answers.spans_at(position)):
                 if (old.label, new.label) == (self.old, self.new):
                     yield Swap(position, [old], [new])
 
@@ -141,11 +156,11 @@ class SameCorrection(Rule):
     def swaps(self, corpus: Corpus, answers: Answers) -> Iterator[Swap]:
         for position, place in occurrences(corpus, self.words, match_case=False):
             unit, (start, end) = corpus.units[position], place
-            present, new = reaching(answers(position), place), shifted(self.after, start)
+            (present, *given), new = answers.near(position, place), shifted(self.after, start)
             spelled_alike = unit.text[start:end] == self.words
             # "US" was missed and "us" was not, so without any mark the case must match.
             same = present == shifted(self.before, start) and (present or spelled_alike)
-            proposed = new and any({*reaching(j.spans, place)} == {*new} for j in unit.judgments)
+            proposed = new and any({*own} == {*new} for own in given)
             fits = end - start == len(self.words) and _inside(present, place)
             if fits and (same or proposed) and present != new:
                 yield Swap(position, present, new)
@@ -170,11 +185,10 @@ def other_labels(unit: Unit, answer: Sequence[Span]) -> Iterator[tuple[Span, Spa
     """Each span of the answer, with each that a worker gave the same words in its place."""
     if not answer:
         return
-    for span in sorted({span for each in unit.judgments for span in each.spans} - {*answer}):
-        for kept in answer:
-            if kept.ranges == span.ranges and any(
-                span in each.spans and kept not in each.spans for each in unit.judgments
-            ):
+    given, index = [set(each.spans) for each in unit.judgments], SpanIndex(answer)
+    for span in sorted(set().union(*given).difference(answer)):
+        for kept in index.reaching((span.start, span.end)):
+            if kept.ranges == span.ranges and any(span in own and kept not in own for own in given):
                 yield kept, span
 
 

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from crowdlab import __version__
 from crowdlab.core.errors import InputError
-from crowdlab.review import Comparison
+from crowdlab.review.comparison import scoreboard
 from crowdlab.storage.files import PathLike, staged
 from crowdlab.ui import assessment_view, charts, passage_view, sections
 from crowdlab.ui.kit.markup import ROOT_CLASS, muted, note, tag
@@ -170,8 +170,8 @@ def disputes(work: Workspace, count: int = 10) -> HTML | SpanView:
 def scores(work: Workspace) -> HTML:
     now = work.snapshot()
     methods = dict.fromkeys([now.method, "majority"])
-    comparison = Comparison({name: now.fit(name).consensus for name in methods})
-    board = comparison.scoreboard(use_gold=not now.use_gold)
+    answers = {name: now.fit(name).consensus for name in methods}
+    board = scoreboard(answers, use_gold=not now.use_gold)
     versus = tag("h4", "Beside the majority vote"), sections.scoreboard(board, now)
     quality = sections.quality(now) if now.estimate else None
     return _section(
