@@ -9,9 +9,9 @@ import numpy as np
 
 from crowdlab.core.errors import InputError
 from crowdlab.core.flat import FlatJudgments
-from crowdlab.core.records import Known, Span, Unit
+from crowdlab.core.records import Known, Range, Span, Unit
 from crowdlab.core.report import LoadReport
-from crowdlab.core.text import Tokens, tokenize_all
+from crowdlab.core.text import Tokens, split_sentences, tokenize_all
 from crowdlab.core.threads import in_threads, unlocked_property
 
 if TYPE_CHECKING:
@@ -88,6 +88,10 @@ class Corpus(Sequence[Unit]):
         batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
         ours = chain.from_iterable(in_threads(tokenize_all, batches))
         return Tokens.join([next(ours) if unit.tokens is None else unit.tokens for unit in self])
+
+    @unlocked_property
+    def sentences(self) -> list[list[Range]]:
+        return [split_sentences(unit.text) for unit in self]
 
     @unlocked_property
     def touched(self) -> tuple[np.ndarray, np.ndarray]:

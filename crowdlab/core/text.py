@@ -51,11 +51,7 @@ def tokenize(text: str) -> np.ndarray:
 def tokenize_all(texts: Sequence[str]) -> list[np.ndarray]:
     """`tokenize` for each text, ten times as fast. The pattern above is the definition: it takes
     any text in which several code points may be one character, and arrays do the others."""
-    codes, starts = code_points(" ".join([*texts, ""])), offsets([len(text) + 1 for text in texts])
-    kinds = np.zeros(codes.max(initial=127) + 1, np.uint8)
-    alphabet = [*range(128), *distinct(codes[codes >= 128]).tolist()]
-    kinds[alphabet] = [_KINDS.match(chr(code)).lastindex for code in alphabet]
-    kind = kinds.take(codes)
+    kind, starts = classify(texts, _KINDS)
 
     # Digits belong to the word of an earlier letter, and a point between two others joins them.
     word, digit = kind == _LETTER, kind == _DIGIT
@@ -65,16 +61,21 @@ def tokenize_all(texts: Sequence[str]) -> list[np.ndarray]:
     number = digit & ~word
     number[1:-1] |= (kind[1:-1] == _POINT) & number[:-2] & digit[2:]
     joined = np.append(word[:-1] & word[1:] | number[:-1] & number[1:], False)
-    solid = kind != _SPACE
-    first, last = np.flatnonzero(solid & ~np.roll(joined, 1)), np.flatnonzero(solid & ~joined)
-
-    bounds = first.searchsorted(starts)
-    shift = starts[:-1].repeat(np.diff(bounds))
-    ranges = np.stack([first - shift, last + 1 - shift], axis=1, dtype=np.int32, casting="unsafe")
-    tokens = [ranges[low:high] for low, high in pairwise(bounds.tolist())]
+    found = Tokens.of_runs(kind != _SPACE, joined, starts)
+    tokens = [found.ranges[low:high] for low, high in pairwise(found.bounds.tolist())]
     for index in distinct(starts.searchsorted(np.flatnonzero(kind == _COMBINING), "right") - 1):
         tokens[index] = tokenize(texts[index])
     return tokens
+
+
+def classify(texts: Sequence[str], kinds: "regex.Pattern[str]") -> tuple[np.ndarray, np.ndarray]:
+    """The number of the group of `kinds` that each character matches, with a space after each
+    text; and where each text starts among them."""
+    codes, starts = code_points(" ".join([*texts, ""])), offsets([len(text) + 1 for text in texts])
+    table = np.zeros(codes.max(initial=127) + 1, np.uint8)
+    alphabet = [*range(128), *distinct(codes[codes >= 128]).tolist()]
+    table[alphabet] = [kinds.match(chr(code)).lastindex for code in alphabet]
+    return table.take(codes), starts
 
 
 def split_sentences(text: str) -> list[tuple[int, int]]:
@@ -167,6 +168,15 @@ class Tokens:
     def join(cls, parts: Sequence[np.ndarray]) -> "Tokens":
         ranges = np.concatenate([np.empty((0, 2), np.int32), *parts], dtype=np.int32)
         return cls(ranges, offsets([len(part) for part in parts]))
+
+    @classmethod
+    def of_runs(cls, solid: np.ndarray, joined: np.ndarray, starts: np.ndarray) -> "Tokens":
+        """From whether each character of `classify` is in a token, and in one with the next."""
+        first, last = np.flatnonzero(solid & ~np.roll(joined, 1)), np.flatnonzero(solid & ~joined)
+        bounds = first.searchsorted(starts)
+        shift = starts[:-1].repeat(np.diff(bounds))
+        edges = first - shift, last + 1 - shift
+        return cls(np.stack(edges, axis=1, dtype=np.int32, casting="unsafe"), bounds)
 
     def __getitem__(self, index: int) -> np.ndarray:
         return self.ranges[self.rows(index)]

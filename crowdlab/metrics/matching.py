@@ -12,15 +12,15 @@ import regex
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.core.text import UNSPACED, Tokens
+from crowdlab.core.text import UNSPACED, Tokens, classify
 from crowdlab.metrics.table import Answers, SpanTable, spread
 
 Match = Literal["exact", "overlap", "relaxed"]
 MATCHES: tuple[Match, ...] = get_args(Match)
 
 # Nguyen et al. split at white space, commas and question marks, and split off a final full stop.
-_LETTER = rf"[^\s,?.{UNSPACED}]"
-_WORD = regex.compile(rf"(?:{_LETTER}+|\.(?![\s,?]|$))+|[^\s,?]")
+_GAP, _STOP, _ALONE, _LETTER = range(1, 5)
+_KINDS = regex.compile(rf"([\s,?])|(\.)|([{UNSPACED}])|(.)")
 _LONG_SPAN_TOKENS = 4
 
 
@@ -62,13 +62,14 @@ def match_exactly(
 def usual_match(corpus: Corpus) -> Match:
     """`relaxed` where the workers' median span is a phrase, whose edges nobody agrees on."""
     step = max(1, len(corpus) // 300)
-    lengths = [
-        len(_WORD.findall(span.covered(unit.text)))
+    phrases = [
+        span.covered(unit.text)
         for unit in corpus.units[::step]
         for judgment in unit.judgments or filter(None, [unit.gold])
         for span in judgment.spans
     ]
-    return "relaxed" if lengths and np.median(lengths) > _LONG_SPAN_TOKENS else "exact"
+    lengths = np.diff(_split_words(phrases)[0].bounds)
+    return "relaxed" if phrases and np.median(lengths) > _LONG_SPAN_TOKENS else "exact"
 
 
 def _exact_credits(ours: Sequence[Collection[Any]], theirs: Sequence[Collection[Any]]) -> Credits:
@@ -122,9 +123,11 @@ def _shared_words(
 
 def _split_words(texts: Sequence[str]) -> tuple[Tokens, np.ndarray]:
     """The paper's words, and whether each ends a sentence or a text."""
-    parts, is_last = [], []
-    for text in texts:
-        found = list(_WORD.finditer(text))
-        parts.append(np.array([word.span() for word in found], np.int32).reshape(-1, 2))
-        is_last += [word[0] == "." or word is found[-1] for word in found]
-    return Tokens.join(parts), np.array(is_last, bool)
+    kind, starts = classify(texts, _KINDS)
+    solid = kind != _GAP
+    inside = (kind == _LETTER) | (kind == _STOP) & np.roll(solid, -1)
+    joined = inside & np.roll(inside, -1)
+    words = Tokens.of_runs(solid, joined, starts)
+    is_last = (kind[solid & ~joined] == _STOP) & (np.diff(words.ranges)[:, 0] == 1)
+    is_last[words.bounds[words.bounds > 0] - 1] = True
+    return words, is_last

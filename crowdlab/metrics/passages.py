@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.text import Tokens, split_sentences
+from crowdlab.core.records import Range
+from crowdlab.core.text import Tokens
 from crowdlab.metrics.table import spread
 
 LONGEST_WHOLE = 500  # characters
@@ -18,7 +19,11 @@ class Passages:
     """Passage i is `start[i]:end[i]` of the unit at `position[i]`. They cover each text."""
 
     def __init__(self, corpus: Corpus, longest_whole: int = LONGEST_WHOLE) -> None:
-        self._index = Tokens.join([_ranges(unit.text, longest_whole) for unit in corpus])
+        ranges = [
+            _ranges(unit.text, corpus.sentences[at] if len(unit.text) > longest_whole else [])
+            for at, unit in enumerate(corpus)
+        ]
+        self._index = Tokens.join(ranges)
         self.position = np.repeat(np.arange(len(corpus)), np.diff(self._index.bounds))
         self.start, self.end = self._index.ranges.T
 
@@ -42,10 +47,9 @@ class Passages:
         return self._index.touched(np.asarray(position), np.asarray(offset), np.asarray(offset))[0]
 
 
-def _ranges(text: str, longest_whole: int) -> np.ndarray:
-    sentences = split_sentences(text) if len(text) > longest_whole else []
+def _ranges(text: str, sentences: list[Range]) -> np.ndarray:
     cuts = [start for start, _ in sentences[1:]]
-    if len(text) > LONGEST_PASSAGE:  # a transcript may have no end of a sentence at all
-        edges = pairwise([0, *cuts, len(text)])
+    edges = [*pairwise([0, *cuts, len(text)])]
+    if any(end - start > LONGEST_PASSAGE for start, end in edges):  # as in a transcript
         cuts = [piece.start() for edge in edges for piece in _PIECE.finditer(text, *edge)][1:]
     return np.array([[0, *cuts], [*cuts, len(text)]], np.int32).T
