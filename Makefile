@@ -7,7 +7,7 @@ override CROWDLAB_DATA := $(abspath $(CROWDLAB_DATA))
 export CROWDLAB_DATA
 endif
 
-.PHONY: install lab test lint bench trust fuzz soak annotators oldest
+.PHONY: install lab test lint bench peers trust fuzz soak annotators oldest
 
 install: .venv/installed
 
@@ -30,11 +30,13 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python -m pip install --quiet skweak
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/review.py speed
-	$(BIN)/python benchmarks/peers.py
 	PYTHONPATH=$(CURDIR):tests $(BIN)/python benchmarks/annotate.py
+
+peers: install
+	$(BIN)/python -m pip install --quiet skweak
+	$(BIN)/python benchmarks/peers.py
 
 fuzz: install
 	$(BIN)/python -m pip install --quiet atheris

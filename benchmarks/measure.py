@@ -16,14 +16,14 @@ began = time.perf_counter()
 subprocess.run([sys.executable, "-m", "crowdlab", *sys.argv[1:]], check=True, stdout=sys.stderr)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-print(time.perf_counter() - began, peak, used.ru_utime + used.ru_stime)
+print(used.ru_utime + used.ru_stime, time.perf_counter() - began, peak)
 """
 
 
 class Cost(NamedTuple):
+    cpu_seconds: float  # first, so that the least cost is that of the least CPU time
     seconds: float
     megabytes: float
-    cpu_seconds: float
 
 
 def seconds(work, repeats=5):

@@ -25,8 +25,9 @@ def ten_times_pico(folder):
     for count in (1, 10):
         crowdlab.write(crowdlab.Corpus(copies(pico, count)), folder / "pico.jsonl")
         runs.append(command("aggregate", folder / "pico.jsonl", "-o", folder / "out.jsonl"))
-        report(f"PICO x {count}", "{:.1f} s, {:.0f} MB".format(*runs[-1]))
-    report("ratios", f"time {runs[1][0] / runs[0][0]:.1f}, memory {runs[1][1] / runs[0][1]:.1f}")
+        report(f"PICO x {count}", "{1:.1f} s, {2:.0f} MB".format(*runs[-1]))
+    ratios = (large / small for small, large in zip(*runs, strict=True))
+    report("ratios", "time {1:.1f}, memory {2:.1f}".format(*ratios))
 
 
 def traffic():
@@ -47,7 +48,7 @@ def simulated(folder, tokens):
     stored = crowdlab.ShardedCorpus.write(copies(crowd, count), folder / "shards")
     run = command("aggregate", stored.folder, "-o", folder / "out.jsonl")
     size = f"{count * crowd.tokens.bounds[-1]:,} tokens in {len(stored.paths)} shards"
-    report(size, "{:.0f} s, {:.0f} MB, {:.0f} CPU s".format(*run))
+    report(size, "{1:.0f} s, {2:.0f} MB, {0:.0f} CPU s".format(*run))
 
 
 def cluster(folder):

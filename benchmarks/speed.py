@@ -1,12 +1,14 @@
 """The whole jobs that users wait for.
 
 Run it with `make bench` on an idle machine, or name some parts. Both sides of every ratio get the
-same number of runs, in turns, and the best of each counts.
+same number of runs, in turns, and the best of each counts. Times are CPU times.
 """
 
 import argparse
 import compileall
 import tempfile
+import time
+import timeit
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
@@ -16,7 +18,10 @@ from zlib import crc32
 from measure import ROOT, command, in_turns, python, report
 
 import crowdlab
-from crowdlab import Corpus, Judgment
+from crowdlab import Corpus, Judgment, Unit
+from crowdlab.core.records import shifted
+from crowdlab.datasets.simulate import make_crowd, simulate
+from crowdlab.review import PhraseRule, Preview, Review, recurring
 
 PARSE = """
 import json, sys, time
@@ -24,47 +29,77 @@ began = time.process_time()
 records = [json.loads(line) for line in open(sys.argv[1], "rb")]
 print(time.process_time() - began)
 """
-REFIT = """
-import time, crowdlab
-ner = crowdlab.read("ner")
-model, times = crowdlab.Auto().fit(ner), []
-for worker in ner.workers[:5]:
-    began = time.perf_counter()
-    rest = ner.without_workers([worker])
-    crowdlab.Auto().fit(rest, start=model).predict(rest)
-    times.append(time.perf_counter() - began)
-print(min(times))
-"""
-FIT = """
-import sys, time, crowdlab
-crowdlab.Auto().fit_predict(crowdlab.read("sample"))  # loads the kernels
-corpus, began = crowdlab.read(sys.argv[1]), time.perf_counter()
-crowdlab.Auto().fit_predict(corpus)
-print(time.perf_counter() - began)
-"""
 
 
-def aggregate(folder):
-    """Beside the least that any program would have to do with the same judgments."""
+def job(folder, name, data, *more):
+    """A command to time. It writes to a new place each time."""
+    return lambda: command(name, data, *more, "-o", Path(tempfile.mkdtemp(dir=folder), "out"))
+
+
+def ratio(what, cost, beside, target, unit="s"):
+    figures = (f"{each:.0f}" if unit == "MB" else f"{each:.3g}" for each in (cost, beside))
+    both = f" {unit} and ".join(figures)
+    report(what, f"{both} {unit}; {cost / beside:.1f} times", f"at most {target}")
+
+
+def pico(folder):
+    """Beside the least that any program would have to do with the same file."""
     crowdlab.write(crowdlab.read("pico"), lines := folder / "pico.jsonl")
-    for method in ("auto", "hmm-crowd"):
-        words = "aggregate", "pico", "--method", method, "-o", folder / "out.jsonl"
-        job, (parsing,) = in_turns(partial(command, *words), partial(python, PARSE, lines))
-        report(
-            f"aggregate pico, {method}",
-            f"{job.seconds:.2f} s, {job.megabytes:.0f} MB; "
-            f"{job.cpu_seconds / parsing:.0f} times the CPU time of parsing it as JSON",
-        )
-    (job,) = in_turns(partial(command, "--help"))
-    report("--help", f"{job.seconds:.2f} s")
+    jobs = partial(python, PARSE, lines), *(job(folder, n, lines) for n in ("aggregate", "report"))
+    (parsing,), labels, page = in_turns(*jobs, repeats=4)
+    ratio("aggregate on PICO, and parsing its JSON", labels.cpu_seconds, parsing, 12)
+    ratio("report on PICO, and aggregate", page.cpu_seconds, labels.cpu_seconds, 4)
+
+
+def crowd(folder):
+    """200 simulated annotators who all judge 200 sentences of ner. There is no gold, which would
+    spare the report its refits."""
+    people = make_crowd(careful=100, lazy=40, sloppy=40, confused=20)
+    judged = simulate(crowdlab.read("ner")[:200], people, per_unit=200).without_gold()
+    crowdlab.write(judged, lines := folder / "crowd.jsonl")
+    jobs = (job(folder, name, lines) for name in ("aggregate", "report", "release"))
+    labels, page, dataset = in_turns(*jobs, repeats=3)
+    ratio(
+        "report with 200 annotators a text, and aggregate", page.cpu_seconds, labels.cpu_seconds, 6
+    )
+    what = "The peak memory of release with 200 annotators a text, and of aggregate"
+    ratio(what, dataset.megabytes, labels.megabytes, 1.5, "MB")
+
+
+def as_one_text(units):
+    """Five workers' answers to all of these texts, end to end."""
+    text, answers = "", [[] for _ in range(5)]
+    for unit in units:
+        for spans, judgment in zip(answers, unit.judgments, strict=False):
+            spans += shifted(judgment.spans, len(text))
+        text += f"{unit.text}\n"
+    judgments = tuple(Judgment(f"w{number}", tuple(own)) for number, own in enumerate(answers))
+    return Corpus([Unit("long", text, judgments)])
+
+
+def long_text(folder):
+    """The longer text repeats the shorter, so that it has ten times as much of everything."""
+    sentences = crowdlab.read("ner").units[:100]
+    corpora = (as_one_text(sentences * times) for times in (20, 2))
+    reviews = [Review(each, crowdlab.Auto().fit(each)) for each in corpora]
+    rule = PhraseRule(recurring(reviews[0])["places"].idxmax(), "MISC")
+    for name, work in {"recurring": recurring, "Preview": lambda r: Preview(r, rule)}.items():
+        timers = (timeit.Timer(partial(work, each), timer=time.process_time) for each in reviews)
+        long, short = in_turns(*(partial(each.timeit, 1) for each in timers))
+        ratio(f"{name} on a text ten times as long, and on the short one", long, short, 12)
 
 
 def first_run(folder):
     """An installation has Python's bytecode, and none of Numba's."""
     run = partial(command, "aggregate", "sample", "-o", folder / "out.jsonl")
-    first, later = in_turns(lambda: run(NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder)), run)
-    ratio = f"{first.seconds:.1f} s and {later.seconds:.1f} s; {first.seconds / later.seconds:.1f}"
-    report("The first aggregate sample, and a later one", f"{ratio} times", "at most 3")
+    runs = (
+        lambda: run(NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder)),
+        run,
+        partial(command, "--help"),
+    )
+    first, later, helping = (each.cpu_seconds for each in in_turns(*runs, repeats=3))
+    ratio("The first aggregate sample, and a later one", first, later, 3)
+    report("--help", f"{helping:.2f} s")
 
 
 def spread(corpus, labels, workers):
@@ -82,41 +117,18 @@ def spread(corpus, labels, workers):
 
 
 def wide(folder):
-    ner = crowdlab.read("ner")
-
-    def costs(*shapes):
-        paths = [folder / f"{labels}-{workers}.jsonl" for labels, workers in shapes]
-        for path, shape in zip(paths, shapes, strict=True):
-            crowdlab.write(spread(ner, *shape), path)
-        jobs = (partial(command, "aggregate", p, "-o", folder / "out.jsonl") for p in paths)
-        fits = (partial(python, FIT, path) for path in paths)
-        return zip(shapes, in_turns(*jobs, repeats=3), in_turns(*fits, repeats=3), strict=True)
-
-    (_, narrow, (narrow_fit,)), *others = costs((5, 50), (50, 500), (300, 500), (50, 5000))
-    report("5 labels, 50 workers", "{:.1f} s, {:.0f} MB".format(*narrow))
-    for (labels, workers), job, (fit,) in others:
-        report(
-            f"{labels} labels, {workers:,} workers",
-            f"{job.seconds:.1f} s, {job.megabytes:.0f} MB; {job.seconds / narrow.seconds:.1f} "
-            f"times the time ({fit / narrow_fit:.1f} for the fit alone), "
-            f"{job.megabytes / narrow.megabytes:.1f} times the memory",
-            "under 1,000 MB" if workers > 500 else "at most 3 and 2 times",
-        )
+    ner, shapes, jobs = crowdlab.read("ner"), [(5, 50), (300, 500), (50, 5000)], []
+    for labels, workers in shapes:
+        crowdlab.write(spread(ner, labels, workers), path := folder / f"{labels}-{workers}.jsonl")
+        jobs.append(job(folder, "aggregate", path))
+    narrow, *others = in_turns(*jobs, repeats=3)
+    for (labels, workers), cost in zip(shapes[1:], others, strict=True):
+        what = f"aggregate with {labels} labels and {workers:,} workers, and with 5 and 50"
+        ratio(what, cost.cpu_seconds, narrow.cpu_seconds, 3)
+        ratio("The same in peak memory", cost.megabytes, narrow.megabytes, 2, "MB")
 
 
-def html_report(folder):
-    outputs = {"report": folder / "report.html", "aggregate": folder / "out.jsonl"}
-    jobs = (partial(command, name, "ner", "-o", path) for name, path in outputs.items())
-    page, labels = (job.cpu_seconds for job in in_turns(*jobs, repeats=3))
-    report("The report on ner, in CPU time", f"{page:.1f} s; {page / labels:.1f} times aggregate")
-
-
-def refit(folder):
-    ((seconds,),) = in_turns(partial(python, REFIT), repeats=3)
-    report("A refit on ner without one worker", f"{seconds:.2f} s")
-
-
-PARTS = {part.__name__: part for part in (aggregate, first_run, wide, html_report, refit)}
+PARTS = {part.__name__: part for part in (pico, crowd, long_text, wide, first_run)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

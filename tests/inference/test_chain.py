@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from itertools import pairwise, product
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -71,8 +70,8 @@ def test_viterbi_finds_the_likeliest_path(lattice):
     assert lattice.best_tags().tolist() == lattice.tag_of[best].tolist()
 
 
-@given(lattices(), st.sampled_from([0.001, 0.3, np.inf]), st.sampled_from([8, 1000]))
-def test_span_probabilities_equal_enumeration(lattice, floor, batch):
+@given(lattices(), st.sampled_from([0.001, 0.3, np.inf]))
+def test_span_probabilities_equal_enumeration(lattice, floor):
     chances, best, wanted = defaultdict(float), lattice.best_tags(), set()
     for first, stop in pairwise(lattice.bounds):
         every = dict(paths(lattice, first, stop))
@@ -81,12 +80,20 @@ def test_span_probabilities_equal_enumeration(lattice, floor, batch):
         for path, weight in every.items():
             for run in runs(lattice.tag_of[list(path)], first):
                 chances[run] += weight / total
-    with patch("crowdlab.inference.chain._BATCH", batch):
-        found = from_lattice(lattice, TagSet("AB"), best, floor)
+    found = from_lattice(lattice, TagSet("AB"), best, floor)
     keys = list(zip(found.first, found.stop, found.label, strict=True))
     assert [key in wanted for key in keys] == found.chosen.tolist()
     expected = {run: p for run, p in chances.items() if p >= floor or run in wanted}
     assert dict(zip(keys, found.confidence, strict=True)) == pytest.approx(expected)
+
+
+def test_no_span_is_lost_where_each_end_has_many_starts():
+    tagset = TagSet("A")
+    steps = np.log([[0.9, 0.1, 1], [0.1, 1e-9, 0.9], [0.1, 1e-9, 0.9]])
+    lattice = Lattice.of_scores(np.zeros((30, 3)), np.array([0, 30]), tagset, steps)
+    found = from_lattice(lattice, tagset, lattice.best_tags(), 1e-9)
+    assert len(found) == 30 * 31 / 2
+    assert found.confidence.sum() == pytest.approx(lattice.posteriors[:, 1].sum())
 
 
 def test_overwhelming_evidence_for_an_invalid_path_still_gives_a_valid_one():
