@@ -4,18 +4,15 @@ import json
 import os
 import secrets
 import shutil
-import socket
-import subprocess
 import sys
-import time
 import urllib.request
 from contextlib import contextmanager
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import nbformat
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from servers import free_port, serving
 
 PATIENCE = 180  # seconds: a first run compiles the kernels, perhaps on a busy machine
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
@@ -77,36 +74,6 @@ def chromium():
 def page(chromium):
     with visit(chromium) as page:
         yield page
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def serving(command, port, log, **options):
-    """Run a server, with its output in the file `log`, from when it listens until the end."""
-    with Path(log).open("w") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, **options)
-    try:
-        deadline = time.monotonic() + PATIENCE
-        while not _listens(port):
-            assert process.poll() is None and time.monotonic() < deadline, Path(log).read_text()
-            time.sleep(0.1)
-        yield process
-    finally:
-        process.terminate()
-        try:
-            process.wait(30)
-        except subprocess.TimeoutExpired:
-            process.kill()
-
-
-def _listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Lab:

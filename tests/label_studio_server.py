@@ -48,8 +48,9 @@ def running(data: Path):
     command += ["--internal-host", "127.0.0.1", "--port", str(port), "--enable-legacy-api-token"]
     command += ["--username", OWNER, "--password", PASSWORD, "--user-token", KEY]
     own = {"LABEL_STUDIO_BASE_DATA_DIR": str(data), "HOME": str(data), "PATH": os.environ["PATH"]}
-    with serving(command, data, port, "/health/", own | NO_OUTSIDE_CALLS) as address:
-        yield address
+    options = {"health": "/health/", "patience": 1200, "env": own | NO_OUTSIDE_CALLS, "cwd": data}
+    with serving(command, port, data / "server.log", **options):
+        yield f"http://127.0.0.1:{port}"
 
 
 if __name__ == "__main__":

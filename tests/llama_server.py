@@ -44,8 +44,8 @@ def running(folder: Path):
     command = [PROGRAM, "--model", WEIGHTS, "--alias", MODEL, "--api-key", KEY]
     command += ["--host", "127.0.0.1", "--port", str(port), "--offline", "--no-webui"]
     command += ["--ctx-size", "2048", "--parallel", "1", "--threads", "1"]
-    with serving(command, folder, port, "/health", {"PATH": os.environ["PATH"]}) as address:
-        yield f"{address}/v1"
+    with serving(command, port, folder / "server.log", "/health", env={"PATH": os.environ["PATH"]}):
+        yield f"http://127.0.0.1:{port}/v1"
 
 
 if __name__ == "__main__":

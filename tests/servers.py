@@ -15,27 +15,31 @@ def free_port():
 
 
 @contextmanager
-def serving(command, folder: Path, port, health, env):
-    """Yield the server's address once its page `health` answers. It logs to `folder`."""
-    log = folder / "server.log"
-    with log.open("w") as out:
-        server = subprocess.Popen(command, env=env, cwd=folder, stdout=out, stderr=out)
+def serving(command, port, log, health=None, patience=180, **options):
+    """Run a server, with its output in the file `log`, from when it listens until the end.
+    With `health`, that page must answer first."""
+    with Path(log).open("w") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, **options)
     try:
-        deadline = time.monotonic() + 1200
-        while not _answers(port, health):
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"{command[0]} did not start:\n{log.read_text()[-3000:]}")
-            time.sleep(0.5)
-        yield f"http://127.0.0.1:{port}"
+        deadline = time.monotonic() + patience
+        while not _is_ready(port, health):
+            assert process.poll() is None and time.monotonic() < deadline, Path(log).read_text()
+            time.sleep(0.1)
+        yield process
     finally:
-        server.terminate()
-        server.wait()
+        process.terminate()
+        try:
+            process.wait(30)
+        except subprocess.TimeoutExpired:
+            process.kill()
 
 
-def _answers(port, page):
+def _is_ready(port, health):
     with closing(HTTPConnection("127.0.0.1", port)) as connection:
         try:
-            connection.request("GET", page)
-            return connection.getresponse().status == 200
+            connection.connect()
+            if health:
+                connection.request("GET", health)
+            return not health or connection.getresponse().status == 200
         except OSError:
             return False

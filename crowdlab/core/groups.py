@@ -44,7 +44,7 @@ def parse_costs(given: Any) -> dict[str, float]:
 def parse_prices(given: Any, models: Collection[str]) -> dict[str, tuple[float, float]]:
     """What a million input and output tokens cost, for every model or for none.
 
-    >>> parse_prices("big=2/8,*=0.10/0.40", ["big", "small"])
+    >>> parse_prices("big=2/8,unused=9/9,*=0.10/0.40", ["big", "small"])
     {'big': (2.0, 8.0), 'small': (0.1, 0.4)}
     """
     prices: dict[str, tuple[float, float]] = {}
@@ -57,9 +57,9 @@ def parse_prices(given: Any, models: Collection[str]) -> dict[str, tuple[float, 
             raise InputError(
                 f"--prices: give {name!r} the prices of input and output, as in 0.40/1.60."
             ) from None
-        for model in _matching(name, models, "--prices"):
+        for model in (each for each in models if each == name or fnmatchcase(each, name)):
             prices.setdefault(model, (read, written))
-    if prices and (lacking := set(models) - prices.keys()):
+    if given and (lacking := set(models) - prices.keys()):
         raise InputError(f"--prices: {min(lacking)!r} has none. If it is free, give it 0/0.")
     return prices
 

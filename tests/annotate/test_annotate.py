@@ -96,7 +96,7 @@ def test_requests_run_side_by_side(mock, run):
 
 
 def test_a_dry_run_states_the_cost_and_sends_nothing(mock, run):
-    said = run("--prices m=1000000/0 --dry-run")
+    said = run("--prices unused=1/1,m=1000000/0 --dry-run")
     tokens = said.partition("with about ")[2].split()[0]
     assert f"at a cost of about {tokens}.0000" in said
     assert not mock.seen
@@ -120,6 +120,7 @@ def test_the_budget_holds_over_reruns_and_buys_the_start_of_the_sample(mock, run
         ("--budget 5", "needs each model's prices"),
         ("--prices m=1", "prices of input and output"),
         ("--prices m=1/-1", "prices of input and output"),
+        ("--prices typo=1/1", "'m' has none"),
         ("--model n --prices m=1/1", "'n' has none"),
         ("--prices m=1/1 --budget nan", "budget"),
         ("--concurrency 0", "greater than 0"),

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import httpx2
 
@@ -11,9 +12,9 @@ from crowdlab.datasets.sample import load_sample
 from crowdlab.storage.files import bundled
 
 
-def stand_ins() -> tuple[Corpus, Corpus, httpx2.MockTransport]:
-    """The sample's bare texts, the same with their medications as gold, and a transport that
-    gives each text's stored reply, whatever the guideline says."""
+def stand_ins() -> tuple[Corpus, Corpus, Path, httpx2.MockTransport]:
+    """The sample's bare texts, the same with their medications as gold, their schema, and a
+    transport that gives each text's stored reply, whatever the guideline says."""
     sample = load_sample()
     lines = (bundled("data") / "sample-replies.jsonl").read_text("utf-8").splitlines()
     stored = {sample[line["id"]].text: line for line in map(json.loads, lines)}
@@ -30,4 +31,9 @@ def stand_ins() -> tuple[Corpus, Corpus, httpx2.MockTransport]:
         for spans in sample.gold.values()
     )
     checked = (replace(u, gold=Judgment(GOLD, own)) for u, own in zip(texts, drugs, strict=True))
-    return texts, Corpus(checked), httpx2.MockTransport(answer)
+    return (
+        texts,
+        Corpus(checked),
+        bundled("data") / "sample-schema.toml",
+        httpx2.MockTransport(answer),
+    )
