@@ -9,7 +9,7 @@ _load, __dir__, __all__ = lazy_loader.attach(
     submod_attrs={
         "assessment_view": ["cost_chart", "quality_chart"],
         "html_report": ["write_report"],
-        "kit.page": ["BackToTop"],
+        "kit.page": ["BackToTop", "set_up_notebook"],
         "panels.agreement_panel": ["AgreementPanel"],
         "panels.assessment_panel": ["AssessmentPanel"],
         "panels.bulk_panel": ["RulesPanel"],

@@ -6,10 +6,12 @@ from typing import Any
 import anywidget
 import pandas as pd
 import traitlets
+from IPython import get_ipython
 from markupsafe import Markup
 
 from crowdlab.core.errors import CrowdlabError
 from crowdlab.ui.kit.markup import tag
+from crowdlab.ui.kit.svg import enable_offline_charts
 from crowdlab.ui.kit.wording import worded
 
 _LONGEST_CELL = 400  # characters, so that a finding or a reason stays whole
@@ -20,6 +22,14 @@ class BackToTop(anywidget.AnyWidget):
 
     _esm = (Path(__file__).parent / "back_to_top.js").read_text("utf-8")
     done = traitlets.Bool(False).tag(sync=True)
+
+
+def set_up_notebook() -> None:
+    """From now on, charts need no network, tables are easy to read, and errors are short."""
+    enable_offline_charts()
+    if shell := get_ipython():
+        shorten_errors(shell)
+        shell.display_formatter.formatters["text/html"].for_type(pd.DataFrame, frame_html)
 
 
 def shorten_errors(shell: Any) -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
-import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
 
@@ -15,9 +14,8 @@ from crowdlab.storage.files import PathLike
 from crowdlab.ui.kit.controls import reveal, row, sized
 from crowdlab.ui.kit.html import Html, Submit
 from crowdlab.ui.kit.markup import button, flow, muted, note, tag, toggle
-from crowdlab.ui.kit.page import BackToTop, frame_html
+from crowdlab.ui.kit.page import BackToTop, set_up_notebook
 from crowdlab.ui.kit.status import Status
-from crowdlab.ui.kit.svg import enable_offline_charts
 from crowdlab.ui.panels.panel import Panel, opening
 from crowdlab.ui.sections import SAMPLE_NOTICE, restore_buttons
 from crowdlab.ui.stamps import Stamp, Stamper
@@ -35,7 +33,7 @@ def open_workspace(
     options: Mapping[str, Any] | None = None,
 ) -> Workspace:
     """The workspace in `folder`, shown with its projects. The rest is as in `Workspace.choose`."""
-    enable_offline_charts()
+    set_up_notebook()
     status, shell = Status(), get_ipython()
     with opening(status), status.working("Opening your data") as progress:
         work = Workspace(folder)
@@ -43,7 +41,6 @@ def open_workspace(
             work = _OPEN.setdefault(work.folder, work)
         work.choose(source, method, options, progress)
     if shell:
-        shell.display_formatter.formatters["text/html"].for_type(pd.DataFrame, frame_html)
         _stamper(shell).follow(work)
         display(ProjectPanel(work))
     return work
