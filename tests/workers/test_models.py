@@ -300,6 +300,16 @@ def test_a_whole_prompt_is_a_version_unless_it_asks_for_other_things(tmp_path):
     assert len(read({"Who": [("Mirel", "X")], "Where": [("Tarnby", "X")]})) == 60
 
 
+def test_a_copy_that_is_spaced_differently_is_the_same_text(tmp_path):
+    rows = [
+        {"text": text.replace(" ", space), "model": "gpt", "prompt": version, "entities": pairs}
+        for text in TEXTS
+        for space, (version, pairs) in zip(" \xa0", NAMES.items(), strict=True)
+    ]
+    corpus = crowdlab.read(saved(tmp_path / "a.jsonl", rows))
+    assert (len(corpus), corpus.workers) == (30, ("gpt@v1", "gpt@v2"))
+
+
 def test_models_with_a_prompt_each_share_their_texts(tmp_path):
     rows = [
         {"text": text, "model": model, "prompt": f"As {model}, find names", "entities": NAMES["v2"]}

@@ -14,6 +14,7 @@ from typing import Any
 from crowdlab.core.records import BROKEN, GUIDELINE
 from crowdlab.core.report import excerpt
 from crowdlab.io.assemble.context import question_of
+from crowdlab.io.assemble.texts import fingerprint
 from crowdlab.io.files.columns import VERSIONS, plain
 from crowdlab.io.load import Load
 from crowdlab.io.records import Answer, Entry, Export, Record, entries
@@ -36,7 +37,7 @@ def version_field(exports: Sequence[Export], load: Load) -> str | None:
 def split_versions(exports: Sequence[Export], field: str, load: Load) -> None:
     given = _given(exports, field)
     _join_records(given, field)
-    attempts = {(each.answer.worker, each.record.text, version) for each, version in given}
+    attempts = {(e.answer.worker, fingerprint(e.record.text), version) for e, version in given}
     counts = Counter((worker, text) for worker, text, _ in attempts)
     again = {worker for (worker, _), count in counts.items() if count > 1}
     _rename([pair for pair in given if pair[0].answer.worker in again], field, load)
@@ -71,7 +72,7 @@ def _are_versions(given: list[tuple[Entry, str]], field: str) -> bool:
         spans = answer.judgment.spans if answer.judgment else answer.marks
         quotes = [mark.quote or "" for mark in answer.marks if mark.quoted]
         quotes = quotes or [record.text[start:end] for span in spans for start, end in span.ranges]
-        words[record.text][version].update(" ".join(quotes).casefold().split())
+        words[fingerprint(record.text)][version].update(" ".join(quotes).casefold().split())
     pairs = [pair for own in words.values() for pair in pairwise(own.values())]
     shared, marked = sum(2 * len(a & b) for a, b in pairs), sum(len(a) + len(b) for a, b in pairs)
     recur = 2 * len(versions) <= sum(map(len, words.values()))
@@ -89,7 +90,10 @@ def _join_records(given: list[tuple[Entry, str]], field: str) -> None:
         for answer in record.answers:
             _describe(answer, {field: record.meta[field]})
         record.meta = {key: value for key, value in record.meta.items() if key != field} or None
-        same = export, record.id, record.doc, record.text, record.item, question_of(record)
+        # Quotes hold in a copy that is spaced differently, and offsets do not.
+        has_offsets = any(a.judgment or not all(m.quoted for m in a.marks) for a in record.answers)
+        text = record.text if has_offsets else fingerprint(record.text)
+        same = export, record.id, record.doc, text, record.item, question_of(record)
         copies[same, version] += 1
         if (kept := first.setdefault((same, copies[same, version]), record)) is not record:
             kept.answers += record.answers
