@@ -25,7 +25,7 @@ def run(
     target.write(found := tagger.predict(corpus, threshold=threshold))
     spans = counted(sum(map(len, found.spans)), "spans")
     log.info(f"Wrote {spans} in {counted(len(found), 'texts')} to {target.output}.")
-    if corpus.gold:
+    if corpus.scoring_gold:
         scores = evaluate(found, match=usual_match(corpus))
         log.info(
             f"Against the gold of {counted(len(scores.units), 'texts')} ({scores.match} match): "

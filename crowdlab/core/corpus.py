@@ -104,6 +104,11 @@ class Corpus(Sequence[Unit]):
         """The gold spans of the units that have some answer in the gold layer, by unit id."""
         return {unit.id: unit.gold.spans for unit in self if unit.gold is not None}
 
+    @unlocked_property
+    def scoring_gold(self) -> dict[str, tuple[Span, ...]]:
+        """The gold, without the texts whose answers models were shown as examples."""
+        return {name: spans for name, spans in self.gold.items() if not self[name].is_example}
+
     def words(self, position: int) -> list[str]:
         text = self.units[position].text
         return [text[start:end] for start, end in self.tokens[position].tolist()]

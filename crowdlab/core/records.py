@@ -187,6 +187,10 @@ class Unit:
         """What the annotators were asked about this text, if that differs between units."""
         return str((self.meta or {}).get(CONTEXT, ""))
 
+    @property
+    def is_example(self) -> bool:
+        return bool(self.meta and self.meta.get(EXAMPLE))
+
     def check(self) -> None:
         """Raise InputError unless every offset fits the text and no worker answers twice."""
         seen = set()

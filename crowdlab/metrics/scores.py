@@ -11,7 +11,7 @@ import pandas as pd
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.core.records import EXAMPLE, Judgment, Known, Span
+from crowdlab.core.records import Judgment, Known, Span
 from crowdlab.core.tags import TagSet, find_runs
 from crowdlab.metrics.matching import Credits, Match, match_exactly, match_spans
 
@@ -139,7 +139,7 @@ def gold_positions(corpus: Corpus, gold: Known, split: str | None = None) -> lis
         position
         for position, unit in enumerate(corpus)
         if unit.id in gold and (split is None or (unit.meta or {}).get("split") == split)
-        if not (unit.meta and unit.meta.get(EXAMPLE))
+        if not unit.is_example
     ]
     if not positions:
         where = f" in the split {split!r}" if split else ""

@@ -52,7 +52,7 @@ class Comparison:
         units = list(enumerate(self.corpus))
         judged = [(p, each.worker, each.spans) for p, unit in units for each in unit.judgments]
         answered = [(p, n, s) for n, c in consensuses.items() for p, s in enumerate(c.spans)]
-        gold = {p: unit.gold.spans for p, unit in units if unit.gold is not None}
+        gold = {p: unit.gold.spans for p, unit in units if unit.gold and not unit.is_example}
         self._judged = _list_sources(judged)
         self._worker_spans = _place(passages, _list_spans(judged))
         self._method_spans = _place(passages, _list_spans(answered))
@@ -210,7 +210,7 @@ def scoreboard(
     name, first = next(iter(consensuses.items()))
     corpus = first.corpus
     match = match or usual_match(corpus)
-    gold = corpus.gold if use_gold else {}
+    gold = corpus.scoring_gold if use_gold else {}
     right = gold or {unit.id: answer.spans for unit, answer in first}
     scores = [evaluate(each, right, match=match, split=split) for each in consensuses.values()]
     best = max(scores, key=lambda each: np.nan_to_num(each.f1))

@@ -46,7 +46,7 @@ def quality_curve(
     """
     if repeats < 1:
         raise InputError(f"repeats is {repeats}. Give 1 or more.")
-    has_gold = use_gold and bool(corpus.gold)
+    has_gold = use_gold and bool(corpus.scoring_gold)
     # The other rows learn from no answers, and the gold may be among those that `model` was given.
     full = (model.clone().fit(corpus) if has_gold and model.learned_from_ else model).predict(
         corpus

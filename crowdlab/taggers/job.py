@@ -102,7 +102,7 @@ class TrainingJob:
         kept = best_epoch(steps, plan.validation is not None)
         f1, low, high = intervals(self.scores).loc["f1"].tolist() if self.scores else [None] * 3
         answers = f" and {counted(len(plan.known), 'final answers')}" * bool(plan.known)
-        against = "gold" if plan.corpus.gold else "the consensus"
+        against = "gold" if plan.corpus.scoring_gold else "the consensus"
         return {
             "tagger": plan.tagger,
             "data": plan.corpus.name,
@@ -135,7 +135,7 @@ class TrainingJob:
     def _train(self) -> str:
         plan = self.plan
         model, corpus = tagger(plan.tagger, **plan.settings), plan.corpus
-        right: Known = corpus.gold
+        right: Known = corpus.scoring_gold
         if plan.test and not right:
             right = _stand_in(corpus, plan.reference)
         training, test = set_aside(corpus, right) if plan.test else (corpus, None)

@@ -95,7 +95,8 @@ def quality(snapshot: Snapshot) -> Markup:
 def scores(snapshot: Snapshot) -> Markup:
     """What the final labels hold, and how they score where there is gold that they did not use."""
     consensus, corpus = snapshot.consensus, snapshot.corpus
-    heading, is_scored = "Accuracy on each question (%)", corpus.gold and not snapshot.use_gold
+    heading = "Accuracy on each question (%)"
+    is_scored = corpus.scoring_gold and not snapshot.use_gold
     values = question_accuracy(question_scores(consensus), heading) if is_scored else None
     if not corpus.labels and any(consensus.attributes):
         return join(tiles({"labelled texts": sum(map(bool, consensus.attributes))}), values)
@@ -258,7 +259,7 @@ def scoreboard(board: pd.DataFrame, snapshot: Snapshot) -> Markup:
 
 def score_change(before: Consensus, after: Consensus) -> str:
     """How the scores moved, where there is gold to tell."""
-    if not after.corpus.gold:
+    if not after.corpus.scoring_gold:
         return ""
     old, new = (evaluate(e, match=usual_match(after.corpus)).to_dict() for e in (before, after))
     moves = ", ".join(

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.records import EXAMPLE, Span
+from crowdlab.core.records import Span
 from crowdlab.metrics.matching import Match, match_spans
 from crowdlab.metrics.scores import measures, resampling_groups
 from crowdlab.workers.candidates import Work
@@ -24,7 +24,7 @@ class Reference:
         self.checked: dict[int, dict[str, Sequence[Span]]] = {}
         for expert, work in experts.items():
             for position, spans in work.items():
-                if not (corpus.units[position].meta or {}).get(EXAMPLE):
+                if not corpus.units[position].is_example:
                     self.checked.setdefault(position, {})[expert] = spans
 
     def compare(self, works: Mapping[str, Work]) -> pd.DataFrame:

@@ -30,14 +30,14 @@ def find(project: Snapshot) -> pd.DataFrame:
 
 def _quality(project: Snapshot, agreement: Agreement) -> Iterator[str]:
     corpus, labels = project.corpus, project.consensus
-    scored = bool(corpus.gold) and not project.use_gold
+    scored = bool(corpus.scoring_gold) and not project.use_gold
     if scored:
         match = usual_match(corpus)
         f1 = 100 * intervals(evaluate(labels, match=match)).loc["f1"]
         bounds = f" (95% interval: {f1['low']:.1f} to {f1['high']:.1f})" * pd.notna(f1["low"])
         partly = ", with partial credit for long spans" * (match == "relaxed")
         if pd.notna(f1["value"]):
-            gold = counted(len(corpus.gold), "texts")
+            gold = counted(len(corpus.scoring_gold), "texts")
             yield f"Against the gold of {gold}, F1 is {f1['value']:.1f}%{bounds}{partly}."
     if project.estimate or not scored:
         yield project.describe_quality()
@@ -89,7 +89,7 @@ def _workers(project: Snapshot) -> Iterator[str]:
 def _next_steps(project: Snapshot, agreement: Agreement) -> Iterator[str]:
     corpus, found = project.corpus, project.estimate
     unchecked = [unit for unit in corpus if unit.judgments and unit.id not in project.outcome.right]
-    if unchecked and not found and (project.use_gold or not corpus.gold):
+    if unchecked and not found and (project.use_gold or not corpus.scoring_gold):
         yield "Check a random sample of about 100 spans. It measures and improves the labels."
     elif found and found.f1.high - found.f1.low > _WIDE:
         yield "Check more of the random sample, to narrow the estimate."

@@ -216,7 +216,7 @@ class Snapshot:
     def thresholds(self) -> pd.DataFrame:
         """What the final labels would be at each threshold: see `review.threshold_curve`."""
         model, lowest = self.model, self._outcome(0.05)
-        gold = {} if self.use_gold else self.corpus.gold
+        gold = {} if self.use_gold else self.corpus.scoring_gold
         key = (model, lowest)
         return self._kept("thresholds", key, lambda: threshold_curve(lowest.predict(model), gold))
 

@@ -9,11 +9,15 @@ import httpx2
 import jsonschema
 import pytest
 from chat_mock import marks_names, reply
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import crowdlab
 from crowdlab import Corpus, Judgment, Span, Unit
 from crowdlab.cli import main
 from crowdlab.collect import Schema
+from crowdlab.collect.models.prompt import Prompt
+from crowdlab.io.lines import parse_unit, unit_line
 from crowdlab.workers import Assessment
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -106,7 +110,7 @@ def test_a_dry_run_states_the_cost_and_sends_nothing(mock, run):
 def test_the_budget_holds_over_reruns_and_buys_the_start_of_the_sample(mock, run):
     """Each reply costs 0.2, and might have cost 0.5."""
     for _ in range(2):
-        assert "not sent (--budget" in run("--prices m=0/10000 --max-tokens 50 --budget 1")
+        assert "must fit --budget" in run("--prices m=0/10000 --max-tokens 50 --budget 1")
         assert len(mock.seen) == 3
     answered = {unit.id for unit in crowdlab.read("answers.jsonl") if unit.judgments}
     assert answered == {unit.id for unit in crowdlab.audit(crowdlab.read("texts.jsonl"))[:3]}
@@ -178,6 +182,35 @@ def test_foreign_labels_and_invented_quotes_are_reported(ask):
     assert "not in the schema. 1 case: 't', by m: 'ORG'" in str(found.report)
 
 
+WORDS = st.sampled_from(["Ana", "a … n", "Ana … Ben", " … ", "PER", "", "\ud83d", "host", "\x00"])
+KEYS = st.sampled_from(["spans", "text", "label", "attributes", "start", "role", "topic", "PER"])
+VALUES = st.recursive(
+    WORDS | st.integers() | st.booleans() | st.none(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+)
+SPANS = st.fixed_dictionaries(
+    {"text": WORDS, "label": WORDS},
+    optional={"start": VALUES, "attributes": st.dictionaries(KEYS | WORDS, VALUES, max_size=2)},
+)
+
+
+@settings(max_examples=300)
+@given(VALUES | st.fixed_dictionaries({"spans": st.lists(SPANS), "attributes": VALUES}))
+def test_no_reply_can_block_the_output(said):
+    """A reply is stored, so one that raised an error would do so in every rerun."""
+    schema, text = Schema(QUESTIONS), "Ana and Ben"
+    if found := Prompt(schema, []).read(reply(json.dumps(said))[2], text):
+        answer = Judgment("m", (*found.spans,), meta={"lost": found.invented + found.foreign})
+        schema.check(answer)
+        parse_unit(json.loads(unit_line(Unit("t", text, (answer,))))).check()
+
+
+def test_the_store_may_lie_in_a_folder_of_answers(words, run):
+    words[3] = "out/answers.jsonl"
+    run()
+    assert crowdlab.read("out").counts()["judgments"] == 6
+
+
 def test_attributes_are_asked_for_and_checked(mock, ask):
     spans = [
         span("Ana", role="host", negated=True),
@@ -214,7 +247,7 @@ def test_an_example_may_list_words_that_recur():
     assert [each.start for each in found.answer.spans] == [7, 13, 13, 18]
 
 
-def test_examples_count_in_no_score(mock, run, capsys):
+def test_examples_count_in_no_score(mock, run):
     """The model is right wherever it is asked, and wrong on the examples if it were asked."""
     right = Judgment("gold", (Span(20, 23, "PER"), Span(28, 31, "PER")))
     other = Judgment("gold", (Span(20, 23, "LOC"),))
@@ -234,6 +267,7 @@ def test_examples_count_in_no_score(mock, run, capsys):
     assert set(Assessment(corpus).table["f1"].dropna()) == {1}
     final = model.predict(corpus, known=corpus.gold)
     assert final.spans[:2] == [other.spans] * 2  # the dataset still gets the checked answers
+    assert main(["report", "answers.jsonl", "--gold", "examples.jsonl", "-o", "report.html"]) == 0
 
 
 def test_a_passage_that_many_texts_have_gives_none_away(mock, run):

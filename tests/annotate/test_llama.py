@@ -37,11 +37,11 @@ def address(data_folder, tmp_path_factory):
 
 @pytest.fixture
 def annotate(address, project, monkeypatch, capsys):
-    def annotate(texts, flags, key=llama.KEY):
+    def annotate(texts, flags, key=llama.KEY, schema=SCHEMA):
         monkeypatch.setenv("LLAMA_KEY", key)
         lines = (json.dumps({"id": name, "text": text}) for name, text in texts.items())
         Path("texts.jsonl").write_text("\n".join(lines))
-        Path("schema.toml").write_text(SCHEMA)
+        Path("schema.toml").write_text(schema)
         words = f"annotate texts.jsonl -o answers.jsonl --schema schema.toml --base-url {address}"
         words += f" --key-env LLAMA_KEY --set temperature=0 --model {llama.MODEL} {flags}"
         return main(words.split()), capsys.readouterr().err
@@ -61,6 +61,15 @@ def test_from_texts_to_a_consensus(annotate):
     lines = map(json.loads, Path("consensus.jsonl").read_text().splitlines())
     found = [[line["text"][s["start"] : s["end"]] for s in line["spans"]] for line in lines]
     assert found == [["metformin"], ["heparin"], []]
+
+
+def test_the_server_enforces_the_form_of_attributes(annotate):
+    schema = SCHEMA + '[[text_labels]]\nname = "topic"\nchoices = ["drugs", "sport"]\n'
+    schema += '[[attributes]]\nname = "status"\nchoices = ["taken", "stopped"]'
+    code, said = annotate({"a": TEXTS["a"]}, "--max-tokens 120", schema=schema)
+    assert code == 0, said
+    (answer,) = crowdlab.read("answers.jsonl")[0].judgments
+    assert ([*answer.attributes], [*answer.spans[0].attributes]) == (["topic"], ["status"])
 
 
 def test_a_cut_reply(annotate):

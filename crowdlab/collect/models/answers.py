@@ -58,7 +58,7 @@ def _why_not(reply: Reply | None, failure: Exception | None, where: str) -> tupl
     if failure:
         return "Some requests got no reply. A rerun sends them again.", f"{where}: {failure}"
     if not reply:
-        return "Some requests were not sent (--budget, --dry-run). A rerun goes on.", where
+        return "Some requests were not sent. Each must fit --budget at its --max-tokens.", where
     choice = reply.response["choices"][0]
     said = choice["message"].get("refusal") or choice["message"].get("content") or ""
     what = "Refused or unreadable replies have no vote (--retry-failed)."

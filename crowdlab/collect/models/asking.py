@@ -1,5 +1,6 @@
 """Sends requests side by side, and stores each reply, until they are done or something stops it."""
 
+import logging
 import sys
 import threading
 from collections import Counter, deque
@@ -14,6 +15,8 @@ from crowdlab.collect.models.replies import Replies, Usage
 from crowdlab.collect.models.service import NoReply, Request, Service, ServiceError
 from crowdlab.core.errors import InputError
 from crowdlab.io.values import Json
+
+log = logging.getLogger(__name__)
 
 _BYTES_IN_A_TOKEN = 4
 _FAILURES_IN_A_ROW = 20
@@ -99,6 +102,8 @@ class Asking:
             finally:
                 with self._turn:
                     self._waiting.clear()
+                    if self.budget.held:
+                        log.info("Waiting for the replies that are under way, to store them.")
                     self._turn.wait_for(lambda: not self.budget.held, _GRACE_SECONDS)
         if self._error:
             raise self._error

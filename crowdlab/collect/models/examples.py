@@ -9,7 +9,7 @@ from crowdlab.core.errors import InputError, located
 from crowdlab.io.assemble.texts import fingerprint
 from crowdlab.io.reading import read
 
-_SHORTEST_PASSAGE = 20  # characters; anything less is a phrase, and teaches a rule
+_SHORTEST_PASSAGE = 20  # characters; a shorter text may lie inside an example by chance
 
 
 def read_examples(source: Any, schema: Schema) -> list[Example]:
@@ -38,6 +38,6 @@ def given_away(corpus: Corpus, examples: Sequence[Example]) -> set[str]:
     for example in (fingerprint(each.text) for each in examples):
         sources = [text for text in distinct if example in text]
         shown.add(example)
-        shown.update(sources if len(sources) == 1 and len(example) >= _SHORTEST_PASSAGE else ())
+        shown.update(sources if len(sources) == 1 else ())
         shown.update(t for t in distinct if len(t) >= _SHORTEST_PASSAGE and t in example)
     return {unit_id for unit_id, text in texts.items() if text in shown}

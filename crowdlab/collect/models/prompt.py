@@ -86,6 +86,8 @@ class Prompt:
                 values = self._allowed(mark.attributes, label, found)
                 parts = _fragments(text, quote.words, place)
                 found.spans.append(Span(place.start, place.end, label, parts, attributes=values))
+        for lost in found.invented, found.foreign:  # half an emoji cannot be written to a file
+            lost[:] = (each.encode(errors="replace").decode() for each in lost)
         return found
 
     def _allowed(self, given: Any, label: str | None, found: Reading) -> Attributes | None:

@@ -121,7 +121,9 @@ class Service:
             case _:
                 why = "no reply of a model"
         if status == 402 or _EMPTY_ACCOUNT.search(said):
-            return ServiceError(f"The account at {self.host} is empty. Add credit to it.")
+            return ServiceError(
+                f"The account at {self.host} is empty. Add credit, and run this again."
+            )
         if status == 401 or _BAD_KEY.search(said):  # its own words may show a part of the key
             cure = "did not accept the key. Check it" if self._key else "wants a key. Set one"
             return ServiceError(f"{self.host} {cure}, in the variable that --key-env names.")

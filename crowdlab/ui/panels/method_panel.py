@@ -93,7 +93,7 @@ class MethodPanel(ChoicePanel):
         self.settings.fill(now.settings)
         reveal(self.use_gold, now.corpus.gold)
         self.fit()
-        scored = now.corpus.gold and not now.use_gold  # then the quality is not unknown
+        scored = now.corpus.scoring_gold and not now.use_gold  # then the quality is not unknown
         quality = sections.quality(now) if now.estimate or not scored else None
         self.scores.show(sections.scores(now), quality)
 
