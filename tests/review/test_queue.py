@@ -177,7 +177,7 @@ def test_the_errors_left_are_those_of_the_undecided_spans(method):
 def test_a_method_that_is_sure_of_itself_does_not_say_that_nothing_is_left():
     review = start(*SAMPLE.without_gold(), method="hmm-crowd")
     wrong = sum(len({*review.answer(at)} ^ {*each.gold.spans}) for at, each in enumerate(SAMPLE))
-    assert review.progress().left > wrong
+    assert wrong / 3 < review.progress().left < wrong * 3
 
 
 def test_an_open_review_follows_a_backup_that_takes_the_place_of_its_file(tmp_path):

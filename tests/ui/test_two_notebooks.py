@@ -236,7 +236,7 @@ def test_a_review_learns_by_itself_and_moves_nothing_in_another_tab(lab, work, p
     waiting = other.locator(".cl-spans").inner_text()
 
     for number in range(1, 11):
-        page.keyboard.press("f" if number % 2 else "Enter")
+        page.keyboard.press("x" if page.locator("[data-action=x]").count() else "Enter")
         expect(page.get_by_text(f"Question {number + 1}", exact=True)).to_be_visible()
     expect(page.get_by_text(re.compile("Your last 10 answers mended [1-9]"))).to_be_visible()
     shown = page.locator(".cl-spans").inner_text()

@@ -40,7 +40,7 @@ def progress(review: Review, dispute: Dispute | None, tables: Collection[str]) -
 
 
 def commands(names: Mapping[str, str]) -> Markup:
-    return flow(button(tag("kbd", key), name, action=key) for key, name in names.items())
+    return join(button(tag("kbd", key), name, action=key) for key, name in names.items())
 
 
 def answers(dispute: Dispute, by_key: Mapping[str, Answer]) -> Markup:
@@ -52,7 +52,7 @@ def answers(dispute: Dispute, by_key: Mapping[str, Answer]) -> Markup:
             return "Confirm, next"
         spans = ([tag("bdi", shortened(s.covered(text))), " ", chip(s.label)] for s in answer.spans)
         votes = tag("small", f"{len(answer.workers)} of {workers}")
-        return [spans if answer.spans else "No span ", votes]
+        return [Markup(" + ").join(map(join, spans)) or "No span ", votes]
 
     return flow(
         button(tag("kbd", key), words(each), action=key, class_="cl-primary" * (key == "Enter"))
@@ -71,8 +71,8 @@ def finished(review: Review) -> Markup:
     return note("No dispute is left. ", undo, kind="good")
 
 
-def current_span(cursor: Cursor) -> Markup | None:
-    """The span that the keys correct."""
+def current_span(cursor: Cursor, keys: Mapping[str, str]) -> Markup | None:
+    """The span that these keys correct."""
     if not cursor.candidates:
         return None
     span, workers, judgments, _, chosen, _ = cursor.candidates[cursor.at]
@@ -80,6 +80,7 @@ def current_span(cursor: Cursor) -> Markup | None:
     return flow(
         button("↑", action="ArrowUp", data_repeat="", aria_label="previous span"),
         button("↓", action="ArrowDown", data_repeat="", aria_label="next span"),
+        commands(keys),
         muted(f"Span {cursor.at + 1} of {len(cursor.candidates)}:"),
         tag("b", words, " ", chip(span.label)),
         muted(f"marked by {len(workers)} of {judgments}, {'' if chosen else 'not '}in the answer"),

@@ -16,7 +16,7 @@ from crowdlab.review.polls import in_words
 from crowdlab.ui import passage_view
 from crowdlab.ui.kit.controls import reveal, sized
 from crowdlab.ui.kit.html import Html
-from crowdlab.ui.kit.markup import join
+from crowdlab.ui.kit.markup import flow, join
 from crowdlab.ui.panels import review_controls as bars
 from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.spans import Passage, SpanView
@@ -80,15 +80,16 @@ class QuestionBox(VBox):
             self.takers.show()
             return
         named = {key: name for key, (name, _) in self._commands.items() if name}
+        on_span = {key: named.pop(key) for key in "ardl"}
         if not self.review.link_labels:
-            del named["l"]
+            del on_span["l"]
         answers = bars.answers(cursor.dispute, self._answers())
-        self.bar.show(bars.commands(named), answers, bars.polls(cursor))
+        self.bar.show(flow(bars.commands(named)), answers, bars.polls(cursor))
         # While a poll is current, the number keys are its values.
         self.view.menu = tuple(map(in_words, poll.options[:10])) if poll else self.view.labels
         self.view.selectable = not poll
         self.view.show(self._passage(cursor))
-        self.takers.show(bars.current_span(cursor), bars.worker_buttons(self._workers()))
+        self.takers.show(bars.current_span(cursor, on_span), bars.worker_buttons(self._workers()))
 
     def press(self, key: str) -> None:
         """A key, or the action of the button that stands for it."""
@@ -103,7 +104,11 @@ class QuestionBox(VBox):
             self.review.confirm(dispute := self._open().dispute, answer.spans)
             # The values of the new spans were not on show, so any that are disputed come first.
             cursor = Cursor.opening(self.review.dispute(dispute.rank)).next_poll()
-            self._move(cursor) if cursor.poll else self._closed()
+            if cursor.poll:
+                self._move(cursor)
+                self._status.say("The spans are saved. Check their values, then press Enter.")
+            else:
+                self._closed()
         elif worker := self._workers().get(key):
             self.review.take(self._open().dispute, worker)
             self._closed()
