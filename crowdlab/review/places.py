@@ -50,7 +50,7 @@ def weigh(model: Aggregator, proposed: Consensus, threshold: float | None) -> pd
     else:  # the papers' models are so sure of themselves that they would expect almost no error
         chance = (table := list_votes(proposed))["share"]
     table["error"] = (table["chosen"] - chance).abs()
-    table["phrase"] = pd.factorize(table["span"].str.lower())[0]
+    table["phrase"] = pd.factorize(table["span"].map(str.lower))[0]
     return table[[*_KINDS, "error", "phrase"]].astype(_KINDS)
 
 

@@ -25,10 +25,9 @@ class Progress(NamedTuple):
     def __str__(self) -> str:
         answers = "answer" if self.answers == 1 else f"{self.answers} answers"
         latest = f"Your last {answers} mended {counted(self.mended, 'errors')}. "
-        rounded = round(float(f"{self.left:.2g}"))
-        return latest * bool(self.answers) + (
-            f"Roughly {rounded:,} may be left, apart from spans that nobody proposed."
-        )
+        left = counted(round(float(f"{self.left:.2g}")), "errors")
+        guess = f"Roughly {left} may be left, apart from spans that nobody proposed."
+        return latest * bool(self.answers) + guess
 
 
 class Tally:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tiny import spans, unit
 
 import crowdlab
-from crowdlab import Auto, Check, Corpus, Span, aggregator
+from crowdlab import Auto, Check, Corpus, Judgment, Span, Unit, aggregator
 from crowdlab.review import PhraseRule, Preview, Review, ranking
 from crowdlab.review.passage import reaching
 
@@ -62,6 +62,14 @@ def test_the_places_are_the_runs_of_overlapping_spans_on_which_workers_differ(an
     runs = zip(starts, ends, strict=True)
     expected = [[0, low, high] for low, high in runs if any(low <= m[0] < high for m in split)]
     assert sorted(places(review)) == expected
+
+
+def test_without_any_span_only_a_disputed_label_of_a_text_is_asked_about():
+    tones = tuple(Judgment(who, attributes={"tone": who}) for who in "ab")
+    review = start(unit("calm", TEXT, a=[], b=[]), Unit("empty", "", tones), method="auto")
+    assert places(review) == [[1, 0, 0]]
+    review.confirm(review.dispute(0))
+    assert review.next_open() is None
 
 
 def test_a_span_over_everything_does_not_make_one_question_of_a_text():

@@ -224,21 +224,22 @@ def test_no_output_of_a_project_stays_after_a_switch_a_rename_or_a_removal(lab, 
 
 
 def test_a_review_learns_by_itself_and_moves_nothing_in_another_tab(lab, work, page, other):
-    work.choose("sample")
+    marks = {"a": [(0, 5, "PER")], "b": [(0, 5, "PER")], "c": []}
+    work.choose(Corpus(unit(str(n), f"Mirel ran {n} miles", **marks) for n in range(30)))
     for name, tab in {"ours.ipynb": page, "theirs.ipynb": other}.items():
         lab.write(name, "from crowdlab import ui\ndesk = ui.ReviewPanel(ui.open_workspace())\ndesk")
         lab.run(tab, name)
         tab.locator(".cl-passage-head").click()
     other.keyboard.press("p")
-    expect(other.get_by_text("Question 1", exact=True)).to_have_count(0)
+    expect(other.get_by_text("Question 30", exact=True)).to_be_visible()
     other.keyboard.press("ArrowRight")
     expect(other.locator(".cl-selected")).to_have_count(1)
     waiting = other.locator(".cl-spans").inner_text()
 
     for number in range(1, 11):
-        page.keyboard.press("x" if page.locator("[data-action=x]").count() else "Enter")
+        page.keyboard.press("x" if number % 2 else "Enter")
         expect(page.get_by_text(f"Question {number + 1}", exact=True)).to_be_visible()
-    expect(page.get_by_text(re.compile("Your last 10 answers mended [1-9]"))).to_be_visible()
+    expect(page.get_by_text("Your last 10 answers mended 5 errors")).to_be_visible()
     shown = page.locator(".cl-spans").inner_text()
     lab.evaluate(page, "desk.review._learner._coming.result()")
     assert page.locator(".cl-spans").inner_text() == shown
