@@ -77,6 +77,13 @@ def test_only_a_change_that_the_model_would_see_asks_again(mock, run):
     body = mock.seen[-1].body
     assert (body["temperature"], body["reasoning_effort"]) == (0, "low")
     assert "response_format" not in body
+    assert mock.seen[-1].headers["content-type"] == "application/json"
+
+
+def test_the_limit_can_go_under_its_newer_name(mock, run):
+    run("--set max_tokens=null --max-tokens 70")
+    body = mock.seen[0].body
+    assert (body["max_completion_tokens"], "max_tokens" in body) == (70, False)
 
 
 def test_the_first_store_still_answers(project):

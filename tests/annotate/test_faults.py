@@ -139,6 +139,12 @@ def test_a_service_that_is_down_is_not_asked_about_every_text(mock, run, words):
     assert "No replies come from m" in run(code=2)
 
 
+@pytest.mark.parametrize("address", ["127.0.0.1:80", "http://127.0.0.1:99999", "http://[:::]/v1"])
+def test_a_mistyped_address_is_refused(address, words, run):
+    words[-1] = address
+    assert "is no address" in run(code=2)
+
+
 def test_no_answer_at_all_is_an_error(mock, run):
     mock.answer = lambda seen: (200, {}, "<html></html>")
     assert "no answer to write" in run(code=2)

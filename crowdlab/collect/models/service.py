@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -51,14 +52,22 @@ class Service:
     """Any thread may ask. Messages name only the host, as an address may hold a secret too."""
 
     def __init__(self, options: Options, settings: Mapping[str, Any], transport: Any) -> None:
-        if own := _OWN_FIELDS.intersection(settings):
+        wants_new_name = settings.get("max_tokens", 0) is None
+        if own := _OWN_FIELDS.intersection(settings) - (
+            {"max_tokens"} if wants_new_name else set()
+        ):
             raise InputError(f"--set cannot change {min(own)}. Use --model or --max-tokens.")
         url = _parsed((options.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI).rstrip("/"))
         self.host, self._url, self._settings = url.netloc.decode(), str(url), settings
         self._is_openai = url.join("/") == httpx2.URL(OPENAI).join("/")
-        self._limit = options.max_tokens
+        # OpenAI's reasoning models refuse the older name, and Ollama knows no other.
+        name = "max_completion_tokens" if self._is_openai or wants_new_name else "max_tokens"
+        self._limit_name, self._limit = name, options.max_tokens
         self._key_env = options.key_env or ("OPENAI_API_KEY" if self._is_openai else None)
         self._key = os.environ.get(self._key_env, "").strip() if self._key_env else ""
+        # What was given as the variable's name may be the key itself, so it is never repeated.
+        is_usual = self._key_env == "OPENAI_API_KEY"
+        self._variable = self._key_env if is_usual else "the variable that --key-env names"
         http = openai.DefaultHttpxClient(
             transport=transport,
             follow_redirects=False,  # which would send the texts where the user did not
@@ -68,19 +77,14 @@ class Service:
         self._client = openai.OpenAI(
             api_key="unused",
             base_url=url,
-            timeout=options.timeout,
+            timeout=httpx2.Timeout(options.timeout, connect=10),
             max_retries=_RETRIES,
             http_client=http,
         )
 
     def check_key(self) -> None:
-        # What was given as the variable's name may be the key itself, so it is never repeated.
         if self._key_env and not re.fullmatch(r"[!-~]+", self._key):
-            name = self._key_env == "OPENAI_API_KEY" and self._key_env
-            raise InputError(
-                f"{name or 'The variable that --key-env names'} holds no key for {self.host}. Put "
-                "the key in that environment variable, or give another service with --base-url."
-            )
+            raise InputError(f"There is no key for {self.host}. Put it in {self._variable}.")
 
     def close(self) -> None:
         self._client.close()
@@ -95,16 +99,14 @@ class Service:
 
     def ask(self, request: Request) -> str:
         """The response that holds the model's reply, as JSON."""
-        # OpenAI's reasoning models refuse the older name, and Ollama knows no other.
-        name = "max_completion_tokens" if self._is_openai else "max_tokens"
-        body = orjson.dumps(request.fields | {name: request.limit})
-        try:  # `chat.completions.create` would take twice the time, to convert what it sends
+        body = orjson.dumps(request.fields | {self._limit_name: request.limit})
+        try:  # `chat.completions.create` would spend its time on converting what it sends
             response = self._client.post("/chat/completions", cast_to=httpx2.Response, content=body)
         except openai.APIStatusError as error:
             response = error.response
-        except openai.APITimeoutError:
-            raise NoReply(f"{self.host} did not answer in time (--timeout)", 408) from None
         except openai.APIConnectionError as error:
+            if isinstance(error.__cause__, httpx2.ReadTimeout):
+                raise NoReply(f"{self.host} did not answer in time (--timeout)", 408) from None
             raise NoReply(self._hidden(f"{self.host}: {error.__cause__}")) from None
         # A server may repeat the key. One that is also a word of the text stays, to be quoted.
         said = response.text if self._key.encode() in body else self._hidden(response.text)
@@ -126,7 +128,7 @@ class Service:
             )
         if status == 401 or _BAD_KEY.search(said):  # its own words may show a part of the key
             cure = "did not accept the key. Check it" if self._key else "wants a key. Set one"
-            return ServiceError(f"{self.host} {cure}, in the variable that --key-env names.")
+            return ServiceError(f"{self.host} {cure}, in {self._variable}.")
         if 300 <= status < 400:
             return ServiceError(f"{self.host} redirects. Give the final address with --base-url.")
         if status == 404:
@@ -155,12 +157,15 @@ def _stop_retrying(response: httpx2.Response) -> None:
 
 
 def _parsed(address: str) -> httpx2.URL:
-    if not re.fullmatch(r"https?://(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?(?:/[!-~]*)?", address):
-        raise InputError(
-            "--base-url is no address such as http://localhost:8080/v1. Begin it with http:// or "
-            "https://, and give any key through --key-env."
-        )
-    return httpx2.URL(address)
+    with suppress(httpx2.InvalidURL):
+        url = httpx2.URL(address)
+        is_plain = url.host and not url.userinfo and 0 < (url.port or 1) < 2**16
+        if is_plain and url.scheme in ("http", "https"):
+            return url
+    raise InputError(
+        "--base-url is no address such as http://localhost:8080/v1. Begin it with http:// or "
+        "https://, and give any key through --key-env."
+    )
 
 
 def _json(text: str) -> Any:
