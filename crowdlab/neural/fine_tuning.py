@@ -68,7 +68,6 @@ class FineTuning(transformers.TrainerCallback):
                 warmup_steps=_WARM_UP_STEPS,
                 seed=int(rng.integers(2**32)),
                 use_cpu=device.type == "cpu",
-                bf16=fast_dtype(device) == torch.bfloat16,
                 dataloader_pin_memory=False,
                 remove_unused_columns=False,
                 logging_steps=1,
@@ -77,17 +76,15 @@ class FineTuning(transformers.TrainerCallback):
                 report_to="none",
                 disable_tqdm=True,
             )
-            trainer = transformers.Trainer(
+            trainer = _Trainer(
                 self.classifier.model,
                 arguments,
                 lambda items: pad([self.examples[n] for batch in items for n in batch]),
                 batches,
-                compute_loss_func=_leaning_loss,
                 callbacks=[self],
             )
             trainer.remove_callback(transformers.PrinterCallback)
             trainer.train()
-        trainer.accelerator.unwrap_model(self.classifier.model, keep_fp32_wrapper=False)
         yield trainer.state.global_step / trainer.state.max_steps, float(np.mean(self._losses))
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **_: Any) -> None:
@@ -115,11 +112,16 @@ class FineTuning(transformers.TrainerCallback):
         self.classifier.model.load_state_dict(to_tensors(state), strict=False)
 
 
-def _leaning_loss(outputs: Any, labels: torch.Tensor, **_: Any) -> torch.Tensor:
-    """Cross-entropy with O's score raised, so that the model's own odds of a span are doubled.
+class _Trainer(transformers.Trainer):
+    def compute_loss(self, model: Any, inputs: dict[str, torch.Tensor], **_: Any) -> torch.Tensor:
+        """Cross-entropy with O's score raised, so that the model's own odds of a span are doubled.
 
-    A consensus misses more than it invents, and the pipeline has no threshold to make up for that.
-    """
-    scores = outputs.logits.flatten(0, 1).float().clone()
-    scores[:, 0] += _LEANING
-    return cross_entropy(scores, labels.flatten(), ignore_index=IGNORED)
+        A consensus misses more than it invents, and the pipeline has no threshold to lower.
+        """
+        tags = inputs.pop("labels")
+        # The argument `bf16` would hold only for a model's first Trainer.
+        half = fast_dtype(tags.device) == torch.bfloat16
+        with torch.autocast(tags.device.type, torch.bfloat16, enabled=half):
+            scores = model(**inputs).logits.flatten(0, 1).float().clone()
+        scores[:, 0] += _LEANING
+        return cross_entropy(scores, tags.flatten(), ignore_index=IGNORED)

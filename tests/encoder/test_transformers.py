@@ -85,6 +85,12 @@ def test_a_threshold_keeps_the_surer_spans(trained):
     assert [span.confidence for span in kept] == [high]
 
 
+def trimmed(text, spans):
+    for start, end, label in spans:
+        if words := re.search(r"(?s)\S(.*\S)?", text[start:end]):
+            yield Span(start + words.start(), start + words.end(), label)
+
+
 def test_the_cards_code_gives_crowdlabs_spans_without_crowdlab(trained, saved, fresh):
     texts = [*(unit.text for unit in fresh), LONG, "Then Ben, (Femi) stopped heparin."]
     code = re.search("```python\n(.*?)```", (saved / "README.md").read_text(), re.S)[1]
@@ -94,7 +100,7 @@ assert "crowdlab" not in sys.modules
 print(json.dumps([[(s["start"], s["end"], s["entity_group"]) for s in tag(t)] for t in {texts}]))
 """
     ran = subprocess.run([sys.executable, "-c", code], cwd=saved, capture_output=True, check=True)
-    theirs = [tuple(Span(*s) for s in spans if s[0] < s[1]) for spans in json.loads(ran.stdout)]
+    theirs = [tuple(trimmed(*pair)) for pair in zip(texts, json.loads(ran.stdout), strict=True)]
     assert theirs == [trained.tag(text) for text in texts]
     assert theirs == [Tagger.load(saved).tag(text) for text in texts]
 
@@ -166,8 +172,10 @@ def test_a_file_that_is_cut_short_or_missing_is_an_error(saved, name):
 
 @pytest.mark.parametrize("interrupt", [False, True])
 def test_a_run_that_ends_early_resumes_to_the_same_model(
-    bert, crowd, tmp_path, few_steps, interrupt
+    bert, crowd, tmp_path, few_steps, interrupt, monkeypatch
 ):
+    monkeypatch.setattr(fine_tuning, "fast_dtype", lambda device: torch.bfloat16)  # as on a GPU
+
     def train(**options):
         model = TransformersTagger(model=bert, epochs=2)
         return model.fit(crowd, consensus="gold", **options)._classifier.model.state_dict()
