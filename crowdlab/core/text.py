@@ -75,7 +75,7 @@ def classify(texts: Sequence[str], kinds: "regex.Pattern[str]") -> tuple[np.ndar
     table = np.zeros(codes.max(initial=127) + 1, np.uint8)
     alphabet = [*range(128), *distinct(codes[codes >= 128]).tolist()]
     table[alphabet] = [kinds.match(chr(code)).lastindex for code in alphabet]
-    return table.take(codes), starts
+    return table[codes], starts
 
 
 def split_sentences(text: str) -> list[tuple[int, int]]:

@@ -84,8 +84,13 @@ def resample(rows: np.ndarray, resamples: int, seed: int) -> np.ndarray:
     random = np.random.default_rng(seed)
     batch = max(1, _CELLS_AT_ONCE // rows.size)
     sizes = np.diff([*range(0, resamples, batch), resamples])
-    draws = (random.integers(len(rows), size=(size, len(rows))) for size in sizes)
-    return np.concatenate([np.einsum("ij...->i...", rows.take(draw, axis=0)) for draw in draws])
+    sums = []
+    for size in sizes:
+        drawn = random.integers(len(rows), size=(size, len(rows)))
+        drawn += np.arange(size)[:, None] * len(rows)
+        counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+        sums.append(np.tensordot(counts.astype(float), rows, 1))
+    return np.concatenate(sums)
 
 
 def reweightings(groups: int, resamples: int, seed: int) -> Iterator[np.ndarray]:

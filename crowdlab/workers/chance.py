@@ -36,12 +36,14 @@ class Grid:
         self.own = self._paint([each.spans for each in judgments])
 
     def count(self, cells: np.ndarray) -> np.ndarray:
-        return np.bincount(self.row, cells, len(self.lengths))
+        return np.diff(np.flatnonzero(cells).searchsorted(self._first_cell))
 
     def runs(self, cells: np.ndarray) -> pd.DataFrame:
         """Each run's `row`, its `start` among all cells, the cells `before` it in its row, and its
         `length`."""
-        start = np.flatnonzero(np.diff(2 * self.row + cells, prepend=-1))
+        opens = cells != np.roll(cells, 1)
+        opens[self._first_cell[:-1][self.lengths > 0]] = True
+        start = np.flatnonzero(opens)
         row, length = self.row[start], np.diff(start, append=len(cells))
         runs = {"row": row, "start": start, "before": start - self._first_cell[row]}
         return pd.DataFrame(runs | {"length": length})[cells[start]]
@@ -50,8 +52,8 @@ class Grid:
         """For each judgment: its runs of marked cells, how many touch the target, and how many
         would on average if each were put anywhere in the text."""
         row, start, _, length = self.runs(marked).to_numpy().T
-        before = offsets(target)
-        hit = before[start + length] > before[start]
+        places = np.flatnonzero(target)
+        hit = places.searchsorted(start + length) > places.searchsorted(start)
         lucky = 1 - self._clear_places(row, length, ~target) / (self.lengths[row] - length + 1)
         sums = [np.bincount(row, each, len(self.lengths)) for each in (None, hit, lucky)]
         return (np.stack(sums) * _TRIALS_A_TEXT / sums[0].clip(_TRIALS_A_TEXT)).T
@@ -83,10 +85,12 @@ def what_was_due(grid: Grid, witness: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """For each cell: whether the gold, or else most of the other witnesses, marked its token, and
     whether the gold or any of them did. `witness` says which judgments count."""
     others = np.bincount(grid.position, witness)[grid.position] - witness
-    counted = grid.own & witness[grid.row]
-    theirs = np.bincount(grid.token, counted)[grid.token] - counted
-    most = np.minimum(others, np.maximum(2, others / 2)).clip(1)
-    due = np.where(grid.has_gold[grid.row], grid.gold, theirs >= most[grid.row])
+    counted = grid.own & witness.repeat(grid.lengths)
+    marks = np.bincount(grid.token[counted], minlength=len(grid.corpus.tokens.ranges))
+    theirs = marks.astype(np.int32)[grid.token] - counted
+    most = np.minimum(others, np.maximum(2, np.ceil(others / 2))).clip(1).astype(np.int32)
+    has_gold, enough = grid.has_gold.repeat(grid.lengths), most.repeat(grid.lengths)
+    due = np.where(has_gold, grid.gold, theirs >= enough)
     return due, due | (theirs > 0)
 
 

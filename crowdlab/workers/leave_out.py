@@ -71,11 +71,9 @@ def find_references(
     for done, fold in enumerate(folds, 1):
         if positions := [p for p, panel in panels.items() if panel & fold and panel - fold]:
             rest = corpus.without_workers(fold)
-            refit = model.clone().fit(rest, known=known)
-            for p, spans in zip(
-                positions, refit.predict(rest.select(positions)).spans, strict=True
-            ):
-                found.update({(p, worker): spans for worker in panels[p] & fold})
+            # Predicting all that was fitted is cheaper than a part, which must be packed anew.
+            spans = model.clone().fit(rest, known=known).predict(rest).spans
+            found.update({(p, worker): spans[p] for p in positions for worker in panels[p] & fold})
         progress(done, len(folds))
 
     numbers = {worker: number for number, worker in enumerate(corpus.workers)}

@@ -50,13 +50,14 @@ def _word_consistency(grid: Grid) -> pd.Series:
     """How often a worker marks a word again where it recurs, from 0 (as often as any word) to 1."""
     corpus = grid.corpus
     words = (word.casefold() for position in range(len(corpus)) for word in corpus.words(position))
-    word = pd.factorize(np.array([*words], object))[0][grid.token]
-    cells = pd.Series(grid.own).groupby([grid.worker[grid.row], word]).agg(["sum", "size"])
-    marked, seen = cells[cells["size"] > 1].to_numpy().T
-    recurring = pd.DataFrame(
-        {"marked": marked, "seen": seen, "again": marked * (marked - 1) / (seen - 1)}
-    )
-    sums = recurring.groupby(cells.index.get_level_values(0)[cells["size"] > 1]).sum()
+    word, distinct = pd.factorize(np.array([*words], object))
+    worker, workers = pd.factorize(grid.worker)
+    keys = (worker * len(distinct)).repeat(grid.lengths) + word[grid.token]
+    cells, seen = np.unique(keys, return_counts=True)
+    marked = np.bincount(cells.searchsorted(np.sort(keys[grid.own])), minlength=len(cells))
+    recurring = pd.DataFrame({"marked": marked, "seen": seen}, cells // len(distinct))[seen > 1]
+    again = recurring["marked"] * (recurring["marked"] - 1) / (recurring["seen"] - 1)
+    sums = recurring.assign(again=again).groupby(level=0).sum().rename(workers.__getitem__)
     usual = sums["marked"] / sums["seen"]
     beyond = (sums["again"] / sums["marked"] - usual) / (1 - usual)
     return beyond.where(sums["marked"] >= _FEWEST_WORDS)
