@@ -44,6 +44,13 @@ def test_links_lead_to_notebooks(path):
         assert (path.parent / name).is_file()
 
 
+@each_notebook
+def test_prose_calls_a_text_a_text(path):
+    for cell in nbformat.read(path, as_version=4).cells:
+        prose = cell.source if cell.cell_type == "markdown" else re.findall("#.*", cell.source)
+        assert not re.search(r"(?<!`)\bunits?\b", str(prose))
+
+
 @pytest.mark.real_data
 @each_notebook
 def test_runs_under_papermill_on_an_export(path, exports_folder, tmp_path):
