@@ -60,10 +60,10 @@ class Estimate:
 
     def __str__(self) -> str:
         return (
-            f"Judging by {counted(self.units, 'checked units')} with {counted(self.spans, 'spans')}"
-            f", the other units have a precision of {self.precision}, a recall of {self.recall} "
+            f"Judging by {counted(self.units, 'checked texts')} with {counted(self.spans, 'spans')}"
+            f", the other texts have a precision of {self.precision}, a recall of {self.recall} "
             f"and an F1 of {self.f1}. The ranges are 95% intervals for exact spans, and hold only "
-            "if the checked units were drawn at random."
+            "if the checked texts were drawn at random."
         )
 
 
@@ -168,7 +168,7 @@ def _unseen(model: Aggregator, corpus: Corpus, sample: Known) -> Known:
     unseen = {key: own for key, own in sample.items() if not seen & fingerprints(corpus, [key])}
     if len(unseen) < len(sample):
         log.warning(
-            f"The model learned from or was tuned on {counted(len(sample) - len(unseen), 'units')} "
+            f"The model learned from or was tuned on {counted(len(sample) - len(unseen), 'texts')} "
             "of the gold, which therefore cannot measure it. Draw more with `crowdlab audit`."
         )
     return unseen
@@ -204,7 +204,7 @@ def _is_disputed(corpus: Corpus, drawn: np.ndarray, rest: np.ndarray, groups: np
     if np.ptp(by_group) == 0 or mannwhitneyu(checked, others).pvalue > _NOT_BY_CHANCE:
         return False
     log.warning(
-        f"The checked units have {checked.mean():.1f} disputed spans each, and the others "
+        f"The checked texts have {checked.mean():.1f} disputed spans each, and the others "
         f"{others.mean():.1f}. They are no random sample, so they cannot measure the quality."
     )
     return True

@@ -64,7 +64,7 @@ class Aggregator(Configured, ABC):
         much the same corpus, which a method may use to finish sooner.
         """
         if not any(unit.judgments for unit in corpus):
-            raise InputError(f"{corpus.name} has no judgments. Give units with `annotations`.")
+            raise InputError(f"{corpus.name} has no judgments. Give texts with `annotations`.")
         corpus.check_known(known or {})
         try:
             self._fit(corpus, known or {}, start, progress or (lambda done, total: None))

@@ -39,7 +39,7 @@ def tune(
     if not model.grid:
         raise InputError(f"{model.name} has no settings to tune. Fit it as it is.")
     if not 2 <= folds <= len(known):
-        raise InputError(f"Tuning needs at least 2 folds, and a gold unit for each of {folds}.")
+        raise InputError(f"Tuning needs at least 2 folds, and a gold text for each of {folds}.")
     scored = corpus.select(sorted(corpus.positions[unit_id] for unit_id in known))
     groups = scored.documents()
     groups = groups if len(groups) >= folds else [[position] for position in range(len(scored))]

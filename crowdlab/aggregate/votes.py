@@ -169,7 +169,7 @@ class TrustVote(Vote):
         bare = {each.worker for unit in corpus for each in unit.judgments if each.trust is None}
         if guessed := bare.difference(self._measured):
             consensus.notes.append(
-                f"Workers with no trust and no gold unit: {len(guessed):,}. They weigh the mean "
+                f"Workers with no trust and no gold text: {len(guessed):,}. They weigh the mean "
                 f"trust of the others, {_mean(self.weights_.values()):.2f}."
             )
         return consensus

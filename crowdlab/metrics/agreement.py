@@ -202,7 +202,7 @@ def _table(
     table["units"] = units.astype(int)
     reasons = {
         "no data: 0 shared documents": table["units"] == 0,
-        "no data: no span was marked in the shared units": table["span_f1"].isna(),
+        "no data: no span was marked in the shared texts": table["span_f1"].isna(),
         "every token has the same label, so chance agreement is total": table["kappa"].isna(),
     }
     table["reason"] = np.select(list(reasons.values()), list(reasons), "")

@@ -52,7 +52,7 @@ def paired_bootstrap(
 ) -> Difference:
     """Whether `first` beats `second`: both are scored on the same resampled documents."""
     if first.units != second.units or first.match != second.match:
-        raise InputError("The two scores must come from the same units and the same match.")
+        raise InputError("The two scores must come from the same texts and the same match.")
     totals = np.stack([first.by_document, second.by_document], axis=1)
     f1 = measures(resample(totals, resamples, seed))[..., 2]
     gaps = f1[:, 0] - f1[:, 1]

@@ -55,7 +55,7 @@ def changes(before: Consensus, after: Consensus) -> pd.DataFrame:
     """A row for each span that was added, removed, relabelled, redrawn, split or merged."""
     units = before.corpus.units
     if [unit.id for unit in units] != [unit.id for unit in after.corpus]:
-        raise InputError("The two answers are for different units. Predict both on one corpus.")
+        raise InputError("The two answers are for different texts. Predict both on one corpus.")
     errors = find_errors(after.spans, before.spans)
     places = list(zip(errors["answer"], errors["start"], errors["end"], strict=True))
     return pd.DataFrame(

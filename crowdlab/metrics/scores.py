@@ -78,7 +78,7 @@ class Scores:
 
     def __repr__(self) -> str:
         figures = ", ".join(f"{name} {value:.4f}" for name, value in self.to_dict().items())
-        return f"<Scores ({self.match}, {len(self.units):,} units): {figures}>"
+        return f"<Scores ({self.match}, {len(self.units):,} texts): {figures}>"
 
 
 def evaluate(

@@ -46,7 +46,7 @@ class SystemScores:
             meta = unit.meta or {}
             if system not in meta or meta.keys().isdisjoint(segment):
                 raise InputError(
-                    f"Unit {unit.id!r} of {corpus.name} needs the field {system!r}, and one of "
+                    f"Text {unit.id!r} of {corpus.name} needs the field {system!r}, and one of "
                     f"{', '.join(segment)}. Name its own fields with system= and segment=."
                 )
             place = str((unit.doc, *map(meta.get, segment)))

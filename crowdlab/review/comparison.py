@@ -43,7 +43,7 @@ class Comparison:
         if not corpora:
             raise InputError("There is nothing to compare. Give at least one method's consensus.")
         if any(other.positions != corpora[0].positions for other in corpora[1:]):
-            raise InputError("The answers are for different units. Predict all on one corpus.")
+            raise InputError("The answers are for different texts. Predict all on one corpus.")
         self.corpus, self.consensuses, self.workers = corpora[0], dict(consensuses), workers
         self.passages = passages = Passages(self.corpus)
         places = zip(passages.position, passages.start, passages.end, strict=True)

@@ -170,7 +170,7 @@ def _as_csv(tasks: list[dict[str, str]]) -> bytes:
     for task in tasks:
         if any(guard(cell) != cell and not re.fullmatch(r"-\d+", cell) for cell in task.values()):
             raise InputError(
-                f"A spreadsheet would take part of unit {task[UNIT_ID]!r} for a formula. Save the "
+                f"A spreadsheet would take part of text {task[UNIT_ID]!r} for a formula. Save the "
                 "tasks as .json or .jsonl."
             )
     return (

@@ -134,7 +134,7 @@ class LabelRule(Rule):
         _check_label(self.new, corpus)
         positions = [p for p, unit in enumerate(corpus) if self.document in (None, unit.doc)]
         if not positions:
-            raise InputError(f"No unit has the doc {self.document!r}. Check the spelling.")
+            raise InputError(f"No text has the doc {self.document!r}. Check the spelling.")
         for position in positions:
             for old, new in other_labels(corpus.units[position], answers.spans_at(position)):
                 if (old.label, new.label) == (self.old, self.new):

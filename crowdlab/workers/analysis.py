@@ -98,11 +98,11 @@ def _describe(corpus: Corpus, model: Aggregator, right: Known) -> str:
     sizes = [len(unit.judgments) for unit in corpus if unit.judgments and unit.id not in right]
     if not sizes:
         return "Scored against the right answers."
-    partly = f"the right answer in {len(right):,} of {len(corpus):,} units, elsewhere against "
+    partly = f"the right answer in {len(right):,} of {len(corpus):,} texts, elsewhere against "
     partly = partly if right else ""
     sentence = f"Scored against {partly}the {model.name} consensus of the other workers."
     if np.median(sizes) <= 2:
-        sentence += " With two workers a unit, that shows agreement and not who is right."
+        sentence += " With two workers a text, that shows agreement and not who is right."
     return sentence
 
 

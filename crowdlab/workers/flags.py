@@ -52,9 +52,9 @@ def _scarce(references: References, given: SpanTable, right: SpanTable) -> Reaso
     scored = set(references.worker.tolist())
     for number, worker in enumerate(references.corpus.workers):
         if worker not in active:
-            yield worker, "No data: they judged no unit."
+            yield worker, "No data: they judged no text."
         elif number not in scored:
-            yield worker, "No data: nobody else judged their units, and these have no gold."
+            yield worker, "No data: nobody else judged their texts, and these have no gold."
         elif spans[number] < ENOUGH_SPANS:
             yield (
                 worker,

@@ -117,7 +117,7 @@ class Exclusion:
 
     def __repr__(self) -> str:
         return (
-            f"<Exclusion: {len(self.changes):,} changes in {self.changes['id'].nunique():,} units>"
+            f"<Exclusion: {len(self.changes):,} changes in {self.changes['id'].nunique():,} texts>"
         )
 
 

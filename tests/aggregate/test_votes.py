@@ -72,7 +72,7 @@ def test_trust_is_the_share_of_known_units_matched_exactly():
     )
     consensus = model.predict(corpus)
     assert scores(consensus, 2) == pytest.approx({ORAL: 1.5 / 4, NASAL: (0.5 + 2 / 3) / 4})
-    assert "no trust and no gold unit: 1" in consensus.notes[0]
+    assert "no trust and no gold text: 1" in consensus.notes[0]
 
 
 def test_trust_vote_needs_trust_and_does_not_read_the_gold_layer():

@@ -51,7 +51,7 @@ def test_changes_name_the_text_and_both_labels():
         ["u", 1, "added", 10, 15, "Ossin", "", "PER"],
     ]
     assert changes(before, before).empty
-    with pytest.raises(InputError, match="different units"):
+    with pytest.raises(InputError, match="different texts"):
         changes(before, Consensus(corpus[:1], [()]))
 
 

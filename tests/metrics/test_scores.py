@@ -145,7 +145,7 @@ def test_pairing_detects_a_small_steady_gain_and_no_other():
     assert 0 < gain.low < gain.f1 < gain.high and gain.p_value < 0.01
     assert paired_bootstrap(hits([i >= 90 for i in range(400)]), worse).p_value > 0.3
     assert paired_bootstrap(worse, worse) == (0, 0, 0, 1)
-    with pytest.raises(InputError, match="same units"):
+    with pytest.raises(InputError, match="same texts"):
         paired_bootstrap(worse, hits([True]))
 
 

@@ -227,7 +227,7 @@ def test_a_worker_who_gives_both_labels_does_not_dispute_either():
         (PhraseRule(" ", "LOC"), "no words"),
         (PhraseRule("Irish", "misc"), "Choose one of: LOC"),
         (LabelRule("LOC", "misc"), "Choose one of: LOC"),
-        (LabelRule("LOC", "MISC", "d9"), "No unit has the doc 'd9'"),
+        (LabelRule("LOC", "MISC", "d9"), "No text has the doc 'd9'"),
     ],
 )
 def test_a_bad_rule_is_refused(rule, message):

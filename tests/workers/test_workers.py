@@ -61,7 +61,7 @@ def test_gold_and_known_answers_are_used_where_there_are_some():
     assert analyse(corpus).table.at["a", "f1"] == 0.5
     assert analyse(corpus, use_gold=False).table.at["a", "f1"] == 1
     assert analyse(corpus, known={"1": spans(MIREL)}).table.at["a", "f1"] == 1
-    assert "in 1 of 2 units, elsewhere" in analyse(corpus).against
+    assert "in 1 of 2 texts, elsewhere" in analyse(corpus).against
     assert "not who is right" in analyse(corpus).against
 
 
