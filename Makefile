@@ -51,7 +51,7 @@ annotators: install
 	PYTHONPATH=$(CURDIR):tests $(BIN)/python benchmarks/annotators.py
 
 trust: install
-	$(BIN)/python benchmarks/trust.py --encoder
+	$(BIN)/python benchmarks/trust.py
 
 oldest: install
 	$(BIN)/python -m pip install --quiet uv

@@ -34,7 +34,8 @@ def traffic():
     """What one iteration sends to each worker, and gets back from each shard."""
     pico = crowdlab.read("pico")
     for method in ("dawid-skene", "hmm-crowd", "bsc-seq", "auto"):
-        (fit,) = crowdlab.aggregator(method).fit(pico).fits_
+        model = crowdlab.aggregator(method).fit(pico)
+        (fit,) = getattr(model, "chain_", model).fits_
         out, back = (len(pickle.dumps(part)) / 1e6 for part in (fit.parameters, fit.counts))
         report(f"PICO, {method}", f"{out:.2f} MB out, {back:.2f} MB back")
 

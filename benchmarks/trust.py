@@ -1,38 +1,46 @@
-"""How far the default method can be trusted on corpora of every kind, with and without checks.
+"""How far the default method and the review can be trusted, on corpora of every kind.
 
-    CROWDLAB_DATA=… python benchmarks/trust.py [--encoder]
+    CROWDLAB_DATA=… python benchmarks/trust.py [margins] [review] [intervals] [others] [encoder]
 
-Margins are over simple-vote. A corpus is scored with the settings that do best on the corpora of
-the other sources, and only the validation halves of NER and PICO have a say in that choice.
+A margin is exact F1 minus that of simple-vote. In a mean, a margin above 10 counts as 10.
 """
 
 import argparse
 import os
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import seconds
+from measure import report, seconds
 
 import crowdlab
-from crowdlab import Auto, Consensus, Corpus, Judgment, Span, Unit
-from crowdlab.aggregate.audit import BORROWED_GROUPS
+from crowdlab import Auto, Consensus, Corpus, Judgment, Span
+from crowdlab.datasets.simulate import SimulatedWorker, simulate
+from crowdlab.review import Review
+from crowdlab.review.passage import reaching
 
 SOURCES = {
-    "oei": ["oei-dev"],
-    "twitter": ["btc-e-loc", "btc-ab-org"],
-    "crowdtruth": ["tempeval-time", "events-crowd"],
+    "twitter": ["btc-e-loc", "btc-e-per", "btc-e-org", "btc-ab-org"],
+    "crowdtruth": ["tempeval-time", "tempeval-event", "events-crowd"],
+    "mbic": ["mbic"],
     "nemo": ["nemo", "nemo-pilot"],
     "timeml": ["est-timeml"],
     "pico": ["ebm-interventions", "ebm-outcomes"],
     "models": ["climate-llm", "biodiv-llm"],
+    "wnut": ["wnut17-systems"],
+    "ner": ["noisebench"],
+    "oei": ["oei-dev", "oei-test"],
+    "neurotrial": ["neurotrial-2"],
 }
+UNSEEN = SOURCES["oei"] + SOURCES["neurotrial"]  # not scored until the design was fixed
 CORPORA = [name for names in SOURCES.values() for name in names]
+SMALL_ENGLISH = [*CORPORA[:3], *SOURCES["crowdtruth"], *SOURCES["models"], *SOURCES["wnut"]]
 RULES = ["bc5cdr", "ncbi", "laptop"]
 BY_TOKEN = ["cast-mturk", "cast-prolific", "d2t-llm"]
-VOTE_SHARES, FLEXIBILITIES = (0.3, 0.5, 0.7), (0.5, 1.0, 2.0)
-BORROWED, DRAWS = (0, 10, 20, 40), range(20)
+VOTE_SHARES, FLEXIBILITIES = (0.35, 0.5, 0.65), (0.7, 1.0, 1.4)
+DRAWS = range(20)
 
 
 @cache
@@ -109,19 +117,76 @@ def three_draws(name, **settings):
     return np.mean([checked(name, seed, **settings) for seed in range(3)], axis=0)
 
 
+def places(unit):
+    """The runs of overlapping spans, the workers' and the gold's, and whether each is disputed."""
+    answers, runs = [set(each.spans) for each in unit.judgments], []
+    for span in sorted(set(unit.gold.spans).union(*answers)):
+        if not runs or span.start >= runs[-1][1]:
+            runs.append([span.start, span.end, False])
+        votes = sum(span in each for each in answers)
+        runs[-1][1:] = max(runs[-1][1], span.end), runs[-1][2] or 0 < votes < len(answers)
+    return [((start, end), disputed) for start, end, disputed in runs]
+
+
+@cache
+def disputed(name):
+    return [(n, at) for n, unit in enumerate(load(name)) for at, split in places(unit) if split]
+
+
+def budget(name):
+    return min(100, len(disputed(name)) // 4)
+
+
+@cache
+def reviewed(name, method="auto", most=None, **settings):
+    """Gold answers the questions. Each costs its places that are disputed or wrong, or else one."""
+    corpus, review = load(name), Review(blind(name), fitted(name, method, **settings))
+    rank, spent = -1, 0
+    while spent < (most or budget(name)) and (rank := review.next_open(rank)) is not None:
+        question = review.dispute(rank)
+        unit, proposed = corpus[question.passage.position], review.answer(question.passage.position)
+        costs = (
+            split or set(reaching(proposed, at)) != set(reaching(unit.gold.spans, at))
+            for at, split in places(unit)
+            if at[0] < question.place[1] and question.place[0] < at[1]
+        )
+        spent += max(1, sum(costs))
+        review.confirm(question, reaching(unit.gold.spans, question.place))
+    return review.learned_answers().spans
+
+
+def review_margin(name, method="auto", **settings):
+    return f1(name, reviewed(name, method, **settings)) - f1(name, answer(name, "simple-vote"))
+
+
+def in_no_order(name, seed):
+    """The margin when as many disputed places are settled at random, with the vote elsewhere."""
+    spans = [set(each) for each in answer(name, "simple-vote")]
+    for number in np.random.default_rng(seed).permutation(len(disputed(name)))[: budget(name)]:
+        position, at = disputed(name)[number]
+        spans[position] -= set(reaching(spans[position], at))
+        spans[position] |= set(reaching(load(name)[position].gold.spans, at))
+    return f1(name, spans) - f1(name, answer(name, "simple-vote"))
+
+
+def capped_mean(margins):
+    return np.minimum(margins, 10).mean()
+
+
+@cache
 def choose(source):
-    """The settings with the best sum of the mean and the worst margin on the other sources."""
+    """The settings with the best sum of the mean and the worst margin on the other sources. Only
+    the validation halves of NER and PICO have a say."""
     others = [name for name in CORPORA if name not in SOURCES[source]]
 
     def merit(margins):
-        return np.mean(margins) + min(margins)
+        return capped_mean(margins) + min(margins)
 
     def without_gold(share):
-        large = ["ner-paper"] + ["pico"] * (source != "pico")
-        scores = [[half(n, answer(n, **s), "val") for n in large] for s in (
-            {"vote_share": share}, {"method": "simple-vote"}
-        )]  # fmt: skip
-        return merit([*(margin(n, vote_share=share) for n in others), *np.subtract(*scores)])
+        large = [name for name in ("ner-paper", "pico") if not name.startswith(source)]
+        ours = [half(name, answer(name, vote_share=share), "val") for name in large]
+        votes = [half(name, answer(name, "simple-vote"), "val") for name in large]
+        return merit([*(margin(n, vote_share=share) for n in others), *np.subtract(ours, votes)])
 
     def with_gold(width):
         return merit([three_draws(n, vote_share=share, flexibility=width)[1] for n in others])
@@ -130,131 +195,119 @@ def choose(source):
     return {"vote_share": share, "flexibility": max(FLEXIBILITIES, key=with_gold)}
 
 
-@cache
-def counted_sample(name, seed, **settings):
-    found = crowdlab.estimate(fitted(name, **settings), blind(name), draw(name, seed))
-    return found and found.counts
-
-
-def intervals(name, borrowed, **settings):
-    """The percentage of draws whose interval holds the true F1, and the mean width."""
-    held, widths = 0, []
-    for seed in DRAWS:
-        if counts := counted_sample(name, seed, **settings):
-            _, low, high = 100 * np.array(counts.estimate(borrowed).f1)
-            held += low <= checked(name, seed, **settings)[0] <= high
-            widths.append(high - low)
-    return 100 * held / len(DRAWS), np.mean(widths)
-
-
-def choose_borrowed(source, choices):
-    """The narrowest intervals that hold in 92% of the draws on the other sources."""
-    others = [(name, choices[s]) for s, names in SOURCES.items() if s != source for name in names]
-    held = {b: np.mean([intervals(name, b, **own)[0] for name, own in others]) for b in BORROWED}
-    return max((b for b in BORROWED if held[b] >= 92), default=0)
-
-
-def row(name, settings, borrowed):
-    known_f1, known_margin, excess = three_draws(name, **settings)
-    held, width = intervals(name, borrowed, **settings)
-    return settings | {
-        "borrowed": borrowed,
-        "majority": f1(name, answer(name, "majority")),
-        "simple-vote": f1(name, answer(name, "simple-vote")),
-        "auto": f1(name, answer(name, **settings)),
-        "margin": margin(name, **settings),
-        "checked": known_f1,
-        "checked margin": known_margin,
-        "gap": abs(excess),
-        "gap of a draw": np.mean([abs(checked(name, n, **settings)[2]) for n in DRAWS]),
-        "held": held,
-        "width": width,
-    }
-
-
-def flooded(corpus):
-    """The units with two workers each, without and with a third who marks every token."""
-    honest = [Unit(u.id, u.text, u.judgments[:2], u.gold, u.doc, u.tokens) for u in corpus]
-    every = (
-        Judgment("flood", tuple(Span(*r, corpus.labels[0]) for r in corpus.tokens[n].tolist()))
-        for n in range(len(corpus))
-    )
-    spoiled = [
-        Unit(u.id, u.text, (*u.judgments, spam), u.gold, u.doc, u.tokens)
-        for u, spam in zip(honest, every, strict=True)
-    ]
-    return Corpus(honest), Corpus(spoiled)
-
-
-def show(what, figure, target):
-    print(f"{what}: {figure} (target: {target})", flush=True)
-
-
-def small_corpora():
-    choices = {source: choose(source) for source in SOURCES}
-    left_out = {
-        name: row(name, choices[source], choose_borrowed(source, choices))
+def summarise(title, measure, target):
+    """A row for each corpus: as shipped, and with the settings that the other sources choose."""
+    rows = {
+        name: [
+            f1(name, answer(name, "simple-vote")),
+            measure(name),
+            measure(name, **choose(source)),
+        ]
         for source, names in SOURCES.items()
         for name in names
     }
-    summarise("Leaving one source out", left_out)
-    summarise("As shipped", {name: row(name, {}, BORROWED_GROUPS) for name in CORPORA})
+    table = pd.DataFrame(rows, ["vote", "as shipped", "leaving one source out"]).T
+    print(f"\n{title}\n{table.round(1).to_string()}")
+    columns = {name: table[name] for name in table.columns[1:]}
+    for name, margins in (columns | {"unseen sources": table.loc[UNSEEN, "as shipped"]}).items():
+        report(f"{title}, {name}", f"{capped_mean(margins):+.2f}, {margins.min():+.2f}", target)
 
 
-def summarise(heading, rows):
-    table = pd.DataFrame(rows).T
-    print(f"\n{heading}")
-    print(table.round(1).to_string(), end="\n\n")
-    mean, worst = table.mean(), table.min()
-    for title, column, target in (
-        ("No gold", "margin", "+1.5, -1.5"),
-        ("100 checked spans", "checked margin", "+5, -1.5"),
-    ):
-        show(
-            f"{title}, mean and worst margin", f"{mean[column]:+.1f}, {worst[column]:+.1f}", target
+def margins():
+    summarise("No gold", margin, "+0.8, -1.5")
+    summarise("100 checked spans", lambda name, **own: three_draws(name, **own)[1], "+3, -1")
+    report("Settings chosen", {source: [*choose(source).values()] for source in SOURCES})
+
+
+def review():
+    summarise("Review of 100 places", review_margin, "+6.8, +0.5")
+    chance = [np.mean([in_no_order(name, seed) for seed in range(3)]) for name in CORPORA]
+    report("In no order", f"{capped_mean(chance):+.2f}, {min(chance):+.2f}")
+
+
+def intervals():
+    rows = {}
+    for name in CORPORA:
+        found = {s: crowdlab.estimate(fitted(name), blind(name), draw(name, s)) for s in DRAWS}
+        bounds = {seed: 100 * np.array(each.f1[1:]) for seed, each in found.items() if each}
+        held = sum(low <= checked(name, seed)[0] <= high for seed, (low, high) in bounds.items())
+        rows[name] = 100 * held / len(DRAWS), np.mean(np.diff([*bounds.values()]))
+    table = pd.DataFrame(rows, ["held", "width"]).T
+    print(table.round(1).to_string())
+    report("Intervals that hold the true F1", "{:.1f}%, {:.1f} wide".format(*table.mean()), "90%")
+
+
+def spoiled(corpus, words):
+    """The texts with two workers each, without and with a third who marks so many random words."""
+    rng, honest = np.random.default_rng(0), [replace(u, judgments=u.judgments[:2]) for u in corpus]
+
+    def spam(position):
+        ranges = sorted(rng.permutation(corpus.tokens[position])[:words].tolist())
+        return Judgment("spam", tuple(Span(*r, str(rng.choice(corpus.labels))) for r in ranges))
+
+    third = (replace(u, judgments=(*u.judgments, spam(n))) for n, u in enumerate(honest))
+    return Corpus(honest), Corpus(third)
+
+
+def with_labels(count):
+    """A simulated crowd on NER's texts, in which each name has one of so many labels."""
+    corpus, labels = load("ner-paper")[:2000], {}
+
+    def relabelled(unit):
+        numbers = (labels.setdefault(s.covered(unit.text), len(labels)) for s in unit.gold.spans)
+        spans = (
+            replace(s, label=f"L{n % count}") for s, n in zip(unit.gold.spans, numbers, strict=True)
         )
-    show("Gap between confidence and precision", f"{mean['gap']:.1f}", "at most 4")
-    held = f"{mean['held']:.1f}%, {mean['width']:.1f} points wide"
-    show("Intervals that hold the true F1", held, "at least 90%, at most 20")
+        return replace(unit, judgments=(), gold=Judgment("gold", tuple(spans)))
+
+    crowd = [SimulatedWorker(f"w{n}", miss=0.25, confuse=0.1) for n in range(5)]
+    return simulate(Corpus(map(relabelled, corpus)), crowd)
 
 
-def other_corpora(methods):
-    for method, (ner, pico) in methods.items():
-        for name, target in (("ner-paper", f"{ner} on test"), ("pico", pico)):
-            scores = {
-                s or "all": half(name, answer(name, method), s) for s in ("val", "test", None)
-            }
-            show(
-                f"{method} on {name}", ", ".join(f"{k} {v:.1f}" for k, v in scores.items()), target
-            )
+def large(method, targets):
+    for name, target in zip(("ner-paper", "pico"), targets, strict=True):
+        scores = {s or "all": half(name, answer(name, method), s) for s in ("val", "test", None)}
+        report(f"{method} on {name}", ", ".join(f"{k} {v:.1f}" for k, v in scores.items()), target)
+
+
+def others():
+    large("auto", ("77 on test", 74))
     for name in RULES:
         fired = f1(name, answer(name, "majority", abstaining=load(name).workers))
-        ours = f"{f1(name, answer(name)):.1f}, with checks {three_draws(name)[0]:.1f}"
-        show(f"Rules of {name}", ours, f"the rules that fired, {fired:.1f}")
+        report(
+            f"Rules of {name}", f"{f1(name, answer(name)):.1f}", f"those that fired, {fired:.1f}"
+        )
     for name in BY_TOKEN:
-        ours, *votes = (
-            f1(name, answer(name, m), by_token=True) for m in ("auto", "majority", "simple-vote")
-        )
-        show(
-            f"Token F1 of {name}",
-            f"{ours:.1f}",
-            f"2 below the better of {votes[0]:.1f} and {votes[1]:.1f}",
-        )
-    for name in ("ner-paper", "oei-dev", "climate-llm"):
-        before, after = (
-            100 * crowdlab.evaluate(Auto().fit_predict(c)).f1 for c in flooded(load(name))
-        )
-        show(
-            f"Two workers of {name}, and one who marks all", f"{before:.1f}, {after:.1f}", "3 less"
-        )
-    model, known = fitted("ner"), draw("ner", 0)
-    update = seconds(lambda: model.learn(blind("ner"), known).predict(blind("ner")))
-    show("Learning from 100 spans and predicting, on ner", f"{update:.3f} s", "under 0.1 s")
+        methods = "auto", "majority", "simple-vote"
+        scores = (f"{m} {f1(name, answer(name, m), by_token=True):.1f}" for m in methods)
+        report(f"Token F1 of {name}", ", ".join(scores))
+    for name in ("ner-paper", "oei-dev", "climate-llm", "nemo-pilot", "ebm-outcomes", "btc-e-loc"):
+        for words, kind in ((2, "two random words"), (None, "every word")):
+            before, after = (Auto().fit_predict(each) for each in spoiled(load(name), words))
+            cost = 100 * (crowdlab.evaluate(before).f1 - crowdlab.evaluate(after).f1)
+            named = any("spam" in note for note in after.notes)
+            report(f"A worker who marks {kind} of {name}", f"costs {cost:.1f}, named: {named}", 3)
+    for count in (4, 12, 13, 40, 41, 100):
+        corpus = with_labels(count)
+        score = 100 * crowdlab.evaluate(Auto().fit_predict(corpus)).f1
+        cost = seconds(lambda corpus=corpus: Auto().fit_predict(corpus), repeats=2)
+        report(f"{count} labels", f"F1 {score:.1f} in {cost:.2f} s")
+
+
+def encoder():
+    rows = {name: [review_margin(name, m) for m in ("auto", "encoder")] for name in SMALL_ENGLISH}
+    table = pd.DataFrame(rows, ["auto", "encoder"]).T
+    print(table.round(1).to_string())
+    report("Review with encoder, above auto", f"{table.diff(axis=1)['encoder'].mean():+.2f}", 1.5)
+    for most in (100, 500):
+        score = half("ner-paper", reviewed("ner-paper", "encoder", most), "test")
+        report(f"encoder on ner-paper after {most} places", f"test {score:.1f}")
+    large("encoder", ("85 on test", 78))
 
 
 if __name__ == "__main__":
+    parts = {each.__name__: each for each in (margins, review, intervals, others, encoder)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--encoder", action="store_true", help="also run the encoder, for long")
-    with_encoder = parser.parse_args().encoder
-    small_corpora()
-    other_corpora({"auto": (77, 74)} | ({"encoder": (84.5, 78)} if with_encoder else {}))
+    parser.add_argument("parts", nargs="*", help="all by default; encoder takes an hour at first")
+    for part in parser.parse_args().parts or parts:
+        parts[part]()

@@ -43,7 +43,7 @@ class Majority(TokenModel):
         """Each worker has one vote on each of the span's tokens, for its label or against it."""
         self._check_fitted()
         span.check(len(corpus[position].text))
-        layer, unit = self._layer_of(span.label), corpus.select([position])
+        layer, unit = self.layer_of(span.label), corpus.select([position])
         wanted, votes = layer.tagset.encode([span], unit.tokens[0]), layer.votes(unit)
         given = votes.tags.reshape(len(votes.worker), len(wanted))[:, wanted > 0]
         counts = layer.votes_mask[votes.worker[:, None], 0, given]

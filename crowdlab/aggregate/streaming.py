@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.base import Aggregator, Progress
 from crowdlab.aggregate.decode.answers import usual_spans, warn_if_empty
 from crowdlab.aggregate.token_model import TokenModel
@@ -39,7 +40,7 @@ def aggregate_shards(
     With a Dask `client`, the shards stay on its workers. Shards on disk each have their own model
     of attributes and links.
     """
-    if not (isinstance(model, TokenModel) and model.runs_on_shards):
+    if not (isinstance(model, TokenModel | Auto) and model.runs_on_shards):
         raise InputError(f"{model.name} does not run on shards. Choose auto or hmm-crowd.")
     parts = shards_of(source, client)
     if refit:

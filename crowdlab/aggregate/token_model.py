@@ -12,18 +12,15 @@ import pandas as pd
 
 from crowdlab.aggregate import inspection
 from crowdlab.aggregate.base import Aggregator, Progress
-from crowdlab.aggregate.decode.answers import to_consensus, to_frame
+from crowdlab.aggregate.decode.answers import Weighed
 from crowdlab.aggregate.decode.candidates import (
     LEAST_CONFIDENCE,
     MOST_LABELS,
-    Candidates,
     Decoded,
     floor_for,
     from_lattice,
     join_layers,
-    join_parts,
 )
-from crowdlab.aggregate.decode.places import with_unanimous, without_rivals
 from crowdlab.aggregate.decode.probability import Calibration
 from crowdlab.aggregate.decode.selection import settle_tags
 from crowdlab.aggregate.decode.tally import Roles
@@ -36,7 +33,7 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known, Span
 from crowdlab.core.settings import About
-from crowdlab.core.tags import TagSet, new_label_losses
+from crowdlab.core.tags import TagSet
 from crowdlab.inference import em
 from crowdlab.inference.chain import Lattice, valid_steps
 from crowdlab.inference.packing import Shard
@@ -44,6 +41,7 @@ from crowdlab.inference.shards import InMemory, Shards
 
 Layers = Sequence[Sequence[str]] | None
 Iterations = Annotated[int, About("the most EM steps", 1)]
+Tolerance = Annotated[float, About("stop once less than this share of the marks moves", 0)]
 Prior = Annotated[float, About("imagined counts that smooth the estimates", 1e-12)]
 
 DAWID_SKENE_START = Parts(ConfusionMatrix(0.1)), 5
@@ -63,32 +61,16 @@ class TokenModel(Aggregator):
     warm_up: ClassVar[Sequence[tuple[Parts, int]]] = (DAWID_SKENE_START,)
 
     max_iter: Iterations = 100
-    tol: Annotated[float, About("stop once less than this share of the marks moves", 0)] = 1e-3
+    tol: Tolerance = 1e-3
     abstaining: Collection[str] = ()
     layers: Layers = None
 
     @abstractmethod
     def _parts(self) -> Parts: ...
 
-    def predict_reading(
-        self, corpus: Corpus, reading: TextScores | None, threshold: float | None = None
-    ) -> Consensus:
-        """Predict without links, with an outside model's scores for the text as more evidence."""
-        found, posteriors, losses = self._decode(corpus, floor_for(threshold), reading)
-        consensus = to_consensus(corpus, found, posteriors, threshold, losses)
-        spans = consensus.spans
-        if self._reconciles_layers and threshold != 0:  # 0 asks for every span that was weighed
-            spans = [*map(without_rivals, corpus, spans)]
-            spans = [*map(with_unanimous, corpus, spans)] if threshold is None else spans
-        return replace(consensus, spans=spans, method=self.name)
-
     def candidates(self, corpus: Corpus) -> pd.DataFrame:
         self._check_fitted()
-        table = to_frame(corpus, self._decode(corpus, LEAST_CONFIDENCE, None)[0])
-        if self._reconciles_layers:
-            answer, keys = self._predict(corpus, None).to_frame(), ["id", "start", "end", "label"]
-            table["chosen"] = table.set_index(keys).index.isin(answer.set_index(keys).index)
-        return table
+        return self._weigh(corpus, LEAST_CONFIDENCE).to_frame(corpus)
 
     def fit_shards(
         self,
@@ -99,8 +81,11 @@ class TokenModel(Aggregator):
         progress: Progress | None = None,
     ) -> None:
         """Fit on corpora that need not be in memory, or on this machine."""
-        known = known or {}
         self._check_settings()
+        self.fit_layers(parts, self.find_layers(parts, known or {}), known or {}, start, progress)
+
+    def find_layers(self, parts: Shards, known: Known) -> list[TagSet]:
+        """The first half of a fit: find the workers, their `roles_` and the layers of labels."""
         if isinstance(self.abstaining, str) or any(isinstance(g, str) for g in self.layers or ()):
             raise InputError("`abstaining` is a list of workers, and `layers` a list of lists.")
         summary = parts.sum(CorpusSummary.of)
@@ -108,29 +93,52 @@ class TokenModel(Aggregator):
             raise InputError(f"No worker is named {min(unknown)!r}. Correct `abstaining`.")
         self._forget()
         self.judgments_ = dict(sorted(summary.judgments.items()))
+        self.roles_ = Roles(tuple(self.judgments_), frozenset(self.abstaining))
         labels = {*summary.spans, *(span.label for spans in known.values() for span in spans)}
         if len(labels) > MOST_LABELS:
             raise InputError(
-                f"{len(labels):,} labels are more than the {MOST_LABELS:,} that {self.name} takes. "
+                f"{len(labels):,} labels are more than the {MOST_LABELS:,} that this method takes. "
                 "Merge some labels, or choose simple-vote."
             )
         if self.layers is not None and sorted(chain(*self.layers)) != sorted(
             {*chain(*self.layers), *labels}
         ):
             raise InputError(f"`layers` must name each of these once: {', '.join(sorted(labels))}.")
+        groups = self.layers or summary.layers(sorted(labels))
+        return [self._tagset(group, summary) for group in groups]
 
+    def fit_layers(
+        self,
+        parts: Shards,
+        tagsets: Sequence[TagSet],
+        known: Known,
+        start: Aggregator | None,
+        progress: Progress | None,
+    ) -> None:
+        """The second half."""
         self.layers_: list[Layer] = []
         self.fits_: list[em.Fit] = []
-        tagsets = [*map(self._tagset, self.layers or summary.layers(sorted(labels)))]
-        roles = self._find_roles(parts, tagsets)
         for tagset in tagsets:
-            layer = Layer(self._parts(), tagset, roles, np.empty(0, np.uint64))
+            layer = Layer(self._parts(), tagset, self.roles_, np.empty(0, np.uint64))
             layer, shards = layer.pack_all(parts, known)
             self.fits_.append(self._fit_layer(layer, shards, self._resume(start, layer), progress))
             self.layers_.append(layer)
         self.calibration_ = Calibration()
         self.n_iter_ = max(fit.iterations for fit in self.fits_)
         self.converged_ = all(fit.converged for fit in self.fits_)
+
+    def weigh_part(
+        self, corpus: Corpus, floor: float, reading: TextScores | None = None
+    ) -> Weighed:
+        """The method's spans and any others that reach `floor`. `reading` is more evidence."""
+        decoded, losses = [], Counter[str]()
+        for layer, fit in zip(self.layers_, self.fits_, strict=True):
+            shard, lost = layer.pack_to_predict(corpus, reading)
+            decoded.append(self._decode_layer(layer, fit.parameters, shard, corpus, floor))
+            losses += lost
+        found, posteriors = join_layers(decoded)
+        found = replace(found, confidence=self.calibration_(found.confidence))
+        return Weighed(found, posteriors, losses)
 
     @property
     def workers_(self) -> pd.DataFrame:
@@ -147,17 +155,21 @@ class TokenModel(Aggregator):
 
     def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
         self._check_fitted()
-        layer = self._layer_of(span.label)
+        layer = self.layer_of(span.label)
         span.check(len(corpus[position].text))
         parameters = self.fits_[self.layers_.index(layer)].parameters
         return inspection.explain(layer, parameters, corpus, position, span)
 
     @property
-    def _reconciles_layers(self) -> bool:
+    def reconciles_layers(self) -> bool:
         """Layers that the user names are independent by their word."""
         return len(self.layers_) > 1 and self.layers is None
 
-    def _layer_of(self, label: str) -> Layer:
+    @property
+    def labels(self) -> list[str]:
+        return [label for layer in self.layers_ for label in layer.tagset.labels]
+
+    def layer_of(self, label: str) -> Layer:
         for layer in self.layers_:
             if label in layer.tagset.index:
                 return layer
@@ -166,25 +178,15 @@ class TokenModel(Aggregator):
     def _fit(
         self, corpus: Corpus, known: Known, start: Aggregator | None, progress: Progress
     ) -> None:
-        parts, calibration = self._split(corpus), Calibration()
+        parts, calibration = InMemory.split(corpus), Calibration()
         if known:  # a model that was held to these answers would look surer of them than it is
             self.fit_shards(parts, start=start)
             calibration = self._calibrate(corpus.select(corpus.positions[i] for i in known), known)
         self.fit_shards(parts, known, start=start, progress=progress)
         self.calibration_ = calibration
 
-    def _split(self, corpus: Corpus) -> Shards:
-        return InMemory.split(corpus)
-
-    def _tagset(self, labels: Sequence[str]) -> TagSet:
+    def _tagset(self, labels: Sequence[str], summary: CorpusSummary) -> TagSet:
         return TagSet(labels)
-
-    def _roles(self) -> Roles:
-        return Roles(tuple(self.judgments_), frozenset(self.abstaining))
-
-    def _find_roles(self, parts: Shards, layers: Sequence[TagSet]) -> Roles:
-        """A method may look at the judgments to find them."""
-        return self._roles()
 
     def _fit_layer(
         self, layer: Layer, shards: Shards, counts: em.Counts | None, progress: Progress | None
@@ -210,27 +212,11 @@ class TokenModel(Aggregator):
         return None
 
     def _predict(self, corpus: Corpus, threshold: float | None) -> Consensus:
-        return self.predict_reading(corpus, None, threshold)
+        return self._weigh(corpus, floor_for(threshold)).to_consensus(corpus, threshold)
 
-    def _decode(
-        self, corpus: Corpus, floor: float, reading: TextScores | None
-    ) -> tuple[Candidates, np.ndarray, Counter[str]]:
-        """The candidates of every layer, the token posteriors, and what the votes lost."""
-        parts = list(self._split(corpus).map(self._decode_part, floor, reading))
-        found, posteriors = join_parts([decoded for decoded, _ in parts])
-        losses = sum((lost for _, lost in parts), Counter[str]())
-        losses += new_label_losses(corpus, found.labels)
-        return replace(found, confidence=self.calibration_(found.confidence)), posteriors, losses
-
-    def _decode_part(
-        self, corpus: Corpus, floor: float, reading: TextScores | None
-    ) -> tuple[Decoded, Counter[str]]:
-        decoded, losses = [], Counter[str]()
-        for layer, fit in zip(self.layers_, self.fits_, strict=True):
-            shard, lost = layer.pack_to_predict(corpus, reading)
-            decoded.append(self._decode_layer(layer, fit.parameters, shard, corpus, floor))
-            losses += lost
-        return join_layers(decoded), losses
+    def _weigh(self, corpus: Corpus, floor: float) -> Weighed:
+        parts = InMemory.split(corpus).map(self.weigh_part, floor)
+        return Weighed.join(corpus, list(parts), self.reconciles_layers)
 
     def _decode_layer(
         self, layer: Layer, parameters: em.Parameters, shard: Shard, corpus: Corpus, floor: float
@@ -266,13 +252,19 @@ class TokenModel(Aggregator):
         judgments = list(self.judgments_.items())
         return {"judgments": judgments, "calibration": vars(self.calibration_), "layers": layers}
 
-    def _restore(self, state: dict[str, Any]) -> None:
+    def _restore(self, state: dict[str, Any], roles: Roles | None = None) -> None:
         self.judgments_ = dict(state["judgments"])
+        self.roles_ = roles or Roles(tuple(self.judgments_), frozenset(self.abstaining))
+        if self.roles_.workers != tuple(self.judgments_):
+            raise ValueError("its tables are for different workers")
         self.calibration_ = Calibration(**state["calibration"])
         self.layers_, self.fits_ = [], []
         for saved in state["layers"]:
-            tagset = TagSet(saved["labels"], saved.get("pooled", False))
-            layer = Layer(self._parts(), tagset, self._roles(), saved["vocabulary"])
+            pooled = saved.get("pooled", 0)  # before version 4, whether all labels were
+            tagset = TagSet(
+                saved["labels"], len(saved["labels"]) if pooled is True else int(pooled)
+            )
+            layer = Layer(self._parts(), tagset, self.roles_, saved["vocabulary"])
             parameters = em.Parameters(**saved["parameters"])
             layer.check(parameters)
             self.layers_.append(layer)

@@ -113,6 +113,11 @@ class Corpus(Sequence[Unit]):
         text = self.units[position].text
         return [text[start:end] for start, end in self.tokens[position].tolist()]
 
+    def document_of(self, position: int) -> "Corpus":
+        """The texts of the document that holds this one."""
+        numbers = self.document_numbers
+        return self.select(np.flatnonzero(numbers == numbers[position]).tolist())
+
     def documents(self) -> list[list[int]]:
         """The positions of each document's units. A unit without `doc` is a document of its own."""
         groups: dict[object, list[int]] = {}

@@ -53,14 +53,15 @@ class Runs:
 class TagSet:
     """Tag 0 is O; the label with the `index` k has the tags 1 + 2k (B) and 2 + 2k (I).
 
-    `pooled` labels all have the index 0, so their tags say only where spans are.
+    The last `pooled` labels share one index, so their tags say only where such spans are.
     """
 
-    def __init__(self, labels: Iterable[str], pooled: bool = False) -> None:
+    def __init__(self, labels: Iterable[str], pooled: int = 0) -> None:
         self.labels, self.pooled = tuple(labels), pooled
-        stems = [f"{self.labels[0]}…{self.labels[-1]}"] if pooled else self.labels
+        own = len(self.labels) - pooled
+        stems = [*self.labels[:own], f"{pooled} other labels"] if pooled else self.labels
         self.names = ("O", *(f"{part}-{stem}" for stem in stems for part in "BI"))
-        self.index = {label: 0 if pooled else number for number, label in enumerate(self.labels)}
+        self.index = {label: min(number, own) for number, label in enumerate(self.labels)}
 
     def __len__(self) -> int:
         return len(self.names)

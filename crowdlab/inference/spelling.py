@@ -70,6 +70,21 @@ class Spelling:
         return Keyed.of(kinds).take(self.word.number)
 
     @unlocked_property
+    def shape(self) -> Keyed:
+        """As `initial`, but with punctuation apart from letters."""
+        ranges = self._examples[:, :1] + np.array([0, 1])
+        kinds = self._hash(
+            ranges, lambda c: "X" if c.isupper() else "x" if c.isalpha() else ".9"[c.isdigit()]
+        )
+        return Keyed.of(kinds).take(self.word.number)
+
+    @unlocked_property
+    def ending(self) -> Keyed:
+        """The last three letters, in lower case."""
+        ranges = self._examples.clip(min=self._examples[:, 1:] - 3)
+        return Keyed.of(self._hash(ranges, str.lower)).take(self.word.number)
+
+    @unlocked_property
     def before(self) -> Keyed:
         """The token before, in lower case; the key 0 at the start of a unit."""
         number = np.roll(self.lower.number, 1)
@@ -125,14 +140,15 @@ def _occurring(number: np.ndarray, keys: np.ndarray) -> Keyed:
     return Keyed((occurs.cumsum(dtype=np.uint32) - np.uint32(1)).take(number), keys[occurs])
 
 
+def of_kind(column: Keyed, kind: int) -> Keyed:
+    return Keyed(column.number, column.distinct >> np.uint64(4) | np.uint64(kind) << _KIND_SHIFT)
+
+
 def side_by_side(*columns: Keyed) -> Keyed:
     """With a number for each token and column. Each key's top bits name its column."""
     shifts = offsets([len(column.distinct) for column in columns]).astype(np.uint32)
     numbers = [column.number + shift for column, shift in zip(columns, shifts, strict=False)]
-    marked = [
-        column.distinct >> np.uint64(4) | np.uint64(kind) << _KIND_SHIFT
-        for kind, column in enumerate(columns)
-    ]
+    marked = [of_kind(column, kind).distinct for kind, column in enumerate(columns)]
     return Keyed(np.stack(numbers, axis=1), np.concatenate(marked))
 
 

@@ -105,6 +105,10 @@ class Backbone:
         taps = self.cache.get(pieces, self.taps) or self._run(pieces)
         return [[state.to(self.device) for state in tap] for tap in taps]
 
+    def token_states(self, windows: Sequence[Window]) -> torch.Tensor:
+        """(T, width): each token is its first piece, at every tap."""
+        return first_pieces(self.states(windows), windows, self.dtype)
+
     def batches(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
         """Batches of like length, which need little padding."""
         ordered = sorted(windows, key=lambda window: len(window.pieces))
@@ -121,6 +125,13 @@ class Backbone:
         hidden = self.model(**self.inputs(windows), output_hidden_states=True).hidden_states
         taken = (hidden[tap].to("cpu", torch.bfloat16) for tap in self.taps)
         return [[row[: len(w)] for row, w in zip(rows, windows, strict=True)] for rows in taken]
+
+
+def first_pieces(
+    taps: Sequence[Sequence[torch.Tensor]], windows: Sequence[Window], dtype: torch.dtype
+) -> torch.Tensor:
+    firsts = [[rows[w.starts] for rows, w in zip(tap, windows, strict=True)] for tap in taps]
+    return torch.cat([torch.cat(tap).to(dtype) for tap in firsts], 1)
 
 
 def layer_list(model: Any) -> torch.nn.ModuleList:

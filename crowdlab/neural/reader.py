@@ -21,7 +21,7 @@ from torch.optim.lr_scheduler import LambdaLR
 from crowdlab.core.errors import InputError
 from crowdlab.core.tags import TagSet
 from crowdlab.inference.chain import Lattice, likely_tags
-from crowdlab.neural.backbone import Backbone, layer_list
+from crowdlab.neural.backbone import Backbone, first_pieces, layer_list
 from crowdlab.neural.crf_loss import crf_loss
 from crowdlab.neural.device import to_arrays, to_tensors
 from crowdlab.neural.windows import Targets, Window, batches
@@ -122,8 +122,7 @@ class Reader(nn.Module):
         taps = self.backbone.states(windows)
         if self.top:
             taps[-1] = self.top(windows, taps[-2])
-        firsts = [[rows[w.starts] for rows, w in zip(tap, windows, strict=True)] for tap in taps]
-        return torch.cat([torch.cat(tap).to(self.backbone.dtype) for tap in firsts], 1)
+        return first_pieces(taps, windows, self.backbone.dtype)
 
 
 class Head(nn.Module):

@@ -96,9 +96,9 @@ def rank_places(
     order, value = rank(place, phrase, error, len(places), seed=len(outcome.decisions))
 
     errors = np.bincount(place, error, len(places))
-    split = (
-        find(join_runs(pd.concat([marks.loc[marks["split"], RANGE], values[RANGE]])), places) >= 0
-    )
+    unmarked = kept[find(join_runs(marks[RANGE]), kept) < 0]  # which the text alone suggested
+    disputed = pd.concat([marks.loc[marks["split"], RANGE], unmarked[RANGE], values[RANGE]])
+    split = find(join_runs(disputed), places) >= 0
     queued = asked & (split | done | (errors >= _WORTH_A_LOOK))
     places = places.assign(errors=errors, value=value, done=done, queued=queued).iloc[order]
     return places.sort_values("done", kind="stable")

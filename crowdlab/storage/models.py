@@ -20,7 +20,7 @@ from safetensors.numpy import load, save
 from crowdlab.core.errors import CrowdlabError, InputError
 from crowdlab.storage.files import PathLike, check_version, staged
 
-AGGREGATOR_VERSION = 3  # 2 added the decision on spans; 3 its lessons, and attributes
+AGGREGATOR_VERSION = 4  # 2 added the decision on spans; 3 attributes; 4 the stages of `auto`
 VERSION = 1
 DESCRIPTION, WEIGHTS = "tagger.json", "weights.safetensors"
 _HEADER, _ARRAY = "crowdlab-aggregator", "__array__"

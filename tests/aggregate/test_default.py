@@ -1,6 +1,6 @@
 """What makes `auto` safe without gold, and how it learns from checks."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from random import Random
 from zlib import crc32
 
@@ -9,11 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logit
-from tiny import spans, unit
+from tiny import any_answer, spans, unit
 
 import crowdlab
-from crowdlab import Aggregator, Auto, Check, Corpus, Judgment, Span, evaluate
+from crowdlab import Aggregator, Auto, Check, Corpus, Judgment, Span, Unit, evaluate
 from crowdlab.aggregate.decode.tally import Roles, Tally
+from crowdlab.aggregate.stages.scoring import Scorer
+from crowdlab.aggregate.stages.selecting import Selector
 from crowdlab.core.tags import TagSet
 from crowdlab.datasets.simulate import SimulatedWorker, simulate
 from crowdlab.inference.shards import InMemory
@@ -64,6 +66,58 @@ def test_a_mention_that_all_marked_with_other_edges_is_kept():
     assert kept.label == "ORG"
 
 
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.lists(any_answer, min_size=1, max_size=3), st.integers(1, 3))
+def test_what_everyone_marked_alike_comes_out_exactly_so(answers, workers):
+    """With spans inside words, side by side, overlapping and in fragments."""
+    text = "abc,defg,hij"
+    corpus = Corpus(
+        Unit(str(n), text, tuple(Judgment(f"w{k}", own) for k in range(workers)))
+        for n, own in enumerate(answers)
+    )
+    assert Auto().fit_predict(corpus).spans == [tuple(sorted({*own})) for own in answers]
+
+
+@pytest.mark.parametrize("method", ["auto", "majority", "hmm-crowd"])
+def test_adjacent_spans_inside_a_word_follow_the_majority(method):
+    parts, whole = [(0, 4, "X"), (4, 8, "X")], [(0, 8, "X")]
+    units = [
+        unit("parts", "Hausboot da", a=parts, b=parts, c=whole),
+        unit("whole", "Hausboot da", a=parts, b=whole, c=whole),
+    ]
+    found = crowdlab.aggregator(method).fit_predict(Corpus(units))
+    assert found.spans == [spans(*parts), spans(*whole)]
+
+
+def test_stray_marks_do_not_outweigh_the_vote():
+    """Ten workers agree on one name, and three more mark each of the other words."""
+
+    def marks(worker):
+        return [MIREL, *[(6, 9, "PER"), OSSIN, (16, 18, "PER")][worker % 4 :][:1]]
+
+    corpus = Corpus(unit(str(n), TEXT, **{f"w{k}": marks(k) for k in range(10)}) for n in range(9))
+    assert set(Auto().fit_predict(corpus).spans) == {spans(MIREL)}
+
+
+def test_a_crowd_whose_edges_scatter_still_gets_an_answer():
+    forms = [(a, b, "ORG") for a in (16, 19, 26) for b in (35, 41)]
+    corpus = Corpus([unit("u", TEXT, idle=[], **{f"w{k}": [forms[k % 6]] for k in range(8)})])
+    assert crowdlab.SimpleVote().fit_predict(corpus).spans == [()]
+    assert Auto().fit_predict(corpus).spans[0][0] in spans(*forms[:2])
+
+
+def test_the_rules_for_long_spans_set_in_gradually(sample):
+    crowd = Auto().fit(sample).crowd_
+    crowds = [replace(crowd, length=length) for length in np.arange(1, 9, 0.05)]
+    scorers = [Scorer.of(each, 0.5) for each in crowds]
+    rows = [
+        [scorer.tempering, scorer.score.get("words", 0), *astuple(Selector.of(each, 0.5))]
+        for scorer, each in zip(scorers, crowds, strict=True)
+    ]
+    assert np.abs(np.diff(rows, axis=0)).max() < 0.03
+    assert rows[0][1] == 0 and rows[-1][1] > 0.3
+
+
 class TestRules:
     @pytest.fixture
     def rules(self, sample):
@@ -90,8 +144,36 @@ class TestRules:
         assert "empty" in note and "--abstaining" in note
 
     def test_people_are_not_taken_for_rules_and_detection_can_be_turned_off(self, rules, sample):
-        assert Auto().fit(sample).assumptions_ == []
+        assert not Auto().fit(sample).crowd_.roles.abstaining
         assert Auto(detect=False).fit(rules).assumptions_ == []
+
+
+def test_sparse_people_who_share_out_the_texts_are_no_rules(sample):
+    """Each knows a fifth of the names, as the gazetteers do, but reads only some of the texts."""
+    names = sorted({u.text[s.start : s.end] for u in sample for s in u.gold.spans})
+    rng = Random(0)
+
+    def judgments(each):
+        for n in sorted(rng.sample(range(5), 3)):
+            own = (s for s in each.gold.spans if each.text[s.start : s.end] in names[n::5])
+            yield Judgment(f"w{n}", tuple(own))
+
+    corpus = Corpus(replace(each, judgments=tuple(judgments(each))) for each in sample)
+    assert Auto().fit(corpus).assumptions_ == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_worker_who_marks_at_random_is_named_and_changes_little(sample, seed):
+    honest = simulate(sample, [SimulatedWorker(name, miss=0.2) for name in ("ana", "ben")])
+    rng = Random(seed)
+
+    def marks(n):
+        words = sorted(rng.sample(honest.tokens[n].tolist(), 2))
+        return (Span(*word, rng.choice(sample.labels)) for word in words)
+
+    before, after = Auto().fit_predict(honest), Auto().fit_predict(with_worker(honest, "x", marks))
+    assert evaluate(after).f1 > evaluate(before).f1 - 0.01
+    assert "ignored: x." in after.notes[0] and not any("rules" in note for note in after.notes)
 
 
 def test_a_worker_who_marks_every_token_is_named_and_changes_little(sample):
@@ -159,7 +241,7 @@ def test_an_explanation_adds_up_to_what_decided(checked, sample):
     assert set(table["chosen"]) == {False, True}
     for row in table[::5].itertuples():
         why = model.explain(sample, sample.positions[row.id], Span(row.start, row.end, row.label))
-        lead = logit(row.score) - logit(model.decision_.threshold)
+        lead = logit(row.score) - logit(row.threshold)
         assert why["evidence"].sum() == pytest.approx(lead, rel=0.2, abs=1e-3)
         assert ("caveat" in why.attrs) == ((lead >= 0) != row.chosen)
         assert ("checks" in set(why["kind"])) == bool(checked)
@@ -173,7 +255,7 @@ def test_a_caveat_names_what_overruled_the_score():
     (kept,) = model.predict(corpus).spans[-1]
     assert "every worker marked" in model.explain(corpus, 20, kept).attrs["caveat"]
 
-    model.decision_ = replace(model.decision_, threshold=1e-6)  # which all three rivals reach
+    model.selector_ = Selector(1e-6, 0, 0, 0)  # which all three rivals reach
     kept = model.predict(corpus).spans[-1]
     loser, *_ = sorted({judgment.spans[0] for judgment in ragged.judgments} - {*kept})
     assert "overlaps a span" in model.explain(corpus, 20, loser).attrs["caveat"]
@@ -223,9 +305,9 @@ class TestManyLabels:
         crowd = [SimulatedWorker(f"w{n}", miss=0.25, confuse=0.1) for n in range(5)]
         return simulate(Corpus(map(relabelled, sample)), crowd)
 
-    def test_the_chain_pools_them_and_the_answer_keeps_them(self, wide, tmp_path):
+    def test_the_chain_pools_the_rarest_and_the_answer_keeps_them(self, wide, tmp_path):
         model = Auto().fit(wide)
-        assert model.confusion("w0").shape == (3, 3)
+        assert model.confusion("w0").shape == (25, 25)
         consensus, vote = model.predict(wide), crowdlab.Majority().fit_predict(wide)
         assert evaluate(consensus).f1 > max(evaluate(vote).f1, 0.95)
         model.save(tmp_path / "model")
@@ -234,7 +316,7 @@ class TestManyLabels:
     def test_a_pooled_layer_works_beside_one_that_is_not(self, wide):
         whole = with_worker(wide, "topics", lambda n: [Span(0, len(wide[n].text), "TOPIC")])
         model = Auto(layers=[wide.labels, ["TOPIC"]], abstaining=["topics"]).fit(whole)
-        assert [layer.tagset.pooled for layer in model.layers_] == [True, False]
+        assert [bool(layer.tagset.pooled) for layer in model.chain_.layers_] == [True, False]
         found = model.predict(whole).spans
         others = [tuple(s for s in spans if s.label != "TOPIC") for spans in found]
         assert evaluate(crowdlab.Consensus(wide, others)).f1 > 0.95

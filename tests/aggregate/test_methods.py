@@ -106,7 +106,7 @@ def test_one_slip_does_not_part_two_labels_and_is_counted():
     (note,) = model.fit_predict(Corpus(units)).notes
     assert len(model.layers_) == 1
     assert note.endswith("the longer: 1.")
-    assert len(crowdlab.Auto(layers=[["PER"], ["LOC"]]).fit(Corpus(units)).layers_) == 2
+    assert len(crowdlab.Auto(layers=[["PER"], ["LOC"]]).fit(Corpus(units)).chain_.layers_) == 2
     with pytest.raises(InputError, match="must name each"):
         crowdlab.Auto(layers=[["PER"]]).fit(Corpus(units))
 
@@ -115,7 +115,7 @@ def test_a_discontinuous_span_is_counted_once_however_many_layers():
     marked = [(0, 25, "PER", ((0, 5), (19, 25))), (0, 15, "ORG")]
     model = crowdlab.Auto()
     (note,) = model.fit_predict(Corpus([unit("u", TEXT, a=marked)])).notes
-    assert len(model.layers_) == 2
+    assert len(model.chain_.layers_) == 2
     assert note.endswith("fragment by fragment: 1.")
 
 
@@ -289,7 +289,7 @@ class TestSavedModels:
         assert Aggregator.load("~/model").workers_.equals(model.workers_)
 
     @pytest.mark.parametrize(
-        "name", ["aggregator-1", "aggregator-1-auto", "aggregator-2", "aggregator-3"]
+        "name", ["aggregator-1-auto", *(f"aggregator-{version}" for version in (1, 2, 3, 4))]
     )
     def test_every_version_opens(self, name):
         model = Aggregator.load(Path(__file__).parents[1] / "stored" / f"{name}.safetensors")
@@ -297,10 +297,27 @@ class TestSavedModels:
             spans(MIREL)
         ]
 
+    def test_a_model_of_version_1_keeps_its_quality_on_a_small_batch(self, sample, tmp_path):
+        """That version's file held the chain alone."""
+        crowdlab.Auto().fit(sample).save(path := tmp_path / "model")
+        del (record := read_aggregator(path))["state"]["stages"]
+        write_aggregator(record | {"version": 1}, path)
+        assert evaluate(Aggregator.load(path).predict(sample[90:])).f1 > 0.92
+
+    def test_a_model_of_version_3_keeps_what_it_learned(self):
+        model = Aggregator.load(
+            Path(__file__).parents[1] / "stored" / "aggregator-3-taught.safetensors"
+        )
+        units = [unit("u", f"{TEXT} Institute Press", a=[MIREL, OSSIN], b=[MIREL], c=[TARNBY])]
+        found = model.candidates(Corpus(units))["confidence"].tolist()
+        assert found == pytest.approx(
+            [0.7931677, 0.6771613, 0.1623597], abs=1e-6
+        )  # as that version gave them
+
     @pytest.mark.parametrize(
         ("damage", "message"),
         [
-            (lambda record: record.update(version=4), "Upgrade crowdlab"),
+            (lambda record: record.update(version=5), "Upgrade crowdlab"),
             (lambda record: record["state"]["judgments"].append(["extra", 1]), "damaged"),
             (lambda record: record.pop("state"), "damaged"),
         ],

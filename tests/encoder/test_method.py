@@ -10,7 +10,7 @@ from crowdlab.aggregate.encoder_blend import Blend
 from crowdlab.cli import main
 from crowdlab.neural.reader import Reader
 from crowdlab.neural.windows import Targets
-from crowdlab.review.disputes import rank_passages
+from crowdlab.review import Review
 
 pytestmark = pytest.mark.usefixtures("short_passes")
 
@@ -34,7 +34,7 @@ def test_it_recovers_what_every_worker_missed_and_sends_that_to_review(fitted, c
     assert evaluate(consensus).f1 > 0.97
     recovered = unmarked(consensus)
     assert len(recovered) > 30
-    assert {position for position, _ in recovered} <= set(rank_passages(consensus)["position"])
+    assert {position for position, _ in recovered} <= set(Review(crowd, fitted).queue["position"])
     evidence = fitted.explain(crowd, *recovered[0]).set_index("source")["evidence"]
     assert evidence["text"] > 0 > evidence.drop("text").max()
     assert "caveat" not in evidence.attrs
@@ -60,9 +60,9 @@ def test_the_texts_evidence_is_for_the_right_span_and_against_wrong_ones(fitted,
 
 @pytest.mark.parametrize("kept", [1, 0.5])
 def test_a_round_leans_towards_spans_only_by_what_has_been_lost(crowd, kept):
-    chain = crowdlab.Auto(vote_share=0).fit(crowd)
-    blend = Blend(chain.layers_[0], chain.fits_[0], crowd)
-    (tags,) = Targets.of(crowd, chain.predict(crowd).spans, [blend.layer.tagset]).tags
+    auto = crowdlab.Auto(vote_share=0).fit(crowd)
+    blend = Blend(auto.chain_.layers_[0], auto.chain_.fits_[0], crowd)
+    (tags,) = Targets.of(crowd, auto.predict(crowd).spans, [blend.layer.tagset]).tags
     read = tags * (np.arange(len(tags)) < crowd.tokens.bounds[int(kept * len(crowd))])
     for learned in (tags, read):
         blend.update(50 * np.eye(5)[read], np.zeros((5, 5)), learned, 1, 0.3, None)
@@ -166,3 +166,15 @@ def test_no_weight_floods_the_answer_with_faint_spans(toy, weight):
     sample = crowdlab.read("sample")
     spans = Encoder(model=toy, weight=weight, rounds=2).fit_predict(sample).spans
     assert 0.5 < sum(map(len, spans)) / sum(map(len, sample.gold.values())) < 1.1
+
+
+def test_a_correction_carries_over_through_the_states(fitted, crowd, tmp_path):
+    """The vectors get weights, which a saved model keeps, and a new batch gets the same ones."""
+    taught = fitted.learn(crowd, crowd[:60].gold)
+    own = len(crowdlab.Auto().fit(crowd, known=crowd[:60].gold).lessons_.corrections[0].numbers)
+    assert np.abs(taught.lessons_.corrections[0].numbers[own:]).max() > 0.01
+    taught.save(tmp_path / "model")
+    batch = crowd.document_of(len(crowd) - 1)
+    whole = taught.candidates(crowd).query("id in @batch.positions")["confidence"]
+    loaded = Aggregator.load(tmp_path / "model").candidates(batch)["confidence"]
+    assert np.allclose(loaded, whole, atol=0.02)

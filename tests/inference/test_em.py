@@ -71,6 +71,7 @@ def test_the_counts_for_one_label_equal_those_of_the_general_kernel(method):
     long = Unit("long", "a b " * 2000, (Judgment("x", (Span(0, 3000, "A"),)), Judgment("y")))
     corpus = Corpus([blank, long, *map(one_label, crowdlab.read("sample").without_gold())])
     model = crowdlab.aggregator(method).fit(corpus)
+    model = getattr(model, "chain_", model)
     (shard,) = model.layers_[0].pack_all(shards.InMemory([corpus]), {})[1].parts
     general = replace(shard, reading=np.ones((len(shard.patterns), 3)))
     ours, theirs = (vars(em.expect(each, model.fits_[0].parameters)) for each in (shard, general))

@@ -2,9 +2,9 @@
 
 candidates   the spans worth considering, from a chain, from the workers, or from both
 tally        what each worker did about each candidate
-crowd        what the tallies of a whole corpus say of its workers
-evidence     the candidates' features, and from those a probability
-learning     how checked answers correct that probability
+whole_vote   a plain vote on whole spans, for the votes and for labels that a model never saw
+selection    which candidates the answer keeps
+answers correct that probability
 whole_vote   a plain vote on whole spans, for the votes and for labels that a model never saw
 selection    which candidates the answer keeps
 decision     those steps in a row, as `auto` takes them

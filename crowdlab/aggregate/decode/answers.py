@@ -2,21 +2,55 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crowdlab.aggregate.decode.candidates import Candidates, unpack_keys
+from crowdlab.aggregate.decode.candidates import Candidates, join_parts, unpack_keys
+from crowdlab.aggregate.decode.places import with_unanimous, without_rivals
 from crowdlab.aggregate.decode.selection import above
 from crowdlab.aggregate.decode.tally import on_tokens
 from crowdlab.aggregate.decode.whole_vote import tally
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import counted
-from crowdlab.core.records import Range, Span, Unit
-from crowdlab.core.tags import describe_losses
+from crowdlab.core.records import Span, Unit
+from crowdlab.core.tags import describe_losses, new_label_losses
 from crowdlab.core.text import unit_of
+
+
+@dataclass(frozen=True, eq=False)
+class Weighed:
+    """What a method made of a corpus, or of a part of one."""
+
+    found: Candidates
+    posteriors: np.ndarray
+    losses: Counter[str]
+    reconcile: bool = False  # whether its layers of labels compete for a place
+
+    @classmethod
+    def join(cls, corpus: Corpus, parts: Sequence["Weighed"], reconcile: bool) -> "Weighed":
+        found, posteriors = join_parts([(part.found, part.posteriors) for part in parts])
+        losses = sum((part.losses for part in parts), new_label_losses(corpus, found.labels))
+        return cls(found, posteriors, losses, reconcile)
+
+    def to_consensus(self, corpus: Corpus, threshold: float | None = None) -> Consensus:
+        consensus = to_consensus(corpus, self.found, self.posteriors, threshold, self.losses)
+        if not self.reconcile or threshold == 0:  # 0 asks for every span that was weighed
+            return consensus
+        spans = [*map(without_rivals, corpus, consensus.spans)]
+        spans = [*map(with_unanimous, corpus, spans)] if threshold is None else spans
+        return replace(consensus, spans=spans)
+
+    def to_frame(self, corpus: Corpus) -> "pd.DataFrame":
+        table = to_frame(corpus, self.found)
+        if self.reconcile:
+            answer, keys = self.to_consensus(corpus).to_frame(), ["id", "start", "end", "label"]
+            table["chosen"] = table.set_index(keys).index.isin(answer.set_index(keys).index)
+        return table
 
 
 def to_consensus(
@@ -45,7 +79,9 @@ def to_consensus(
     answers = [tuple(spans[low:high]) for low, high in pairwise(cuts)]
     if len(found.layers) > 1 or found.nested.size:
         answers = [tuple(sorted(each)) for each in answers]
-    for n in _fragmented(corpus).tolist() if losses["discontinuous"] else ():
+    for n in (
+        _tangled(corpus).tolist() if losses["discontinuous"] or losses["inside a token"] else ()
+    ):
         if answers[n]:
             answers[n] = _restore(corpus[n], corpus.tokens[n], answers[n])
     if losses["new label"]:
@@ -90,10 +126,14 @@ def _in_text(corpus: Corpus, found: Candidates, rows: np.ndarray) -> tuple[np.nd
     return ranges[found.first[rows], 0], ranges[found.stop[rows] - 1, 1], labels[found.label[rows]]
 
 
-def _fragmented(corpus: Corpus) -> np.ndarray:
-    """The positions of the units in which a worker marked a discontinuous span."""
-    spans = corpus.flat.spans
-    return np.unique(corpus.flat.unit[spans.owner[spans.fragment == 1]])
+def _tangled(corpus: Corpus) -> np.ndarray:
+    """The positions of the texts in which a worker's spans and runs of tokens do not pair off: one
+    is discontinuous, or several touch the same tokens."""
+    spans, (first, stop) = corpus.flat.spans, corpus.touched
+    order = np.lexsort((stop, first, spans.label, spans.owner))
+    same = [np.diff(column[order]) == 0 for column in (stop, first, spans.label, spans.owner)]
+    rows = np.append(np.flatnonzero(spans.fragment == 1), order[1:][np.all(same, axis=0)])
+    return np.unique(corpus.flat.unit[spans.owner[rows]])
 
 
 def _take_workers_edges(
@@ -103,7 +143,7 @@ def _take_workers_edges(
     marked those tokens put them; in a tie, to the longer form and then the earlier."""
     spans, unit = corpus.flat.spans, corpus.flat.unit
     may_cut = np.array([each.tokens is None for each in corpus])  # the user's own tokens stay whole
-    may_cut[_fragmented(corpus)] = False
+    may_cut[_tangled(corpus)] = False
     rows, marked = on_tokens(spans, *corpus.touched, labels)
     low, high, owner = spans.start[rows], spans.end[rows], spans.owner[rows]
     (first, stop, _), ranges = unpack_keys(marked), corpus.tokens.ranges
@@ -121,31 +161,35 @@ def _take_workers_edges(
 
 
 def _restore(unit: Unit, tokens: np.ndarray, spans: tuple[Span, ...]) -> tuple[Span, ...]:
-    """Each span takes the form that most of the workers who marked those tokens gave it, and
-    fragments are joined again."""
-    marked = Counter(span for judgment in unit.judgments for span in set(judgment.spans))
-    edges = np.array([each for span in marked for each in span.ranges]).reshape(-1, 2)
+    """Each span takes the form that most of the workers who marked those tokens gave it, or the
+    several forms that they gave side by side. Fragments are joined again."""
+    givers: dict[Span, set[int]] = defaultdict(set)
+    for number, judgment in enumerate(unit.judgments):
+        for mark in judgment.spans:
+            givers[mark].add(number)
+    edges = np.array([each for mark in givers for each in mark.ranges]).reshape(-1, 2)
     first = tokens[:, 1].searchsorted(edges[:, 0], "right").clip(max=len(tokens) - 1)
     last = (tokens[:, 0].searchsorted(edges[:, 1]) - 1).clip(min=0)
     snapped = zip(tokens[first, 0].tolist(), tokens[last, 1].tolist(), strict=True)
+    pieces = {m: tuple(Span(*next(snapped), m.label) for _ in m.ranges) for m in givers}
+    votes = Counter(pieces[mark] for mark in givers for _ in givers[mark])
 
-    forms: dict[tuple[str, tuple[Range, ...]], Counter[Span]] = defaultdict(Counter)
-    for span, count in marked.items():
-        forms[span.label, tuple(next(snapped) for _ in span.ranges)][span] += count
+    def rank(mark: Span) -> tuple[Any, ...]:
+        return -votes[pieces[mark]], pieces[mark], -len(givers[mark]), mark.start - mark.end, mark
 
-    left = {(span.label, (span.start, span.end)): span for span in spans}
-    restored = []
-    for label, pieces in sorted(forms, key=lambda form: (-forms[form].total(), form)):
-        if all((label, piece) in left for piece in pieces):
-            parts = [left.pop((label, piece)) for piece in dict.fromkeys(pieces)]
-            given = forms[label, pieces]
-            best = min(given, key=lambda span: (-given[span], span.start - span.end, span))
+    chosen, restored = {span: span for span in spans}, set()
+    taken: dict[Span, set[int]] = {}  # who gave the first form of each piece
+    for mark in sorted((m for m in givers if chosen.keys() >= {*pieces[m]}), key=rank):
+        earlier = (taken[piece] for piece in pieces[mark] if piece in taken)
+        if all(2 * len(givers[mark] & others) > len(others) for others in earlier):
+            parts = [chosen[piece] for piece in dict.fromkeys(pieces[mark])]
+            taken = dict.fromkeys(parts, givers[mark]) | taken
             if unit.tokens is not None:  # the user's own tokens are not to be cut
                 fragments = tuple((part.start, part.end) for part in parts) if parts[1:] else ()
-                best = Span(parts[0].start, parts[-1].end, label, fragments)
+                mark = Span(parts[0].start, parts[-1].end, mark.label, fragments)
             confidence = min(part.confidence or 0 for part in parts)
-            restored.append(Span(best.start, best.end, label, best.fragments, confidence))
-    return tuple(sorted([*restored, *left.values()]))
+            restored.add(Span(mark.start, mark.end, mark.label, mark.fragments, confidence))
+    return tuple(sorted([*restored, *(span for span in spans if span not in taken)]))
 
 
 def usual_spans(corpus: Corpus) -> float:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Calibration:
         """A weak prior keeps a handful of spans from moving the probabilities far."""
         from scipy.optimize import minimize
 
-        odds = _log_odds(probability)
+        odds = logit(probability)
 
         def loss(guess: np.ndarray) -> float:
             scores = np.exp(guess[0]) * odds + guess[1]
@@ -30,8 +30,14 @@ class Calibration:
     def __call__(self, probability: np.ndarray) -> np.ndarray:
         if self == Calibration():
             return probability
-        return expit(self.slope * _log_odds(probability) + self.shift)
+        return expit(self.slope * logit(probability) + self.shift)
 
 
-def _log_odds(probability: np.ndarray) -> np.ndarray:
-    return logit(probability.clip(1e-12, 1 - 1e-12))
+def logit(probability: ArrayLike) -> np.ndarray:
+    """SciPy has these two, but takes a tenth of a second to import."""
+    probability = np.clip(probability, 1e-12, 1 - 1e-12)
+    return np.log(probability / (1 - probability))
+
+
+def expit(log_odds: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(log_odds / 2)) / 2

@@ -8,10 +8,6 @@ import numpy as np
 from crowdlab.aggregate.decode.candidates import Candidates
 from crowdlab.core.tags import Runs, find_runs, paint
 
-_STEPS = 1000
-_IMAGINED_SPANS = 5
-_HIGHEST_THRESHOLD = 0.45
-
 
 def above(found: Candidates, threshold: float) -> Candidates:
     """Choose the spans whose confidence reaches `threshold`; of two that overlap, the likelier."""
@@ -44,25 +40,6 @@ def _rivals_of_nested(found: Candidates) -> dict[int, list[int]]:
             if pair not in allowed:
                 rivals[pair[0]].append(pair[1])
     return rivals
-
-
-def histogram(found: Candidates) -> np.ndarray:
-    """For each step of confidence: the chosen spans, their summed confidence, and all spans'."""
-    step = (found.confidence * _STEPS).round().astype(np.int64)
-    weights = found.chosen, found.chosen * found.confidence, found.confidence
-    return np.stack([np.bincount(step, each, _STEPS + 1) for each in weights])
-
-
-def best_threshold(counts: np.ndarray, missed: float) -> float:
-    """The threshold with the best expected F1, from a `histogram`. For each right span among the
-    candidates, `missed` more are not among them.
-
-    A span raises F1 if it is likelier than half the F1. A few imagined certain spans keep a tiny
-    corpus at a majority, and a span that one of two equal workers marked is always kept.
-    """
-    kept, right, every = counts[:, ::-1].cumsum(axis=1) + _IMAGINED_SPANS
-    f1 = 2 * right / (kept + every[-1] * (1 + missed))
-    return min(round(float(f1.max()) / 2, 5), _HIGHEST_THRESHOLD)
 
 
 def settle_tags(

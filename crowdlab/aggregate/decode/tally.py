@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from crowdlab.aggregate.decode.candidates import Candidates, span_keys, unpack_keys
 from crowdlab.core.corpus import Corpus
@@ -41,7 +42,7 @@ class Tally:
     """
 
     def __init__(
-        self, corpus: Corpus, layers: Sequence[TagSet], roles: Roles, proposed: np.ndarray
+        self, corpus: Corpus, layers: Sequence[TagSet], roles: Roles, proposed: ArrayLike = ()
     ) -> None:
         flat, bounds, worker = corpus.flat, corpus.tokens.bounds, roles.numbers(corpus)
         labels = [label for layer in layers for label in layer.labels]
@@ -49,7 +50,7 @@ class Tally:
         owner = flat.spans.owner[rows]
         heeded = ~roles.among(roles.ignored)[worker[owner]]
         owner, marked = owner[heeded], marked[heeded]
-        self.keys = distinct(np.concatenate([marked, proposed]))
+        self.keys = distinct(np.concatenate([marked, np.asarray(proposed, np.int64)]))
         nothing = np.zeros(len(self.keys))
         self.spans = Candidates(tuple(layers), *unpack_keys(self.keys), nothing, nothing > 0)
         first, stop, label = self.spans.first, self.spans.stop, self.spans.label
@@ -58,7 +59,8 @@ class Tally:
         unit, judgments = unit_of(first, bounds), flat.unit.searchsorted(np.arange(len(bounds)))
         size = np.diff(judgments)[unit]
         self.span = np.arange(len(size)).repeat(size)
-        self.worker = worker[ragged(judgments[unit], size)]
+        self.judgment = ragged(judgments[unit], size)
+        self.worker = worker[self.judgment]
         origin = offsets(size)[:-1] - judgments[unit]  # plus a judgment's number, a pair's row
 
         # A worker who gave a span twice marked it once.
@@ -82,6 +84,7 @@ class Tally:
         # To mark a part of a span is to be silent on the rest.
         speaks = self.exactly | pairs_where(~(is_part & alike))
         self.counted = speaks | ~roles.among(roles.abstaining | roles.ignored)[self.worker]
+        self._heeded = ~roles.among(roles.ignored)[self.worker]
         together = self.exactly[pair] & (ours != theirs)
         self.nested = self._usually_together(ours[together], theirs[together])
 
@@ -105,6 +108,11 @@ class Tally:
     def unanimous(self) -> np.ndarray:
         """Whether several workers count, and all gave its label to some of its tokens."""
         return (self.voters > 1) & (self.total(self.counted & (self.covered > 0)) == self.voters)
+
+    @unlocked_property
+    def agreed(self) -> np.ndarray:
+        """Whether everyone who is heeded marked exactly it."""
+        return (self.marks > 0) & (self.marks == self.total(self._heeded))
 
     def _usually_together(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
         """(2, n) the overlapping spans that are no rivals: of those who marked the rarer one, at

@@ -10,10 +10,8 @@ from scipy.special import digamma
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.threads import in_threads
 from crowdlab.inference.chain import to_likelihoods
-from crowdlab.inference.em import normalised
 from crowdlab.inference.spelling import Keyed, Spelling, kind_rows, side_by_side
 
-_DOCUMENT_PRIOR = 4.0
 _WORTH_A_THREAD = 100_000  # counts
 _LOG_FLOOR = -40.0  # several features multiply, and must not underflow together
 
@@ -57,26 +55,4 @@ class Words(NoText):
             table[rows] = to_likelihoods(scores, floor=_LOG_FLOOR)
 
         list(in_threads(fill, blocks))
-        return table
-
-
-class WordsInContext(Words):
-    """Also the word in lower case and the word before; they overlap, so each counts in part. And
-    the document, which says which labels are likely in it, but not whether a token has one."""
-
-    weights = (0.5, 0.9, 0.5, 0.2)
-
-    def features(self, corpus: Corpus) -> Keyed:
-        spelled = Spelling.of(corpus)
-        return side_by_side(
-            spelled.word, spelled.initial, spelled.lower, spelled.before, spelled.document
-        )
-
-    def estimate(self, counts: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
-        table = super().estimate(counts, vocabulary)
-        for documents in kind_rows(vocabulary)[len(self.weights) :]:
-            by_label = counts[documents, 1::2] + counts[documents, 2::2]
-            usual = normalised(by_label.sum(axis=0) + 1e-3, axis=0)
-            here = normalised(by_label + _DOCUMENT_PRIOR * usual, axis=1)
-            table[documents, 1:] = np.sqrt(here / usual).repeat(2, axis=1)
         return table

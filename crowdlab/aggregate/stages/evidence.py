@@ -1,20 +1,20 @@
-"""What speaks for each candidate span, and how likely that makes it before anything is checked."""
+"""The candidate spans, and what speaks for each."""
 
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.special import expit, logit
+from numpy.typing import ArrayLike
 
-from crowdlab.aggregate.decode.candidates import Candidates, Decoded, span_keys
-from crowdlab.aggregate.decode.crowd import Crowd
+from crowdlab.aggregate.decode.answers import Weighed
+from crowdlab.aggregate.decode.candidates import Candidates, span_keys
+from crowdlab.aggregate.decode.probability import expit, logit
 from crowdlab.aggregate.decode.tally import Tally
+from crowdlab.aggregate.stages.constants import CONSTANTS as C
+from crowdlab.aggregate.stages.roles import Crowd
 from crowdlab.core.corpus import Corpus
-
-_WORTH_PROPOSING = 0.1  # the chain's probability of a span that no worker marked
-_TEMPERING = 0.25  # of the chain's log odds, which count errors that workers share many times over
+from crowdlab.inference.packing import rows_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,32 +36,44 @@ class Evidence:
     tally: Tally
     say: np.ndarray  # each pair's share of its span's weighted vote
     posteriors: np.ndarray
+    losses: Counter[str]
     derived: dict[str, Any] = field(default_factory=dict)  # what is costly to work out again
 
     @classmethod
-    def of(cls, corpus: Corpus, chain: Decoded, crowd: Crowd, also: Sequence[int]) -> "Evidence":
+    def of(
+        cls,
+        corpus: Corpus,
+        chain: Weighed,
+        crowd: Crowd,
+        tempering: float,
+        also: ArrayLike = (),
+    ) -> "Evidence":
         """The spans that workers marked, those that the chain finds likely, and `also` these."""
-        found, posteriors = chain
-        pooled = np.array([layer.pooled for layer in found.layers], bool)[found.layer_of_label]
-        likely = found.chosen | (found.confidence.round(9) >= _WORTH_PROPOSING)
-        proposed = found.keys[likely & ~pooled[found.label]]
-        tally = Tally(corpus, found.layers, crowd.roles, np.append(proposed, np.array(also, int)))
-        spans = tally.spans
+        found, posteriors, losses = chain.found, chain.posteriors, chain.losses.copy()
+        del losses["overlapping"]  # the vote takes such spans as they are
+        # The chain calls pooled labels by the first of them.
+        index = np.array([n for layer in found.layers for n in layer.index.values()], np.int64)
+        is_first = (np.diff(index, prepend=-1) != 0) | (
+            np.diff(found.layer_of_label, prepend=-1) > 0
+        )
+        column_of = is_first.cumsum() - 1
+        is_alone = np.bincount(column_of)[column_of] == 1
+        likely = found.chosen | (found.confidence.round(9) >= C.worth_proposing)
+        proposed = np.append(found.keys[likely & is_alone[found.label]], np.asarray(also, np.int64))
+        tally = Tally(corpus, found.layers, crowd.roles, proposed)
+        spans, column = tally.spans, column_of[tally.spans.label]
 
         weight = np.where(tally.exactly, crowd.precision[tally.worker], crowd.recall[tally.worker])
         say = weight * tally.counted / tally.total(weight * tally.counted)[tally.span].clip(1e-12)
         vote, words = tally.total(say * tally.exactly), tally.share(tally.covered)
 
-        # The chain calls pooled labels by the first of them. The votes share its probability out.
-        is_own = ~pooled | (np.diff(found.layer_of_label, prepend=-1) > 0)
-        column = (is_own.cumsum() - 1)[spans.label]
-        keys = span_keys(spans.first, spans.stop, np.flatnonzero(is_own)[column])
-        rivals, support = pd.factorize(keys)[0], vote + words + 1e-12
+        # The votes share the chain's probability out among pooled labels.
+        keys = span_keys(spans.first, spans.stop, np.flatnonzero(is_first)[column])
+        rivals, support = np.unique(keys, return_inverse=True)[1], vote + words + 1e-12
         share = support / np.bincount(rivals, support)[rivals]
-        rows = pd.Index(found.keys).get_indexer(keys)  # -1 if the chain lacks the span
-        # A long phrase's probability is spread over many edges, and is not too high already.
-        tempering = 1 if crowd.marks_phrases else _TEMPERING
-        tempered = expit(tempering * logit(found.confidence.clip(0, 1 - 1e-9)))
+        order = found.keys.argsort()
+        rows = np.append(order, -1)[rows_of(keys, found.keys[order])]  # -1 if the chain lacks it
+        tempered = expit(tempering * logit(found.confidence))
         by_label = posteriors[:, 1::2] + posteriors[:, 2::2]
         running = np.concatenate([by_label[:1] * 0, by_label]).cumsum(axis=0)
         inside = running[spans.stop, column] - running[spans.first, column]
@@ -76,7 +88,8 @@ class Evidence:
             "chain_words": share * inside / tally.length,
             "on_path": share * np.append(found.chosen, 0)[rows],
         }
-        return cls(replace(spans, evidence=features, nested=tally.nested), tally, say, posteriors)
+        spans = replace(spans, evidence=features, nested=tally.nested)
+        return cls(spans, tally, say, posteriors, losses)
 
     def average(self, weights: dict[str, float]) -> np.ndarray:
         """A weighted mean of features. A chain cannot nest spans, so there the vote decides."""
@@ -84,3 +97,9 @@ class Evidence:
         mean = sum((w * features[name] for name, w in weights.items()), np.zeros(len(self.spans)))
         mean[nested] = features["weighted_vote"][nested]
         return mean.clip(0, 1)
+
+    def scored(self, rows: np.ndarray) -> Candidates:
+        """The candidates with the first row as their confidence, and the last as their `score`."""
+        # Rounding keeps the order of sums, and so of texts and workers, from breaking a tie.
+        spans, rows = self.spans, rows.round(7)
+        return replace(spans, confidence=rows[0], evidence={**spans.evidence, "score": rows[-1]})

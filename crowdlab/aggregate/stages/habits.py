@@ -1,20 +1,41 @@
-"""The worker model of `auto`."""
+"""The models of the workers and of the text in the chain of `auto`."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from crowdlab.aggregate.parts.text import Words
 from crowdlab.aggregate.parts.workers import WorkerModel
+from crowdlab.aggregate.stages.constants import CONSTANTS as C
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.tags import OUTSIDE, TagSet
 from crowdlab.inference import kernels
 from crowdlab.inference.em import normalised
 from crowdlab.inference.packing import Votes
-from crowdlab.inference.spelling import Spelling
+from crowdlab.inference.spelling import Keyed, Spelling, kind_rows, side_by_side
 
-_RECALL_PRIOR = 10.0
-_MOST_TAGS_APART = 25  # beyond this, a matrix after each tag would be empty and too large
-_SMOOTHED_TAGS = 9  # more tags share this many tags' smoothing, which else would drown the counts
+
+class WordsInContext(Words):
+    """Also the word in lower case and the word before; they overlap, so each counts in part. And
+    the document, which says which labels are likely in it, but not whether a token has one."""
+
+    weights = C.word_weights
+    LOWER_CASE = 2  # its place among the features
+
+    def features(self, corpus: Corpus) -> Keyed:
+        spelled = Spelling.of(corpus)
+        return side_by_side(
+            spelled.word, spelled.initial, spelled.lower, spelled.before, spelled.document
+        )
+
+    def estimate(self, counts: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
+        table = super().estimate(counts, vocabulary)
+        for documents in kind_rows(vocabulary)[len(self.weights) :]:
+            by_label = counts[documents, 1::2] + counts[documents, 2::2]
+            usual = normalised(by_label.sum(axis=0) + 1e-3, axis=0)
+            here = normalised(by_label + C.document_prior * usual, axis=1)
+            table[documents, 1:] = np.sqrt(here / usual).repeat(2, axis=1)
+        return table
 
 
 @dataclass(frozen=True)
@@ -46,7 +67,7 @@ class Habits(WorkerModel):
         allowed = TagSet(map(str, range(n_tags // 2))).allowed
         possible = np.tile(allowed[OUTSIDE], (n_contexts, 1))
         np.logical_or.at(possible, _context_after(n_tags), allowed)
-        prior = self.smoothing * (min(1, _SMOOTHED_TAGS / n_tags) + np.eye(n_tags))
+        prior = self.smoothing * (min(1, C.smoothed_tags / n_tags) + np.eye(n_tags))
         prior = np.where(possible[..., None], prior, 1e-6)
         crowd = normalised(counts.sum(axis=0) + prior, axis=1)
         table = np.log(normalised(counts + (prior + self.borrowing * crowd), axis=2))
@@ -59,7 +80,7 @@ def recalls(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The share of true spans' tokens that each worker tags rightly, and how many they met."""
     found = np.einsum("wckk->w", counts[:, :, 1:, 1:]) + 1e-9
     true = counts[..., 1:].sum(axis=(1, 2, 3)) + 1e-9
-    return (found + _RECALL_PRIOR * found.sum() / true.sum()) / (true + _RECALL_PRIOR), true
+    return (found + C.borrowed * found.sum() / true.sum()) / (true + C.borrowed), true
 
 
 def mean_recall(counts: np.ndarray, power: float) -> float:
@@ -68,9 +89,10 @@ def mean_recall(counts: np.ndarray, power: float) -> float:
 
 
 def _context_after(n_tags: int) -> np.ndarray:
-    """The context that follows each tag. 0 follows O, and 1 is kept for a word passed before."""
+    """The context that follows each tag. 0 follows O, and 1 is kept for a word passed before.
+    With very many tags a matrix after each would be empty, so there they are only B and I."""
     tags = np.arange(n_tags, dtype=np.int32)
-    return np.where(tags > 0, tags + 1 if n_tags <= _MOST_TAGS_APART else 2 + tags % 2, 0)
+    return np.where(tags > 0, tags + 1 if n_tags <= 1 + 2 * C.most_labels else 2 + tags % 2, 0)
 
 
 def _mark_passed_words(votes: Votes, corpus: Corpus, contexts: np.ndarray) -> None:
