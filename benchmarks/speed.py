@@ -128,7 +128,27 @@ def wide(folder):
         ratio("The same in peak memory", cost.megabytes, narrow.megabytes, 2, "MB")
 
 
-PARTS = {part.__name__: part for part in (pico, crowd, long_text, wide, first_run)}
+def assess(folder):
+    """Three experts and twelve others on each of 3,000 sentences of ner. Even among 1,000 people,
+    each has enough of them for the alternative annotator test."""
+    busy = [unit for unit in crowdlab.read("ner") if len(unit.judgments) > 3 and unit.gold.spans]
+
+    def shared_among(people):
+        names = cycle(f"w{number}" for number in range(people))
+
+        def judgments(unit):
+            panel = "dr0", "dr1", "dr2", *(next(names) for _ in range(12))
+            return tuple(map(Judgment, panel, cycle(each.spans for each in unit.judgments)))
+
+        units = (replace(unit, judgments=judgments(unit), gold=None) for unit in busy[:3000])
+        crowdlab.write(Corpus(units), path := folder / f"{people}-people.jsonl")
+        return job(folder, "assess", path, "--groups", "experts=dr*")
+
+    many, few = in_turns(shared_among(1000), shared_among(100), repeats=3)
+    ratio("assess with 1,000 people, and with 100", many.cpu_seconds, few.cpu_seconds, 2)
+
+
+PARTS = {part.__name__: part for part in (pico, crowd, assess, long_text, wide, first_run)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
