@@ -109,8 +109,9 @@ class Offers(widgets.VBox):
         if review.outcome is not self._outcome:
             self._review, self._offers = review, offers(review)
             self._outcome, self._chosen = review.outcome, set[int]()
-            self.bar.subject = str(id(self._offers))
-            self.box.present(None)
+            self.bar.subject = str([each.subject for each in self._offers])
+            if self.box.preview is not None:
+                self.box.present(None)
             self._draw()
 
     def _choose(self, action: str) -> None:

@@ -70,26 +70,25 @@ class QuestionBox(VBox):
 
     def present(self, cursor: Cursor | None) -> None:
         self.cursor, poll = cursor, cursor and cursor.poll
-        # A click that was aimed at the question before must not decide this one unseen.
-        asked = cursor and (cursor.dispute.passage.position, cursor.dispute.place)
-        self.bar.subject = self.takers.subject = str(asked)
         reveal(self.view, cursor)
         reveal(self.other, poll and not isinstance(poll.value, bool))
         if cursor is None:
-            self.bar.show(bars.finished(self.review))
-            self.takers.show()
+            self._fill(self.bar, bars.finished(self.review))
+            self._fill(self.takers)
             return
         named = {key: name for key, (name, _) in self._commands.items() if name}
         on_span = {key: named.pop(key) for key in "ardl"}
         if not self.review.link_labels:
             del on_span["l"]
         answers = bars.answers(cursor.dispute, self._answers())
-        self.bar.show(flow(bars.commands(named)), answers, bars.polls(cursor))
+        self._fill(self.bar, flow(bars.commands(named)), answers, bars.polls(cursor))
         # While a poll is current, the number keys are its values.
         self.view.menu = tuple(map(in_words, poll.options[:10])) if poll else self.view.labels
         self.view.selectable = not poll
         self.view.show(self._passage(cursor))
-        self.takers.show(bars.current_span(cursor, on_span), bars.worker_buttons(self._workers()))
+        self._fill(
+            self.takers, bars.current_span(cursor, on_span), bars.worker_buttons(self._workers())
+        )
 
     def press(self, key: str) -> None:
         """A key, or the action of the button that stands for it."""
@@ -209,6 +208,13 @@ class QuestionBox(VBox):
     def _move(self, cursor: Cursor) -> None:
         self.present(cursor)
         self._changed()
+
+    def _fill(self, html: Html, *parts: object) -> None:
+        """A click that was aimed at the question before must not decide this one unseen."""
+        dispute = self.cursor.dispute if self.cursor else None
+        with html.hold_sync():
+            html.subject = str(dispute and (dispute.passage.position, dispute.place))
+            html.show(*parts)
 
     def _passage(self, cursor: Cursor) -> Passage:
         passage, corpus = cursor.dispute.passage, self.review.corpus
