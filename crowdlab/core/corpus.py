@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -163,15 +163,22 @@ class Corpus(Sequence[Unit]):
         if unknown := gone.difference(self.workers):
             raise InputError(f"{self.name} has no worker {min(unknown)!r}. Check the spelling.")
 
-        units, flat = list(self.units), self.flat
-        left_out = np.array([name in gone for name in flat.workers], bool)[flat.worker]
-        for position in np.unique(flat.unit[left_out]).tolist():
-            kept = tuple(each for each in units[position].judgments if each.worker not in gone)
-            units[position] = replace(units[position], judgments=kept)
-        rest = self._derive(units)
+        stays = np.array([name not in gone for name in self.flat.workers], bool)
+        rest = self.with_judgments(stays[self.flat.worker])
         rest._declared_workers = self._declared_workers - gone
+        return rest
+
+    def with_judgments(self, is_kept: np.ndarray) -> "Corpus":
+        """The same units and labels, with the judgments whose rows of `flat` are kept."""
+        units, flat, kept = list(self.units), self.flat, is_kept.tolist()
+        changed = np.unique(flat.unit[~is_kept])
+        for position, first in zip(changed.tolist(), flat.unit.searchsorted(changed), strict=True):
+            own = units[position].judgments
+            own = tuple(compress(own, kept[first : first + len(own)]))
+            units[position] = replace(units[position], judgments=own)
+        rest = self._derive(units)
         rest.document_numbers = self.document_numbers
-        rest.tokens, rest.flat = self.tokens, flat.take(np.flatnonzero(~left_out))
+        rest.tokens, rest.flat = self.tokens, flat.take(np.flatnonzero(is_kept))
         return rest
 
     def without_gold(self) -> "Corpus":

@@ -59,9 +59,12 @@ class LoadReport:
     quotes: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     groups: dict[str, list[str]] = field(default_factory=dict)  # the members of each named group
     costs: dict[str, float] = field(default_factory=dict)  # of a unit, by annotator
+    rounds: dict[str, str] = field(default_factory=dict)  # each unit's, if declared by ranges
+    round_field: str | None = None  # or the key of the metadata that holds it
     # The pre-annotation that each worker started from, by unit and worker.
     suggested: dict[str, dict[str, tuple[Span, ...]]] = field(default_factory=dict)
     declined: dict[str, set[str]] = field(default_factory=dict)  # who skipped or rejected a unit
+    refused: set[str] = field(default_factory=set)  # units that an annotator would not annotate
     # What it takes to answer in a source's own terms: MTurk's rows, each after its worker, and
     # Label Studio's Text tags by name.
     assignments: list[tuple[str, dict[str, Any]]] = field(default_factory=list)

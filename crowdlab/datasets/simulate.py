@@ -31,6 +31,7 @@ class SimulatedWorker:
     activity: float = 1.0  # relative chance of being given a unit
     pace: float = 1.0  # typical seconds a token
     copies: str | None = None  # hands in this worker's answer, on the share `activity` of them
+    mixes: tuple[str, str, float] | None = None  # a label, what it is taken for, and how often
 
     def __post_init__(self) -> None:
         for rate in _RATES:
@@ -200,6 +201,8 @@ class GoldTask:
             if rng.random() < worker.confuse and len(self.labels) > 1:
                 label = rng.choice([label for label in self.labels if label != span.label])
                 span = replace(span, label=label)
+            if worker.mixes and span.label == worker.mixes[0] and rng.random() < worker.mixes[2]:
+                span = replace(span, label=worker.mixes[1])
             marked[index] = span
         spans = sorted({*marked.values(), *self._invent(worker, marked, skipped, rng)})
         links = self._link(worker, {i: spans.index(span) for i, span in marked.items()}, rng)

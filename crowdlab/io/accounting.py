@@ -156,7 +156,7 @@ def check_options(exports: Sequence[Export], load: Load) -> None:
     kinds = {mark.quoted for mark in marks} if options.offsets or options.mentions == "all" else ()
     honoured |= {"mentions" if is_quoted else "offsets" for is_quoted in kinds}
     honoured -= {"offsets"} if all("tags" in each.format.honours for each in exports) else set()
-    asked = {role: f"--columns {role}=" for role in options.columns}
+    asked = {role: f"--columns {role}=" for role in options.columns if role != "round"}
     asked |= {name: f"--{name}" for name in ("tags", "offsets") if getattr(options, name)}
     if options.mentions == "all":
         asked["mentions"] = "--mentions all"

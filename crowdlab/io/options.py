@@ -42,6 +42,9 @@ class ReadOptions:
     costs: Annotated[Any, Option("What one text costs: experts=1.50, gpt*=0.02", "NAME=COST,…")] = (
         None
     )
+    rounds: Annotated[
+        Names, Option("The texts of each round, counted from 1: 1-200, 201-400", "FIRST-LAST,…")
+    ] = ()
     label_names: Annotated[Pairs, Option("Rename or merge labels: old=new", "OLD=NEW,…")] = field(
         default_factory=dict
     )

@@ -17,6 +17,7 @@ from crowdlab.io import limits
 from crowdlab.io.accounting import check_balance, check_options
 from crowdlab.io.assemble import assemble
 from crowdlab.io.assemble.checks import check, describe
+from crowdlab.io.assemble.rounds import declare_rounds
 from crowdlab.io.files import walk
 from crowdlab.io.files.file import JSON_SUFFIXES, TABLE_SUFFIXES
 from crowdlab.io.formats import READERS, find, inception, jsonl
@@ -66,6 +67,7 @@ def read_sources(sources: Sequence[Any], load: Load) -> Corpus:
         corpus = Corpus(units, labels=() if renamed else labels, name=report.name, report=report)
         report.groups = find_groups(load.options.groups or {}, corpus.workers)
         report.costs = find_costs(load.options.costs or {}, report.groups, corpus.workers)
+        declare_rounds(corpus, load)
     check(corpus, exports, load)
     describe(corpus, report)
     check_balance(corpus, report)

@@ -3,6 +3,7 @@
 from crowdlab.metrics.agreement import Agreement
 from crowdlab.metrics.bootstrap import Difference, intervals, paired_bootstrap, span_bootstrap
 from crowdlab.metrics.confusions import confused_labels, disputed_phrases
+from crowdlab.metrics.diagnosis import Diagnosis
 from crowdlab.metrics.error_kinds import KINDS, changes, find_errors
 from crowdlab.metrics.matching import MATCHES, Match, usual_match
 from crowdlab.metrics.questions import question_scores
@@ -14,6 +15,7 @@ __all__ = [
     "MATCHES",
     "MQM_WEIGHTS",
     "Agreement",
+    "Diagnosis",
     "Difference",
     "Match",
     "Scores",

@@ -1,28 +1,24 @@
 """How far workers agree with each other on the units that they share."""
 
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from natsort import natsorted
 from scipy import sparse
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
-from crowdlab.core.records import Judgment, Unit
 from crowdlab.metrics.bootstrap import RESAMPLES, bounds, reweightings
 from crowdlab.metrics.matching import usual_match
 from crowdlab.metrics.pairs import Couples, Judgments, Marks, Tally, scaled
 from crowdlab.metrics.questions import Orders, question_agreement
+from crowdlab.metrics.rounds import split_rounds
 from crowdlab.metrics.scores import document_numbers, resampling_groups
 from crowdlab.metrics.table import ones_at
 
 FIGURES = ("span_f1", "overlap_f1", "alpha", "kappa")
 COLUMNS = (*FIGURES, "units", "reason")
-ROUND_FIELDS = ("round", "batch", "iteration", "phase")
 MEASURES = {"span_f1": "span F1", "overlap_f1": "overlap F1", "alpha": "alpha", "kappa": "kappa"}
 _ENOUGH_PAIRS, _ENOUGH_COUPLES = 100_000, 1_000
 
@@ -96,28 +92,12 @@ class Agreement:
     def by_round(self, field: str | None = None) -> pd.DataFrame:
         """A row for each round, with the `low` and `high` of its span F1; none without rounds.
 
-        The round is a `field` of a judgment's metadata or else of its unit's, by default one of the
-        `ROUND_FIELDS`. Judgments are compared only with those of their own round.
+        The rounds are those of `split_rounds`. Judgments are compared only within their own.
         """
-        wanted = [field.casefold()] if field else ROUND_FIELDS
-        rounds: dict[str, list[Unit]] = defaultdict(list)
-        for unit in self.corpus:
-            own: dict[str, list[Judgment]] = defaultdict(list)
-            for judgment in unit.judgments:
-                meta = {**(unit.meta or {}), **(judgment.meta or {})}
-                meta = {str(key).casefold(): value for key, value in meta.items()}
-                for name in [str(meta[key]) for key in wanted if key in meta][:1]:
-                    own[name].append(judgment)
-            for name, judgments in own.items():
-                rounds[name].append(replace(unit, judgments=tuple(judgments)))
-        if field and not rounds:
-            raise InputError(
-                f"No unit of {self.corpus.name} has the field {field!r}. Name another."
-            )
-        names, rows = natsorted(rounds), []
-        for each in (Agreement(Corpus(rounds[name])) for name in names):
+        rounds, rows = split_rounds(self.corpus, field), []
+        for each in map(Agreement, rounds.values()):
             rows.append({**each.overall(), **each.intervals().loc["span_f1", ["low", "high"]]})
-        return pd.DataFrame(rows, pd.Index(names, name="round"), [*COLUMNS, "low", "high"])
+        return pd.DataFrame(rows, pd.Index(rounds, name="round"), [*COLUMNS, "low", "high"])
 
     def by_label(self) -> pd.DataFrame:
         """Each label against everything else, so spans of other labels never hide it."""

@@ -55,7 +55,7 @@ class WorkerAnalysis:
         counts = self.errors.groupby(["worker", "kind"]).size().unstack(fill_value=0)
         self.error_counts = counts.reindex(self._index, columns=list(KINDS), fill_value=0)
         self._labelled = _label_counts(self.references, self.errors)
-        self.flags = find_flags(self.references, self._labelled)
+        self.flags = find_flags(self.references, right)
         self.by_label = _label_scores(self.references, self.match)
         self.table = self._table(model)
 

@@ -1,17 +1,24 @@
 """Workers who need a look, each with the reason.
 
 A rule compares a worker with the typical one, so that a hard task flags nobody, and it uses the
-cautious end of a 95% interval, so that a few unlucky spans flag nobody either.
+cautious end of a 95% interval, so that a few unlucky spans flag nobody either. It looks at
+the worker's recent work, so that a fault that has ended flags nobody.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.records import Known
 from crowdlab.metrics.bootstrap import wilson
+from crowdlab.metrics.diagnosis import Diagnosis, evidence
 from crowdlab.metrics.matching import Credits
 from crowdlab.metrics.passages import Passages
+from crowdlab.metrics.rounds import recent, split_rounds
 from crowdlab.metrics.table import SpanTable
 from crowdlab.workers.copying import find_copies
 from crowdlab.workers.leave_out import References
@@ -22,28 +29,49 @@ ENOUGH_SPANS = 10
 _SPAM_SKILL = 0.5  # of the typical worker's precision beyond chance
 _SKIP_MARGIN = 0.15  # above the typical worker's share of blank sentences
 _SKIP_FACTOR = 1.25  # times the blank sentences that their own leniency explains
-_CONFUSION_FLOOR, _CONFUSION_FACTOR, _CONFUSION_COUNT = 0.1, 2, 5
 
 Reasons = Iterator[tuple[str, str]]
 """Workers, each with a sentence that says why."""
 
 
-def find_flags(references: References, label_counts: pd.DataFrame) -> pd.DataFrame:
+def find_flags(references: References, known: Known) -> pd.DataFrame:
     """A row for each flag: `worker`, `flag` and `reason`."""
     given, right = SpanTable(references.given), SpanTable(references.reference)
     scarce = dict(_scarce(references, given, right))
-    spammers = {w: why for w, why in _spammers(references, given, right) if w not in scarce}
+    lately, corpus = _recent_work(references)
+    spammers = {w: why for w, why in _spammers(lately, given, right) if w not in scarce}
     explained = scarce.keys() | spammers.keys()
     found = (
         spammers.items(),
-        [each for each in _skippers(references, given, right) if each[0] not in explained],
-        [each for each in _confused(label_counts) if each[0] not in explained],
-        find_copies(references.corpus.without_workers(spammers))[["worker", "reason"]].to_numpy(),
+        [each for each in _skippers(lately, given, right) if each[0] not in explained],
+        [each for each in _confused(references.corpus, known) if each[0] not in explained],
+        find_copies(corpus.without_workers(spammers))[["worker", "reason"]].to_numpy(),
         scarce.items(),
     )
     rows = [(w, flag, why) for flag, each in zip(FLAGS, found, strict=True) for w, why in each]
     flags = pd.DataFrame(rows, columns=["worker", "flag", "reason"], dtype=str)
     return flags.sort_values("worker", kind="stable", ignore_index=True)
+
+
+def _recent_work(references: References) -> tuple[References, Corpus]:
+    """The references that count each worker's recent work alone, and the corpus without their
+    earlier rounds."""
+    corpus, size = references.corpus, len(references.worker)
+    parts = enumerate(split_rounds(corpus).values())
+    numbers = {(u.id, j.worker): n for n, part in parts for u in part for j in u.judgments}
+    ids = (corpus.units[position].id for position in references.position)
+    answers = list(zip(ids, references.names(np.arange(size)), strict=True))
+    rounds = np.array([numbers.get(each, 0) for each in answers], np.int64)
+    credit, spans = sum(e.totals(np.arange(size), size) for e in references.credits("relaxed")).T
+    is_recent, order = np.ones(size, bool), np.lexsort((rounds, references.worker))
+    for own in np.split(order, np.flatnonzero(np.diff(references.worker[order])) + 1):
+        start = recent(spans[own] - credit[own], spans[own], rounds[own])
+        is_recent[own[:start]] = False
+    if numbers:
+        old = set(compress(answers, ~is_recent))
+        is_kept = [(u.id, j.worker) not in old for u in corpus for j in u.judgments]
+        corpus = corpus.with_judgments(np.array(is_kept, bool))
+    return replace(references, is_counted=is_recent), corpus
 
 
 def _scarce(references: References, given: SpanTable, right: SpanTable) -> Reasons:
@@ -130,22 +158,11 @@ def _skippers(references: References, given: SpanTable, right: SpanTable) -> Rea
         )
 
 
-def _confused(label_counts: pd.DataFrame) -> Reasons:
-    """Those who often give one label for another, among the spans that they find."""
-    found = label_counts.dropna()
-    for label, rows in found.groupby("label"):
-        counts = rows.pivot_table("count", "worker", "given", "sum", fill_value=0)
-        totals = counts.sum(axis=1).to_numpy()
-        for other in counts.columns.drop(label, errors="ignore"):
-            wrong = counts[other].to_numpy()
-            typical = _typical(wrong / totals, totals)
-            bar = np.maximum(_CONFUSION_FLOOR, _CONFUSION_FACTOR * typical)
-            for i in np.flatnonzero((wilson(wrong, totals)[0] > bar) & (wrong >= _CONFUSION_COUNT)):
-                yield (
-                    counts.index[i],
-                    f"Labelled {wrong[i]:,} of {totals[i]:,} {label} spans as {other} "
-                    f"({wrong[i] / totals[i]:.0%}; the typical worker {typical:.0%}).",
-                )
+def _confused(corpus: Corpus, known: Known) -> Reasons:
+    """Those with a habit of their own. A confusion that many share is a gap in the guideline."""
+    if len(corpus.labels) > 1:
+        for each in Diagnosis(corpus, known).habits.query("kind == 'wrong label'").itertuples():
+            yield each.worker, f"{each.finding}: {evidence(each)}."
 
 
 def _typical(shares: np.ndarray, trials: np.ndarray) -> float:

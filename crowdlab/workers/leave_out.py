@@ -26,6 +26,7 @@ class References:
     worker: np.ndarray  # indexes `corpus.workers`
     given: list[tuple[Span, ...]]
     reference: list[tuple[Span, ...]]
+    is_counted: np.ndarray | None = None  # by `by_worker`; None stands for every row
     _credits: dict[Match, tuple[Credits, Credits]] = field(default_factory=dict, repr=False)
 
     def credits(self, match: Match) -> tuple[Credits, Credits]:
@@ -39,6 +40,9 @@ class References:
 
     def by_worker(self, rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """How many of `rows`, or how much of their `weights`, belongs to each worker."""
+        if self.is_counted is not None:
+            counted = self.is_counted[rows]
+            rows, weights = rows[counted], None if weights is None else weights[counted]
         return np.bincount(self.worker[rows], weights, len(self.corpus.workers))
 
     def lookup(self, worker: str, position: int) -> tuple[Span, ...] | None:

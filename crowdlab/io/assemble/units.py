@@ -17,6 +17,8 @@ from crowdlab.io.load import Load
 from crowdlab.io.records import Entry, Export, Record, in_order
 from crowdlab.io.tokens import cut_tokens, span_edges
 
+_REFUSAL = ("rejected", "prodigy")
+
 
 def build(exports: Sequence[Export], load: Load) -> list[Unit]:
     matches = match(exports, load)
@@ -86,6 +88,9 @@ def _unit(found: Match, unit_id: str, load: Load) -> Unit:
         for answer in record.answers:
             if answer.status in ("skipped", "rejected"):
                 load.report.declined.setdefault(unit_id, set()).add(answer.worker or "")
+            # Elsewhere than in Prodigy, it is a reviewer who rejects, and the answer is at fault.
+            if answer.status == "skipped" or (answer.status, export.format.name) == _REFUSAL:
+                load.report.refused.add(unit_id)
             if answer.judgment and not answer.left_out:
                 answer.judgment = (
                     alignment.judgment(answer.judgment) if alignment else answer.judgment

@@ -176,7 +176,7 @@ def _detected(file: File, load: Load) -> Format | None:
         raise InputError(f"the file has the signs of {names}. Say which it is with --format.")
     general = (kind for kind in GENERAL if kind.detect(file))
     for kind in chain(signed[:1], general):
-        unheard = load.options.columns.keys() - kind.honours.split()
+        unheard = load.options.columns.keys() - {"round", *kind.honours.split()}
         if not (unheard and layout.detect(file) and (kind in GENERAL or unheard & _STRUCTURE)):
             return kind
     return None

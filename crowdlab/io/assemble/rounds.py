@@ -1,0 +1,49 @@
+"""The rounds of annotation that the user declares, by a field or by ranges of texts."""
+
+import re
+from itertools import pairwise
+
+from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import InputError
+from crowdlab.io.files.columns import Columns
+from crowdlab.io.load import Load
+
+
+def declare_rounds(corpus: Corpus, load: Load) -> None:
+    path, ranges = load.options.columns.get("round"), load.options.rounds
+    if path and ranges:
+        raise InputError("--rounds and --columns round= both name the rounds. Keep one.")
+    if path:
+        load.report.round_field = _field(corpus, path)
+    if ranges:
+        for first, stop in pairwise(_cuts(ranges, len(corpus))):
+            ids = (unit.id for unit in corpus.units[first:stop])
+            load.report.rounds |= dict.fromkeys(ids, f"{first + 1}-{stop}")
+
+
+def _field(corpus: Corpus, path: str) -> str:
+    """The path's key in the metadata, which may have lost the start of the path."""
+    records = (each for unit in corpus for each in (unit, *unit.judgments))
+    fields = Columns(key for each in records for key in each.meta or ())
+    keys = path.split(".")
+    if found := fields.named(*(".".join(keys[n:]) for n in range(len(keys))), f"Input.{path}"):
+        return found
+    cure = (
+        f"Choose from: {', '.join(map(repr, fields.names))}." if fields.names else "Use --rounds."
+    )
+    raise InputError(f"no text or answer has the field {path!r} for --columns round. {cure}")
+
+
+def _cuts(ranges: tuple[str, ...], texts: int) -> list[int]:
+    """Texts that no range names make a round too, so a newer export needs no new ranges."""
+    cuts = [0]
+    for each in filter(None, map(str.strip, ",".join(ranges).split(","))):
+        found = re.fullmatch(r"(\d{1,12})\s*(?:[-–]\s*(\d{0,12}))?", each)
+        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+        if not (found and cuts[-1] < first <= min(last, texts)):
+            raise InputError(
+                f"--rounds: {each!r} is no range of the {texts:,} texts, or overlaps the one "
+                "before. Count the texts from 1, in the order of the export, as in 1-200,201-400."
+            )
+        cuts += [first - 1, min(last, texts)] if found[2] else [first - 1]
+    return sorted({*cuts, texts})
