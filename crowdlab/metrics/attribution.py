@@ -50,6 +50,8 @@ class Topic:
         self._worker, self._text = flat.worker[self.cells.judgment], flat.unit[self.cells.judgment]
         self._same = np.unique((self.cells.place << 32) + self.cells.edges, return_inverse=True)[1]
         self.counts = self._count([])
+        size = np.bincount(cells.place)[self.cells.place]
+        self._share = (np.bincount(self.cells.place)[self.cells.place] - 1) / (size - 1).clip(1)
         is_latest = rounds[self._text] == rounds[-1]
         self._periods = [np.ones_like(is_latest), *[~is_latest, is_latest] * bool(rounds[-1])]
         self.habits = [self._find_habits(each) for each in self._periods]
@@ -75,7 +77,7 @@ class Topic:
                 problems.append(Problem(self, None, THEIRS, counts, is_recent, is_current))
                 break
 
-        differing, compared = self.by_round(self.counts[THEIRS])
+        differing, compared = self.by_round(self.counts[THEIRS] * self._share)
         usual, split = np.nan_to_num([rate(self.by_round(each)) for each in (shared, splits)])
         rest = np.minimum(usual * compared, differing) if outsiders else differing
         gap = rest * np.where((counts is shared) & (usual > floor), 1, split / usual.clip(1e-9))

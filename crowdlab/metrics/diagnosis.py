@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from crowdlab.core.corpus import Corpus
+from crowdlab.core.errors import counted
 from crowdlab.core.flat import FlatJudgments
 from crowdlab.core.records import Judgment, Known, Unit
-from crowdlab.metrics.agreement import Agreement
+from crowdlab.metrics.agreement import MEASURES, Agreement
 from crowdlab.metrics.attribution import OWN, THEIRS, Problem, Topic, excuse_common_confusions, rate
 from crowdlab.metrics.confusions import excerpt
 from crowdlab.metrics.places import BLANK, Places
@@ -21,20 +22,10 @@ from crowdlab.metrics.rounds import split_rounds
 
 CAUSES = ("guideline", "personal", "scattered")
 EVERYONE, _CHECKED = "everyone", ""
-_COLUMNS = [
-    "worker",
-    "kind",
-    "label",
-    "given",
-    "places",
-    "rate",
-    "usual",
-    "current",
-    "finding",
-    "phrases",
-    "id",
-    "example",
-]
+_COLUMNS = (
+    *("worker", "kind", "label", "given", "places", "rate", "usual", "current", "finding"),
+    *("phrases", "id", "example"),
+)
 _PHRASES, _SEARCHED = 3, 100  # the commonest, among so many of the most disputed places
 _HABITS = {
     "wrong label": "Gives {given} where the others give {label}",
@@ -43,9 +34,9 @@ _HABITS = {
     "spurious": "Marks {given} spans that the others leave out",
 }
 _GAPS = {
-    "wrong label": "Say how to tell {label} from {given}",
-    "boundary": "Say where a span of {label} starts and ends",
-    "missed": "Say what counts as {label}",
+    "wrong label": "Say in the guideline how to tell {label} from {given}",
+    "boundary": "Say in the guideline where a span of {label} starts and ends",
+    "missed": "Say in the guideline what counts as {label}",
 }
 
 
@@ -113,6 +104,40 @@ class Diagnosis:
         table.attrs["measure"] = measure
         return table
 
+    @property
+    def is_followed(self) -> bool:
+        """Whether there are rounds or groups to compare."""
+        return len(self.rounds) > 1 or bool(self.corpus.report and self.corpus.report.groups)
+
+    def summary(self) -> list[str]:
+        """The split of the latest round's disagreement, and what has changed, in sentences."""
+        latest, has_rounds = self.causes.iloc[-1], len(self.rounds) > 1
+        if latest.isna().any():
+            return []
+        where = f"In round {latest.name}, the latest, a" if has_rounds else "A"
+        lines = [f"{where} second annotator differs from {latest.sum():.0%} of the marks."]
+        if latest.sum() and len(self.corpus.workers) < 3:
+            lines[0] += " With two annotators, a gap in the guideline may be one person's habit."
+        elif latest.sum():
+            shared, personal, scattered = latest / latest.sum()
+            lines[0] += (
+                f" Of that, {shared:.0%} is shared by many and so the guideline's, {personal:.0%} "
+                f"comes from individuals' habits, and {scattered:.0%} is scattered slips."
+            )
+        if has_rounds:
+            measure = MEASURES[self.progress.attrs["measure"]]
+            for group, own in self.progress.dropna(subset="agreement").groupby("group", sort=False):
+                steps = [f"{row.agreement:.2f} in round {row.round}" for row in own.itertuples()]
+                who = "Agreement" if group == EVERYONE else f"In the group {group}, agreement"
+                lines += [f"{who} ({measure}) went from {steps[0]} to {steps[-1]}."] * (
+                    len(own) > 1
+                )
+        if ended := int((~self.problems["current"]).sum()):
+            work = "latest round" if has_rounds else "later texts"
+            problems = counted(ended, "earlier problems")
+            lines.append(f"The advice leaves out {problems} that faded in the {work}.")
+        return lines
+
     def _topics(self, rounds: np.ndarray) -> Iterator[tuple[Topic, Topic | None]]:
         """Two labels come once, under the rarer, whose rate says more about the guideline."""
         flat, use = self._flat, np.bincount(self._flat.spans.label)
@@ -162,11 +187,14 @@ class Diagnosis:
         return "; ".join(commonest), *examples[commonest[0]]
 
 
-def evidence(problem: Any) -> str:
-    """The figures of a row of `Diagnosis.problems`, in words."""
-    usual = getattr(problem, "usual", np.nan)
-    others = "" if np.isnan(usual) else f", against {usual:.0%} among the others"
-    return f"{problem.places:,} places, or {problem.rate:.0%} of the comparisons{others}"
+def explain(problems: pd.DataFrame) -> list[str]:
+    """Each of these rows of `gaps` or `habits` in words, with its figures and its example."""
+    return [
+        f"{each.finding}: {counted(each.places, 'places')}, {each.rate:.0%} of the comparisons"
+        + (f" against {each.usual:.0%} among the others" if "usual" in problems else "")
+        + f". Text {each.id} has “{each.example}”"
+        for each in problems.itertuples()
+    ]
 
 
 def _with_known(unit: Unit, known: Known) -> Unit:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +14,21 @@ from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known
+from crowdlab.core.report import LoadReport
 from crowdlab.io.formats.label_studio.writing import UNIT_ID
 from crowdlab.io.formats.table import guard
 from crowdlab.io.lines import dump
 from crowdlab.io.replacing import replacing
-from crowdlab.metrics import Match, evaluate, usual_match
+from crowdlab.metrics.bootstrap import RESAMPLES, bounds, resample
+from crowdlab.metrics.matching import Match, match_spans, usual_match
+from crowdlab.metrics.scores import MEASURES, measures, resampling_groups
 from crowdlab.review.places import list_votes
 from crowdlab.storage.files import PathLike
 from crowdlab.workers import WorkerAnalysis
 
 _STEPS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100)
+_GAIN = ("gain", "gain_low", "gain_high")
+_MOST_LEFT_OUT = 10  # that a text is scored against
 _PRIOR_SPANS = 20  # a label's own F1 and the worker's overall one weigh alike at this many spans
 _UNFIT = ("spammer", "copies another worker")
 
@@ -38,53 +43,79 @@ def quality_curve(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """The scores of `model`'s method when each unit keeps at most so many random `judgments`.
+    """What `model`'s method gains as each text keeps more random `judgments`.
 
-    `low` and `high` are the worst and best F1 of the repeats, and the last row keeps everything.
-    Without gold the scores are against the fitted model's own answer, so they end at 1 by
-    construction: they show when the answer stops changing, not how right it is.
+    `gain` is the rise in F1 from the row before, and `f1` is against the gold. Each has a 95%
+    interval, from resampling documents. Without gold nothing can tell how right the answer is, so
+    the scores are NaN. The gain is then against the annotators whom the row left out, and the rows
+    end where there are none.
     """
     if repeats < 1:
         raise InputError(f"repeats is {repeats}. Give 1 or more.")
-    has_gold = use_gold and bool(corpus.scoring_gold)
-    # The other rows learn from no answers, and the gold may be among those that `model` was given.
-    full = (model.clone().fit(corpus) if has_gold and model.learned_from_ else model).predict(
-        corpus
-    )
-    right = corpus.gold if has_gold else {unit.id: answer.spans for unit, answer in full}
-    match = match or usual_match(corpus)
+    has_gold, match = use_gold and bool(corpus.gold), match or usual_match(corpus)
     sizes = np.array([len(unit.judgments) for unit in corpus if unit.judgments])
-    # A limit that few units reach would only repeat the last row.
+    # A limit that few texts reach would only repeat the last row.
     limits = [limit for limit in _STEPS if (sizes > limit).mean() > 0.1]
-    trials = [(limit, repeat) for limit in limits for repeat in range(repeats)]
-
-    def score(limit: int, consensus: Consensus) -> dict[str, float]:
-        spent = {"judgments": limit, "mean_judgments": np.minimum(sizes, limit).mean()}
-        return spent | evaluate(consensus, right, match=match).to_dict()
-
-    rows = [score(sizes.max(), full)]
-    for done, (limit, repeat) in enumerate(trials, 1):
-        rows.append(score(limit, model.clone().fit_predict(thin(corpus, limit, seed + repeat))))
+    limits += [sizes.max()] if has_gold or not limits else []
+    rows, before = [], list[Consensus]()
+    for done, limit in enumerate(limits):
+        seeds = range(seed, seed + repeats) if limit < sizes.max() else [seed]
+        answers = [model.clone().fit_predict(thin(corpus, limit, each)) for each in seeds]
+        totals = sum(
+            _totals(corpus, [now, earlier], has_gold, match)
+            for now, earlier in zip(cycle(answers), before or answers)
+        )
+        row = {"judgments": limit, "mean_judgments": np.minimum(sizes, limit).mean()}
+        scores, draws = measures(totals.sum(axis=0)), measures(resample(totals, RESAMPLES, seed))
+        if has_gold:
+            row |= zip(
+                (*MEASURES, "low", "high"), (*scores[0], *bounds(draws[:, 0, 2])), strict=True
+            )
+        if before:
+            gain = np.append(scores[0, 2] - scores[1, 2], bounds(draws[:, 0, 2] - draws[:, 1, 2]))
+            # Texts that have no further judgment gain nothing, and have nobody left out.
+            reach = 1 if has_gold else (sizes > limits[done - 1]).mean()
+            row |= zip(_GAIN, reach * gain, strict=True)
+        rows.append(row)
+        before = answers
         if progress:
-            progress(done, len(trials))
-    groups = pd.DataFrame(rows).groupby("judgments")
-    curve = groups.mean().assign(low=groups["f1"].min(), high=groups["f1"].max()).reset_index()
-    curve.attrs = {"against": "gold" if has_gold else "the full consensus", "match": match}
+            progress(done + 1, len(limits))
+    columns = ["judgments", "mean_judgments", *MEASURES, "low", "high", *_GAIN]
+    curve = pd.DataFrame(rows, columns=columns)
+    curve.attrs = {"against": "gold" if has_gold else "the annotators left out", "match": match}
     return curve
+
+
+def _totals(corpus: Corpus, answers: list[Consensus], has_gold: bool, match: Match) -> np.ndarray:
+    """[document, answer, what `measures` takes], against the gold or those whom the first lacks."""
+    positions, right = [], []
+    for position, (unit, thinned) in enumerate(zip(corpus, answers[0].corpus, strict=True)):
+        kept = {each.worker for each in thinned.judgments}
+        others = [each for each in unit.judgments if each.worker not in kept][:_MOST_LEFT_OUT]
+        for each in filter(None, [unit.gold] if has_gold else others):
+            positions.append(position)
+            right.append(each.spans)
+    texts = [corpus.units[position].text for position in positions]
+    scored = [position for position, unit in enumerate(corpus) if unit.gold or not has_gold]
+    documents = np.zeros(len(corpus), np.int64)
+    documents[scored] = resampling_groups(corpus.document_numbers[scored])
+
+    def totals(answer: Consensus) -> np.ndarray:
+        sides = match_spans(texts, [answer.spans[p] for p in positions], right, match)
+        return np.hstack([side.totals(documents[positions], documents.max() + 1) for side in sides])
+
+    return np.stack([*map(totals, answers)], axis=1)
 
 
 def thin(corpus: Corpus, limit: int, seed: int = 0) -> Corpus:
     """At most `limit` judgments a unit. Workers are drawn by document, as they are hired."""
     random = np.random.default_rng(seed)
     lots: dict[tuple[int, str], float] = {}
-    units = []
+    is_kept: list[bool] = []
     for unit, document in zip(corpus, corpus.document_numbers.tolist(), strict=True):
         draws = [lots.setdefault((document, j.worker), random.random()) for j in unit.judgments]
-        kept = tuple(unit.judgments[i] for i in sorted(np.argsort(draws)[:limit]))
-        units.append(replace(unit, judgments=kept))
-    thinned = Corpus(units, labels=corpus.labels, workers=corpus.workers, name=corpus.name)
-    thinned.tokens = corpus.tokens
-    return thinned
+        is_kept += (np.argsort(draws).argsort() < limit).tolist()
+    return corpus.with_judgments(np.array(is_kept, bool))
 
 
 def next_judgments(
@@ -99,9 +130,10 @@ def next_judgments(
     """The units that most need another judgment, each with the best worker who has not seen it.
 
     Units that nobody judged come first, then those with the most doubt for each judgment that
-    they have; `known` ones need none. `expected_f1` is a cautious estimate of the worker's F1 on
-    the labels in doubt. Flagged spammers and copiers are passed over, and so is whoever skipped
-    or rejected the unit. `per_worker` caps the load.
+    they have. `known` ones need none, nor do those that everyone who saw them refused.
+    `expected_f1` is a cautious estimate of the worker's F1 on the labels in doubt. Flagged spammers
+    and copiers are passed over, and so is whoever skipped or rejected the text. `per_worker` caps
+    the load.
     """
     for name, most in {"limit": limit, "per_worker": per_worker}.items():
         if most is not None and most < 1:
@@ -113,16 +145,20 @@ def next_judgments(
     doubt = np.bincount(doubts["position"], doubts["doubt"], len(corpus))
     need = np.where(sizes > 0, doubt / sizes.clip(1), np.inf)
     order = np.argsort(-need, kind="stable").tolist()
-    wanted = [p for p in order if need[p] > 0 and corpus[p].id not in (known or {})][:limit]
+    report = corpus.report or LoadReport(corpus.name)
+    settled = {
+        *(known or ()),
+        *(u.id for u in corpus if u.id in report.refused and not u.judgments),
+    }
+    wanted = [p for p in order if need[p] > 0 and corpus[p].id not in settled][:limit]
 
-    declined = corpus.report.declined if corpus.report else {}
     load, rows = Counter[str](), []
     for position in wanted:
         unit = corpus.units[position]
         weights = doubts[doubts["position"] == position].groupby("label")["doubt"].sum()
         weights = weights.reindex(skill.columns, fill_value=0) + 1e-9
         busy = [name for name, count in load.items() if count == per_worker]
-        seen = [*(each.worker for each in unit.judgments), *declined.get(unit.id, ())]
+        seen = [*(each.worker for each in unit.judgments), *report.declined.get(unit.id, ())]
         free = skill.drop([*busy, *seen], errors="ignore")
         expected = free.fillna(0) @ (weights / weights.sum())
         reason = (

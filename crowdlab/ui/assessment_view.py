@@ -7,15 +7,13 @@ import altair as alt
 import pandas as pd
 from markupsafe import Markup
 
-from crowdlab.core.corpus import Corpus
-from crowdlab.metrics import Agreement, confused_labels, disputed_phrases
 from crowdlab.ui.charts import SHARE_AXIS, judged_points
-from crowdlab.ui.kit.markup import chip, join, muted, note, tag
+from crowdlab.ui.kit.markup import chip, join, muted, tag
 from crowdlab.ui.kit.svg import chart_markup
-from crowdlab.ui.kit.table import SCORES, UNDEFINED, Cells, columns, interval, percent, table
+from crowdlab.ui.kit.table import SCORES, UNDEFINED, Cells, columns, percent, table
 from crowdlab.ui.kit.wording import worded
-from crowdlab.ui.sections import MATCHES, MEASURES
-from crowdlab.workers import Assessment, copied_stretches
+from crowdlab.ui.sections import MATCHES
+from crowdlab.workers import Assessment
 from crowdlab.workers.reference import in_points
 
 _MOST_ROWS, _MOST_CANDIDATES = 8, 30
@@ -107,35 +105,6 @@ def _changes(found: Assessment) -> Iterator[object]:
     if found.examples:
         yield muted("Read these checked sentences, and add them to the schema file as they are:")
         yield tag("pre", found.examples)
-
-
-def disagreements(corpus: Corpus, agreement: Agreement) -> Markup:
-    """The intervals to cite, any copied stretches, the rounds, and what is most often confused."""
-    figures = agreement.intervals().dropna()
-    cited = ", ".join(
-        f"{MEASURES[str(name)]} {row['low']:.2f} to {row['high']:.2f}"
-        for name, row in figures.iterrows()
-    )
-    stretches = copied_stretches(corpus)["reason"]
-    copies = note(
-        tag("b", "Some work looks copied, which raises agreement."),
-        tag("ul", (tag("li", reason) for reason in stretches[:_MOST_ROWS])),
-        f"And {len(stretches) - _MOST_ROWS:,} more." if len(stretches) > _MOST_ROWS else None,
-        kind="warning",
-    )
-    rounds = agreement.by_round().astype({"units": int})
-    confused = confused_labels(corpus).rename(columns={"other": "confused with"})
-    by_round = {"span_f1": lambda row: interval(row["span_f1"], row["low"], row["high"])}
-    tables = {
-        "By round": (rounds, by_round | columns("alpha", "kappa", "units")),
-        "Labels that are most often confused": (confused.head(_MOST_ROWS), None),
-        "Phrases that are most often disputed": (disputed_phrases(corpus, _MOST_ROWS), None),
-    }
-    return join(
-        muted(f"95% intervals, from resampling documents: {cited}.") if cited else None,
-        copies if len(stretches) else None,
-        ((tag("h4", name), table(*each)) for name, each in tables.items() if len(each[0])),
-    )
 
 
 def _outcome(passed: bool | None, verdict: str | None) -> object:

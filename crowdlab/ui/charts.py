@@ -148,12 +148,15 @@ def _lines(
 
 
 def quality_curve(curve: pd.DataFrame) -> alt.LayerChart:
-    """From `review.quality_curve`: F1 by the number of judgments that a unit gets."""
+    """From `review.quality_curve`: F1 by the number of judgments, or without gold its gain."""
+    has_gold = curve["f1"].notna().any()
+    value, low, high = ("f1", "low", "high") if has_gold else ("gain", "gain_low", "gain_high")
     count = alt.X("judgments:Q", title="Most judgments of each text", axis=WHOLE_NUMBERS)
-    base = alt.Chart(curve, width=400, height=220).encode(count.scale(zero=False, nice=False))
-    share = alt.Y("low:Q", title="F1", axis=SHARE_AXIS).scale(zero=False)
-    band = base.mark_area(opacity=0.18, aria=False).encode(y=share, y2="high:Q")
-    return band + base.mark_line(point=True).encode(y="f1:Q")
+    base = alt.Chart(curve.dropna(subset=value), width=400, height=220)
+    base = base.encode(count.scale(zero=False, nice=False))
+    share = alt.Y(f"{low}:Q", title="F1" if has_gold else "Gain in F1", axis=SHARE_AXIS)
+    band = base.mark_area(opacity=0.18, aria=False).encode(share.scale(zero=not has_gold), y2=high)
+    return band + base.mark_line(point=True).encode(y=f"{value}:Q")
 
 
 def judged_points(data: Any, states: Sequence[str]) -> alt.Chart:

@@ -15,7 +15,7 @@ from crowdlab import __version__
 from crowdlab.core.errors import InputError
 from crowdlab.review.comparison import scoreboard
 from crowdlab.storage.files import PathLike, staged
-from crowdlab.ui import assessment_view, charts, passage_view, sections
+from crowdlab.ui import assessment_view, charts, diagnosis_view, passage_view, sections
 from crowdlab.ui.kit.markup import ROOT_CLASS, muted, note, tag
 from crowdlab.ui.kit.table import table
 from crowdlab.ui.kit.wording import worded
@@ -123,7 +123,9 @@ def agreement(work: Workspace) -> HTML:
         sections.agreement_tiles(measured),
         table(*sections.agreement_columns(measured.by_label()), most=MOST_ROWS),
         sections.pair_chart(measured.by_pair()),
-        assessment_view.disagreements(work.corpus, measured),
+        tag("h3", "Where the disagreement comes from"),
+        diagnosis_view.diagnosis(work.snapshot()),
+        diagnosis_view.disagreements(work.snapshot()),
     )
 
 

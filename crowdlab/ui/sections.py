@@ -20,7 +20,7 @@ from crowdlab.ui.kit.table import SCORES, UNDEFINED, Cells, columns, interval, p
 from crowdlab.ui.kit.wording import READING, option_title, worded
 from crowdlab.workers import WorkerAnalysis
 from crowdlab.workspace import Snapshot
-from crowdlab.workspace.findings import find
+from crowdlab.workspace.findings import QUALITY, find
 
 MATCHES = {
     "exact": "A span is right only if its edges and label are exactly right.",
@@ -37,9 +37,13 @@ MOST_ROWS = 20  # of a table that cannot be paged
 
 
 def findings(snapshot: Snapshot) -> Markup:
+    rows = find(snapshot)
+    rows.loc[rows["topic"] == QUALITY, "finding"] = rows["finding"].map(
+        worded
+    )  # others quote texts
     topics = (
-        (tag("h2", topic), tag("ul", (tag("li", worded(each)) for each in found)))
-        for topic, found in find(snapshot).groupby("topic", sort=False)["finding"]
+        (tag("h2", topic), tag("ul", (tag("li", each) for each in found)))
+        for topic, found in rows.groupby("topic", sort=False)["finding"]
     )
     return tag("div", topics, class_="cl-findings")
 

@@ -15,7 +15,7 @@ import pandas as pd
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.records import Known
 from crowdlab.metrics.bootstrap import wilson
-from crowdlab.metrics.diagnosis import Diagnosis, evidence
+from crowdlab.metrics.diagnosis import Diagnosis, explain
 from crowdlab.metrics.matching import Credits
 from crowdlab.metrics.passages import Passages
 from crowdlab.metrics.rounds import recent, split_rounds
@@ -161,8 +161,8 @@ def _skippers(references: References, given: SpanTable, right: SpanTable) -> Rea
 def _confused(corpus: Corpus, known: Known) -> Reasons:
     """Those with a habit of their own. A confusion that many share is a gap in the guideline."""
     if len(corpus.labels) > 1:
-        for each in Diagnosis(corpus, known).habits.query("kind == 'wrong label'").itertuples():
-            yield each.worker, f"{each.finding}: {evidence(each)}."
+        habits = Diagnosis(corpus, known).habits.query("kind == 'wrong label'")
+        yield from zip(habits["worker"], explain(habits), strict=True)
 
 
 def _typical(shares: np.ndarray, trials: np.ndarray) -> float:

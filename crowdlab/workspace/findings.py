@@ -6,14 +6,15 @@ import pandas as pd
 
 from crowdlab.core.errors import counted
 from crowdlab.metrics import Agreement, evaluate, intervals, usual_match
+from crowdlab.metrics.diagnosis import explain
 from crowdlab.workspace.snapshot import Snapshot
 
 QUALITY, WORKERS, NEXT = "How good the labels are", "Who needs attention", "What to do next"
+CAUSES = "Is it the guideline or the people?"
 _GRAVITY = {"spammer": 0, "copies another worker": 1, "skips text": 2, "confuses two labels": 3}
 _MOST_NAMED = 5
+_MOST_PROBLEMS = 3
 _WIDE = 0.15  # an interval of F1 that says too little
-_EDGES_MATTER = 0.15  # overlap F1 above span F1
-_LAGGING, _ENOUGH_SPANS = 0.15, 20  # a label's agreement below the overall one, and its least use
 
 
 def find(project: Snapshot) -> pd.DataFrame:
@@ -21,8 +22,9 @@ def find(project: Snapshot) -> pd.DataFrame:
     agreement = project.agreement()
     topics = {
         QUALITY: _quality(project, agreement),
+        CAUSES: project.diagnosis().summary(),
         WORKERS: _workers(project),
-        NEXT: _next_steps(project, agreement),
+        NEXT: _next_steps(project),
     }
     rows = [(topic, finding) for topic, findings in topics.items() for finding in findings]
     return pd.DataFrame(rows, columns=["topic", "finding"])
@@ -84,31 +86,25 @@ def _workers(project: Snapshot) -> Iterator[str]:
                 f"Nobody is flagged. The workers' F1 runs from {f1.min():.1f}% ({f1.idxmin()}) to "
                 f"{f1.max():.1f}% ({f1.idxmax()}). {analysis.against}"
             )
+    habits = project.diagnosis().habits.drop_duplicates("worker")
+    habits = habits[~habits["worker"].isin(flagged["worker"])].head(_MOST_PROBLEMS)
+    for worker, habit in zip(habits["worker"], explain(habits), strict=True):
+        yield f"{worker} has a habit of their own. {habit}"
 
 
-def _next_steps(project: Snapshot, agreement: Agreement) -> Iterator[str]:
+def _next_steps(project: Snapshot) -> Iterator[str]:
     corpus, found = project.corpus, project.estimate
     unchecked = [unit for unit in corpus if unit.judgments and unit.id not in project.outcome.right]
     if unchecked and not found and (project.use_gold or not corpus.scoring_gold):
         yield "Check a random sample of about 100 spans. It measures and improves the labels."
     elif found and found.f1.high - found.f1.low > _WIDE:
         yield "Check more of the random sample, to narrow the estimate."
+    yield from explain(project.diagnosis().gaps.head(_MOST_PROBLEMS))
     if project.workers().flags["flag"].isin(_GRAVITY).any():
         yield "Read the flagged workers' errors, and exclude or retrain them if the flag is right."
     queue = project.disputes().queue
     if left := int((~queue["done"]).sum()):
         yield f"Review the disputes from the top, where most errors are. There are {left:,} open."
-    overall, by_label = agreement.overall(), agreement.by_label()["span_f1"].astype(float)
-    if overall["overlap_f1"] - overall["span_f1"] > _EDGES_MATTER:
-        yield (
-            "Say in the instructions where a span starts and ends: agreement rises from "
-            f"{overall['span_f1']:.2f} to {overall['overlap_f1']:.2f} if any overlap counts."
-        )
-    used = pd.Series([s.label for u in corpus for j in u.judgments for s in j.spans]).value_counts()
-    common = by_label[by_label.index.isin(used.index[used >= _ENOUGH_SPANS])]
-    if len(lagging := common[common < overall["span_f1"] - _LAGGING].nsmallest(3)):
-        listed = ", ".join(f"{label} ({f1:.2f})" for label, f1 in lagging.items())
-        yield f"Clarify the instructions for the labels with the least agreement: {listed}."
     if alone := sum(len(unit.judgments) == 1 for unit in unchecked):
         yield f"Get a second opinion where only one worker looked: {counted(alone, 'texts')}."
     yield "Release the dataset once the quality is what you need."

@@ -25,7 +25,7 @@ from crowdlab.core.errors import InputError
 from crowdlab.core.records import GUIDELINE, Known
 from crowdlab.core.settings import check_threshold
 from crowdlab.io.reading import read
-from crowdlab.metrics import Agreement
+from crowdlab.metrics import Agreement, Diagnosis
 from crowdlab.review import Review, threshold_curve
 from crowdlab.review.decision_file import DecisionFile
 from crowdlab.review.decisions import TextIndex, fingerprint
@@ -252,6 +252,9 @@ class Snapshot:
     def approval(self) -> Approval:
         """Whose work to pay for. Excluded workers are judged too, since they wait to be paid."""
         return self._kept("approval", self._data, lambda: approve(self.loaded))
+
+    def diagnosis(self) -> Diagnosis:
+        return self._kept("diagnosis", (self.corpus,), lambda: Diagnosis(self.corpus))
 
     def disputes(self) -> Review:
         """A review to read, and not to decide in: everyone who asks gets the same one."""

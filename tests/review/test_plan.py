@@ -6,7 +6,8 @@ import pytest
 from tiny import unit
 
 from crowdlab import Corpus, InputError, aggregator, datasets, read
-from crowdlab.metrics import evaluate
+from crowdlab.datasets.simulate import make_crowd, simulate
+from crowdlab.metrics import evaluate, intervals
 from crowdlab.review import next_judgments, quality_curve, write_tasks
 from crowdlab.review.planning import thin
 from crowdlab.workers import WorkerAnalysis
@@ -46,8 +47,18 @@ def test_quality_rises_with_judgments_and_ends_at_the_full_score(sample):
     assert curve["judgments"].tolist() == [1, 2, 3, 4, 5, 6]
     assert curve["f1"].iloc[-1] == evaluate(model.predict(sample)).f1 > curve["high"].iloc[0] + 0.1
     assert curve["low"].iloc[0] < curve["f1"].iloc[0] < curve["high"].iloc[0]
-    blind = quality_curve(sample, model, repeats=1, use_gold=False)
-    assert blind.attrs["against"] == "the full consensus" and blind["f1"].iloc[-1] == 1
+    assert curve["gain"][1:].tolist() == pytest.approx(curve["f1"].diff()[1:].tolist())
+    last = intervals(evaluate(model.predict(sample))).loc["f1", ["low", "high"]]
+    assert curve[["low", "high"]].iloc[-1].tolist() == pytest.approx(last.tolist(), abs=0.01)
+
+
+def test_without_gold_only_the_gain_is_stated_and_it_is_near_the_true_one(sample):
+    model = aggregator("majority")
+    corpus = simulate(sample, make_crowd(careful=6), per_unit=6)
+    true, blind = (quality_curve(corpus, model, use_gold=each) for each in (True, False))
+    assert blind[["precision", "recall", "f1", "low", "high"]].isna().all(axis=None)
+    assert blind["gain"][1:].tolist() == pytest.approx(true["gain"][1:5].tolist(), abs=0.025)
+    assert blind["gain"].sum() > 0.05 and (blind["gain_low"] <= blind["gain"])[1:].all()
 
 
 def test_thinning_keeps_the_same_workers_through_a_document():
@@ -84,6 +95,7 @@ def prodigy_plan(tmp_path):
     span = {"start": 0, "end": 5, "label": "PER"}
     answers = [(TEXT, "ana", [span], "accept"), (TEXT, "ben", [], "accept")]
     answers += [(TEXT, "cem", [], "reject"), ("Ossin sat", "cem", [span], "accept")]
+    answers += [("Junk", who, [], "reject") for who in ("ana", "cem")]
     lines = (
         {"text": text, "_input_hash": -len(text), "_task_hash": -len(text), "_annotator_id": who}
         | {"spans": spans, "answer": answer}
@@ -98,6 +110,7 @@ def prodigy_plan(tmp_path):
 def test_nobody_is_given_a_text_that_they_rejected(tmp_path):
     table, corpus = prodigy_plan(tmp_path)
     assert corpus[table.at[0, "id"]].text == TEXT and table["worker"].isna().all()
+    assert "Junk" in [each.text for each in corpus], "which everyone rejected, and is not asked for"
 
 
 @pytest.mark.parametrize(

@@ -12,13 +12,19 @@ from crowdlab.ui.kit.controls import row, sized
 from crowdlab.ui.kit.html import Html
 from crowdlab.ui.kit.markup import excerpt, muted, tag
 from crowdlab.ui.kit.svg import chart_markup
-from crowdlab.ui.kit.table import SCORES, Table, columns, percent, table
+from crowdlab.ui.kit.table import SCORES, UNDEFINED, Table, columns, percent, table
 from crowdlab.ui.panels.panel import Panel
 from crowdlab.ui.panels.saver import Saver
 from crowdlab.ui.passage_view import title_column
 from crowdlab.workspace import Workspace
 
 _FORMATS = "Save it as .json for Label Studio, .jsonl for doccano or Prodigy, or .csv."
+_GAIN_ALONE = (
+    "Without gold, only the gain can be told: the points of F1 by which each row comes closer to "
+    "the workers whom it left out, with a 95% interval. To learn how good the labels are, check a "
+    "random sample."
+)
+_TOO_FEW = "What a further judgment buys can be told only with gold, or with three for a text."
 
 
 class QualityPanel(Panel):
@@ -39,19 +45,23 @@ class QualityPanel(Panel):
             )
         names = {"judgments": "at most", "mean_judgments": "on average"}
         cells = columns("at most") | columns("on average", shown_as="{:.1f}".format)
-        cells |= columns(*SCORES, shown_as=percent)
-        if self.curve.attrs["against"] == "gold":
-            meaning = "Percentages against gold."
-        else:
-            meaning = (
-                "There is no gold, so these are percentages against the full consensus, and they "
-                "end at 100: they show when the answer stops changing, not how right it is."
-            )
+        has_gold = self.curve.attrs["against"] == "gold"
+        cells |= columns(*SCORES) if has_gold else {}
+        cells["gain in F1"] = _gain
+        if not (has_gold or len(self.curve) > 1):
+            self.result.show(muted(_TOO_FEW))
+            return
         chart = chart_markup(charts.quality_curve(self.curve))
         self.result.show(
             tag("div", chart, table(self.curve.rename(columns=names), cells), class_="cl-columns"),
-            muted(meaning, f" The band spans {counted(self.repeats, 'random draws')}."),
+            muted("Percentages against gold, with 95% intervals." if has_gold else _GAIN_ALONE),
         )
+
+
+def _gain(row: pd.Series) -> object:
+    gain, low, high = 100 * row[["gain", "gain_low", "gain_high"]]
+    bounds = None if pd.isna(low) else tag("small", f" {low:+.1f} to {high:+.1f}")
+    return UNDEFINED if pd.isna(gain) else (f"{gain:+.1f}", bounds)
 
 
 class NextJudgmentsPanel(Panel):
