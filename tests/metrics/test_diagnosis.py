@@ -1,11 +1,11 @@
 import json
 from dataclasses import replace
-from itertools import permutations
+from itertools import permutations, product, starmap
 
 import pytest
 from tiny import unit
 
-from crowdlab import Corpus, InputError, aggregator, read
+from crowdlab import Corpus, InputError, aggregator, read, write
 from crowdlab.cli import main
 from crowdlab.datasets.simulate import make_crowd, simulate
 from crowdlab.metrics import Agreement, Diagnosis
@@ -153,23 +153,31 @@ def test_a_person_who_keeps_a_confusion_that_the_others_dropped_is_named(sample)
     assert advice(read(both, rounds="151-")) == {("w03", COMMON, MIDDLING)}
 
 
-@pytest.fixture
-def two_passes(tmp_path):
+@pytest.fixture(params=["nested", "table", "prodigy"])
+def two_passes(tmp_path, request):
     """The same texts twice. In the pilot, Cem takes places for organisations."""
-    lines = (
-        {"id": f"t{n}", "text": f"Tarnby won {n}", "annotator": name, "info": {"stage": stage}}
-        | {"spans": [{"start": 0, "end": 6, "label": "ORG" if wrong else "LOC"}]}
-        for stage in ("pilot", "main")
-        for n in range(20)
-        for name in ("ana", "ben", "cem")
-        for wrong in [(name, stage) == ("cem", "pilot")]
-    )
-    (path := tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    return path
+
+    def line(stage, number, name):
+        span = {
+            "start": 0,
+            "end": 6,
+            "label": "ORG" if (name, stage) == ("cem", "pilot") else "LOC",
+        }
+        own = {
+            "nested": {"id": number, "annotator": name, "info": {"stage": stage}, "spans": [span]},
+            "table": {"id": number, "annotator": name, "stage": stage, **span},
+            "prodigy": {"_input_hash": number, "_task_hash": number, "_annotator_id": name}
+            | {"meta": {"stage": stage}, "spans": [span], "answer": "accept"},
+        }
+        return json.dumps({"text": f"Tarnby won {number}", **own[request.param]})
+
+    lines = starmap(line, product(("pilot", "main"), range(20), ("ana", "ben", "cem")))
+    (path := tmp_path / "in.jsonl").write_text("\n".join(lines))
+    return path, {"nested": "info.stage", "table": "stage", "prodigy": "meta.stage"}[request.param]
 
 
 def test_a_field_names_the_rounds_and_replaced_answers_count_in_their_own(two_passes):
-    corpus = read(two_passes, columns={"round": "info.stage"}, groups="old=ana,cem")
+    corpus = read(two_passes[0], columns={"round": two_passes[1]}, groups="old=ana,cem")
     found = Diagnosis(corpus)
     assert found.trends.to_dict("list") == {"pilot": [1], "main": [0]} and found.habits.empty
     assert found.progress["agreement"].round(2).tolist() == [0.33, 1, 0, 1]
@@ -179,7 +187,7 @@ def test_a_field_names_the_rounds_and_replaced_answers_count_in_their_own(two_pa
 
 
 def test_the_command_follows_the_rounds(two_passes, capsys):
-    main(["agreement", str(two_passes), "--columns", "round=info.stage", "--by", "round"])
+    main(["agreement", str(two_passes[0]), "--columns", f"round={two_passes[1]}", "--by", "round"])
     assert [line.split()[1:3] for line in capsys.readouterr().out.splitlines()[1:]] == [
         ["pilot", "0.33"],
         ["main", "1.00"],
@@ -187,8 +195,6 @@ def test_the_command_follows_the_rounds(two_passes, capsys):
 
 
 def test_the_findings_advise_on_the_guideline_with_an_example(sample, tmp_path):
-    from crowdlab import write
-
     write(pilot(sample, everyone={"mixes": (COMMON, MIDDLING, 0.3)}), tmp_path / "in.jsonl")
     work = Workspace(tmp_path / "work").choose(str(tmp_path / "in.jsonl"), method="majority")
     found = work.findings().groupby("topic")["finding"].agg(" ".join)
@@ -212,6 +218,14 @@ def test_ranges_cut_the_texts_into_rounds(sample, rounds, names):
 def test_ranges_that_do_not_fit_are_refused(sample, rounds):
     with pytest.raises(InputError, match="is no range of the 150 texts"):
         read(sample, rounds=rounds)
+
+
+def test_a_column_named_round_keeps_a_person_s_two_answers_apart(tmp_path):
+    rows = ["text,worker,start,end,label,round", "Tarnby won,a,0,6,ORG,1", "Tarnby won,a,0,6,LOC,2"]
+    (tmp_path / "in.csv").write_text("\n".join(rows))
+    rounds = Diagnosis(read(tmp_path / "in.csv")).rounds
+    labels = {name: [*part.to_frame()["label"]] for name, part in rounds.items()}
+    assert labels == {"1": ["ORG"], "2": ["LOC"]}
 
 
 def test_a_field_that_nothing_has_is_refused(sample):

@@ -10,6 +10,7 @@ from crowdlab.io.assemble import (
     layers,
     quotes,
     repeats,
+    rounds,
     spans,
     texts,
     units,
@@ -37,6 +38,7 @@ def assemble(exports: Sequence[Export], load: Load) -> list[Unit]:
     answers.find_gold(exports, load)
     quotes.place_quotes(exports, load)
     attributes.find_attributes(exports, load)
+    rounds.give_answers_their_round(exports, load)
     answers.leave_out(exports, load)
     layers.choose_labels(exports, load)
     texts.agree_on_breaks(exports, load)

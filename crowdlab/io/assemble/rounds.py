@@ -1,12 +1,27 @@
 """The rounds of annotation that the user declares, by a field or by ranges of texts."""
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.io.files.columns import Columns
 from crowdlab.io.load import Load
+from crowdlab.io.records import Export
+
+
+def give_answers_their_round(exports: Sequence[Export], load: Load) -> None:
+    """Where a text comes again in a later round, its records' fields would overwrite each other."""
+    path, records = load.options.columns.get("round", "round"), defaultdict(list)
+    for record in (record for export in exports for record in export.records if record.meta):
+        if key := _key(Columns(record.meta or ()), path):
+            records[record.text].append((record, {key: (record.meta or {})[key]}))
+    for own in records.values():
+        for record, field in own if any(field != own[0][1] for _, field in own) else ():
+            for answer in record.answers:
+                answer.meta = field | dict(answer.meta or ())
 
 
 def declare_rounds(corpus: Corpus, load: Load) -> None:
@@ -22,16 +37,20 @@ def declare_rounds(corpus: Corpus, load: Load) -> None:
 
 
 def _field(corpus: Corpus, path: str) -> str:
-    """The path's key in the metadata, which may have lost the start of the path."""
     records = (each for unit in corpus for each in (unit, *unit.judgments))
     fields = Columns(key for each in records for key in each.meta or ())
-    keys = path.split(".")
-    if found := fields.named(*(".".join(keys[n:]) for n in range(len(keys))), f"Input.{path}"):
+    if found := _key(fields, path):
         return found
     cure = (
         f"Choose from: {', '.join(map(repr, fields.names))}." if fields.names else "Use --rounds."
     )
     raise InputError(f"no text or answer has the field {path!r} for --columns round. {cure}")
+
+
+def _key(fields: Columns, path: str) -> str | None:
+    """A key of the metadata may have lost the start of its path."""
+    keys = path.split(".")
+    return fields.named(*(".".join(keys[n:]) for n in range(len(keys))), f"Input.{path}")
 
 
 def _cuts(ranges: tuple[str, ...], texts: int) -> list[int]:

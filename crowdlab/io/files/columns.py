@@ -35,7 +35,7 @@ ROLES = {
         "links": "links",
         "length": "length",
         "item": "",
-        "round": "",
+        "round": "round",
     }.items()
 }
 MODEL_COLUMNS = ("model", "modelname", "modelid", "llm")

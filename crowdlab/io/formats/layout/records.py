@@ -90,7 +90,7 @@ class Reader:
         about_text = [column for column in spare if self._is_about_text(column, groups)]
         others = [column for column in spare if column not in about_text]
         self._versions = [column for column in others if last(column) in VERSIONS]
-        rest = [column for column in others if column not in self._versions]
+        rest = [c for c in others if c not in (*self._versions, self.layout.roles.get("round"))]
         self._on_span = [column for column in rest if self._is_about_span(column, groups)]
         self._on_answer = [column for column in others if column not in self._on_span]
         return [(g[0].row, self._record(g, about_text, item)) for g in groups]

@@ -66,7 +66,7 @@ class Roles:
         if style and style.is_by_span:
             self._take("label", self._outer_label())
         self._take("worker", self._worker() if options.format != "text" else None)
-        for role in ("status", "submission", "trust", "seconds") if style else ():
+        for role in ("status", "submission", "round", "trust", "seconds") if style else ():
             self._take(role, self.search.named(role, self._on_way()))
         self._take("time", style and next((c for c in self._on_way() if last(c) in TIMES), None))
         self._check()
