@@ -79,6 +79,7 @@ class Topic:
 
         differing, compared = self.by_round(self.counts[THEIRS] * self._share)
         usual, split = np.nan_to_num([rate(self.by_round(each)) for each in (shared, splits)])
+        split = (split - by_chance / _ODDS).clip(0)
         rest = np.minimum(usual * compared, differing) if outsiders else differing
         gap = rest * np.where((counts is shared) & (usual > floor), 1, split / usual.clip(1e-9))
         return problems, np.array([gap, differing - rest, rest - gap]) * (2 if mirror else 1)

@@ -34,9 +34,9 @@ _HABITS = {
     "spurious": "Marks {given} spans that the others leave out",
 }
 _GAPS = {
-    "wrong label": "Say in the guideline how to tell {label} from {given}",
-    "boundary": "Say in the guideline where a span of {label} starts and ends",
-    "missed": "Say in the guideline what counts as {label}",
+    "wrong label": "Annotators differ between {label} and {given}",
+    "boundary": "Annotators differ on where a span of {label} starts and ends",
+    "missed": "Annotators differ on what counts as {label}",
 }
 
 
@@ -103,6 +103,10 @@ class Diagnosis:
         table = pd.DataFrame(rows, columns=["group", "round", "agreement", "low", "high", *CAUSES])
         table.attrs["measure"] = measure
         return table
+
+    @property
+    def latest(self) -> Corpus:
+        return list(self.rounds.values())[-1]
 
     @property
     def is_followed(self) -> bool:

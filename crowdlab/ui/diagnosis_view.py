@@ -61,16 +61,13 @@ def disagreements(snapshot: Snapshot) -> Markup:
         f"And {len(stretches) - _FEW_ROWS:,} more." if len(stretches) > _FEW_ROWS else None,
         kind="warning",
     )
-    name, latest = list(snapshot.diagnosis().rounds.items())[-1]
+    latest = snapshot.diagnosis().latest
     phrases = disputed_phrases(latest, _FEW_ROWS)
-    heading = (
-        "Phrases that are most often disputed",
-        f" in round {name}" * (latest is not snapshot.corpus),
-    )
+    where = "" if latest is snapshot.corpus else " in the latest round"
     return join(
         muted(f"95% intervals, from resampling documents: {cited}.") if cited else None,
         copies if len(stretches) else None,
-        (tag("h4", heading), table(phrases)) if len(phrases) else None,
+        (tag("h4", "The most disputed phrases", where), table(phrases)) if len(phrases) else None,
     )
 
 

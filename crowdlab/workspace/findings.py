@@ -5,7 +5,14 @@ from collections.abc import Iterator
 import pandas as pd
 
 from crowdlab.core.errors import counted
-from crowdlab.metrics import Agreement, evaluate, intervals, usual_match
+from crowdlab.metrics import (
+    Agreement,
+    Diagnosis,
+    disputed_phrases,
+    evaluate,
+    intervals,
+    usual_match,
+)
 from crowdlab.metrics.diagnosis import explain
 from crowdlab.workspace.snapshot import Snapshot
 
@@ -14,6 +21,7 @@ CAUSES = "Is it the guideline or the people?"
 _GRAVITY = {"spammer": 0, "copies another worker": 1, "skips text": 2, "confuses two labels": 3}
 _MOST_NAMED = 5
 _MOST_PROBLEMS = 3
+_WORTH_EXAMPLES = 0.1  # the guideline's share of the disagreement
 _WIDE = 0.15  # an interval of F1 that says too little
 
 
@@ -51,7 +59,8 @@ def _quality(project: Snapshot, agreement: Agreement) -> Iterator[str]:
     lead = agreement.figures[0]
     if pd.notna(same := agreement.overall()[lead]):
         what = "exact spans (span F1)" if lead == "span_f1" else "overlapping spans (overlap F1)"
-        yield f"The workers' agreement on {what} is {same:.2f}, where 1 is perfect."
+        pooled = " over all rounds" * (len(project.diagnosis().rounds) > 1)
+        yield f"The workers' agreement on {what} is {same:.2f}{pooled}, where 1 is perfect."
     if len(alphas := agreement.by_question()["alpha"].dropna()):
         listed = ", ".join(f"{alpha:.2f} for {name}" for name, alpha in alphas.items())
         yield f"Krippendorff's alpha, which is 0 at chance, is {listed}."
@@ -92,6 +101,17 @@ def _workers(project: Snapshot) -> Iterator[str]:
         yield f"{worker} has a habit of their own. {habit}"
 
 
+def _guideline(diagnosis: Diagnosis) -> Iterator[str]:
+    for gap in explain(diagnosis.gaps.head(_MOST_PROBLEMS)):
+        yield f"Clarify the guideline. {gap}"
+    causes = diagnosis.causes.iloc[-1]
+    if diagnosis.gaps.empty and causes["guideline"] > _WORTH_EXAMPLES * causes.sum():
+        phrases = ", ".join(
+            map("“{}”".format, disputed_phrases(diagnosis.latest, _MOST_NAMED)["phrase"])
+        )
+        yield f"Settle the cases that split the workers, as examples in the guideline: {phrases}."
+
+
 def _next_steps(project: Snapshot) -> Iterator[str]:
     corpus, found = project.corpus, project.estimate
     unchecked = [unit for unit in corpus if unit.judgments and unit.id not in project.outcome.right]
@@ -99,7 +119,7 @@ def _next_steps(project: Snapshot) -> Iterator[str]:
         yield "Check a random sample of about 100 spans. It measures and improves the labels."
     elif found and found.f1.high - found.f1.low > _WIDE:
         yield "Check more of the random sample, to narrow the estimate."
-    yield from explain(project.diagnosis().gaps.head(_MOST_PROBLEMS))
+    yield from _guideline(project.diagnosis())
     if project.workers().flags["flag"].isin(_GRAVITY).any():
         yield "Read the flagged workers' errors, and exclude or retrain them if the flag is right."
     queue = project.disputes().queue

@@ -198,7 +198,9 @@ def test_the_findings_advise_on_the_guideline_with_an_example(sample, tmp_path):
     write(pilot(sample, everyone={"mixes": (COMMON, MIDDLING, 0.3)}), tmp_path / "in.jsonl")
     work = Workspace(tmp_path / "work").choose(str(tmp_path / "in.jsonl"), method="majority")
     found = work.findings().groupby("topic")["finding"].agg(" ".join)
-    assert f"how to tell {COMMON} from {MIDDLING}" in found["What to do next"]
+    assert (
+        f"guideline. Annotators differ between {COMMON} and {MIDDLING}" in found["What to do next"]
+    )
     assert "retrain" not in found["What to do next"] and "[" in found["What to do next"]
 
 
