@@ -4,10 +4,9 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import starmap
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.base import Aggregator, fingerprints
@@ -17,6 +16,9 @@ from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError, counted
 from crowdlab.core.records import Check, Known, Span
 from crowdlab.core.sampling import shuffled
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +57,9 @@ class Estimate:
     def to_dict(self) -> dict[str, dict[str, float]]:
         return {name: getattr(self, name)._asdict() for name in ("precision", "recall", "f1")}
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
         return pd.DataFrame.from_dict(self.to_dict(), "index")
 
     def __str__(self) -> str:

@@ -16,7 +16,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from crowdlab.core.questions import Ballots, choice
@@ -128,6 +127,8 @@ class _Options:
     """
 
     def __init__(self, ballots: Ballots, earlier: WorkerTables) -> None:
+        import pandas as pd
+
         workers, worker = _renumbered(earlier.workers, ballots.workers, ballots.worker)
         values, given = _renumbered(earlier.values, ballots.values, ballots.value)
         size, per_item = len(values), np.bincount(ballots.item)

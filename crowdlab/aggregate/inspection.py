@@ -1,9 +1,9 @@
 """A fitted token model as tables: its workers, their confusions, and the evidence for a span."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from crowdlab.aggregate.layer import Layer
 from crowdlab.aggregate.parts.workers import prior_counts
@@ -14,10 +14,15 @@ from crowdlab.inference import em
 from crowdlab.inference.em import normalised
 from crowdlab.inference.packing import rows_of
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 def worker_table(
     layers: Sequence[Layer], fits: Sequence[em.Fit], judgments: Mapping[str, int]
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
+    import pandas as pd
+
     counts = [fit.counts.votes[:-1].sum(axis=1) for fit in fits]
     right = sum(np.einsum("wkk->w", each[:, 1:, 1:]) for each in counts)
     marked = sum(each.sum(axis=(1, 2)) - each[:, OUTSIDE, OUTSIDE] for each in counts)
@@ -33,8 +38,10 @@ def worker_table(
     return pd.concat([table.assign(O=outside), *vectors], axis=1)
 
 
-def confusion(layers: Sequence[Layer], fits: Sequence[em.Fit], worker: str) -> pd.DataFrame:
+def confusion(layers: Sequence[Layer], fits: Sequence[em.Fit], worker: str) -> "pd.DataFrame":
     """With several layers, tags of different layers never meet, and O's row is their mean."""
+    import pandas as pd
+
     tables = [
         pd.DataFrame(
             _matrices(fit)[layer.numbers[worker]].T, layer.tagset.names, layer.tagset.names
@@ -47,8 +54,10 @@ def confusion(layers: Sequence[Layer], fits: Sequence[em.Fit], worker: str) -> p
 
 def explain(
     layer: Layer, parameters: em.Parameters, corpus: Corpus, position: int, span: Span
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Log odds of the span's tags against O on its tokens."""
+    import pandas as pd
+
     read = corpus.select([position])
     judgments, tags = read[0].judgments, layer.tagset.encode([span], read.tokens[0])
     rows = np.flatnonzero(tags)

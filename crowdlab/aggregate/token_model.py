@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
 from crowdlab.aggregate import inspection
 from crowdlab.aggregate.base import Aggregator, Progress
@@ -39,6 +38,9 @@ from crowdlab.inference.chain import Lattice, valid_steps
 from crowdlab.inference.packing import Shard
 from crowdlab.inference.shards import InMemory, Shards
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Layers = Sequence[Sequence[str]] | None
 Iterations = Annotated[int, About("the most EM steps", 1)]
 Tolerance = Annotated[float, About("stop once less than this share of the marks moves", 0)]
@@ -68,7 +70,7 @@ class TokenModel(Aggregator):
     @abstractmethod
     def _parts(self) -> Parts: ...
 
-    def candidates(self, corpus: Corpus) -> pd.DataFrame:
+    def candidates(self, corpus: Corpus) -> "pd.DataFrame":
         self._check_fitted()
         return self._weigh(corpus, LEAST_CONFIDENCE).to_frame(corpus)
 
@@ -141,19 +143,19 @@ class TokenModel(Aggregator):
         return Weighed(found, posteriors, losses)
 
     @property
-    def workers_(self) -> pd.DataFrame:
+    def workers_(self) -> "pd.DataFrame":
         """`judgments`; `accuracy` on the tokens that the worker or the truth puts in a span; and
         the confusion vector, a column for each true tag."""
         self._check_fitted()
         return inspection.worker_table(self.layers_, self.fits_, self.judgments_)
 
-    def confusion(self, worker: str) -> pd.DataFrame:
+    def confusion(self, worker: str) -> "pd.DataFrame":
         self._check_fitted()
         if worker not in self.judgments_:
             raise InputError(f"No worker is named {worker!r}. See `workers_` for the names.")
         return inspection.confusion(self.layers_, self.fits_, worker)
 
-    def explain(self, corpus: Corpus, position: int, span: Span) -> pd.DataFrame:
+    def explain(self, corpus: Corpus, position: int, span: Span) -> "pd.DataFrame":
         self._check_fitted()
         layer = self.layer_of(span.label)
         span.check(len(corpus[position].text))

@@ -4,13 +4,15 @@ from itertools import product
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from crowdlab.aggregate.base import Aggregator, Progress, fingerprints
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known, Span
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 if TYPE_CHECKING:
     from crowdlab.metrics import Match
@@ -27,12 +29,14 @@ def tune(
     folds: int = _FOLDS,
     match: "Match | None" = None,
     progress: Progress | None = None,
-) -> tuple[Method, pd.DataFrame]:
+) -> "tuple[Method, pd.DataFrame]":
     """An unfitted copy of `model` with the best settings of its `grid`, and every setting's F1.
 
     Each fold of `known` is scored by a fit that was given only the other folds. A document stays
     in one fold if there are enough documents. A tie keeps the settings that `model` has.
     """
+    import pandas as pd
+
     from crowdlab.metrics import evaluate, usual_match  # slow, and every aggregate imports this
 
     corpus.check_known(known)

@@ -4,10 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from crowdlab.aggregate.decode.candidates import Candidates, join_parts, unpack_keys
 from crowdlab.aggregate.decode.places import with_unanimous, without_rivals
@@ -20,6 +19,9 @@ from crowdlab.core.errors import counted
 from crowdlab.core.records import Span, Unit
 from crowdlab.core.tags import describe_losses, new_label_losses
 from crowdlab.core.text import unit_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +96,10 @@ def to_consensus(
     return Consensus(corpus, answers, tags=tags, posteriors=posteriors, notes=notes, losses=losses)
 
 
-def to_frame(corpus: Corpus, found: Candidates) -> pd.DataFrame:
+def to_frame(corpus: Corpus, found: Candidates) -> "pd.DataFrame":
     """A row for each candidate: where it is, its evidence, its confidence, and the choice."""
+    import pandas as pd
+
     rows = _in_reading_order(found, np.arange(len(found)))
     units = [corpus.units[n] for n in unit_of(found.first[rows], corpus.tokens.bounds).tolist()]
     start, end, label = _in_text(corpus, found, rows)
@@ -150,12 +154,11 @@ def _take_workers_edges(
     # Only the few spans that somebody marked off their tokens' edges need a vote.
     off_edges = (low != ranges[first, 0]) | (high != ranges[stop - 1, 1])
     in_doubt = np.intersect1d(keys, marked[off_edges & may_cut[unit[owner]]])
-    forms = pd.DataFrame({"key": marked, "start": low, "end": high})
-    given = forms.assign(owner=owner)[forms["key"].isin(in_doubt)]
-    votes = given.drop_duplicates().groupby(list(forms), sort=False).size()
-    key, low, high = (votes.index.get_level_values(name).to_numpy() for name in forms)
+    given = np.stack([marked, low, high, owner], axis=1)[np.isin(marked, in_doubt)]
+    forms, votes = np.unique(np.unique(given, axis=0)[:, :3], axis=0, return_counts=True)
+    key, low, high = forms.T
     answer = keys.searchsorted(key)
-    worst_first = np.lexsort((-low, high - low, votes.to_numpy(), answer))
+    worst_first = np.lexsort((-low, high - low, votes, answer))
     best = worst_first[np.diff(answer[worst_first], append=-1) != 0]
     start[answer[best]], end[answer[best]] = low[best], high[best]
 

@@ -140,12 +140,17 @@ def _count_repeats(corpus: Corpus, roles: Roles, wanted: np.ndarray) -> np.ndarr
     spelling, bounds, worker = Spelling.of(corpus), corpus.tokens.bounds, roles.numbers(corpus)
     (first, stop), owner = corpus.touched, corpus.flat.spans.owner
     judgments, sums = np.flatnonzero(wanted[worker]), np.zeros((2, len(wanted)))
-    unit = corpus.flat.unit[judgments]
+    unit, (word, words) = corpus.flat.unit[judgments], spelling.lower
+    token, reader = ragged(bounds[unit], sizes := np.diff(bounds)[unit]), judgments.repeat(sizes)
+    shift = wanted.cumsum()[worker] * len(words)  # so that each worker has words of their own
+    met_words = shift[reader] + word[token]
     for length in range(1, C.phrase_tokens[0] + 1):
-        room = (np.diff(bounds)[unit] - length + 1).clip(min=0)
-        start, judgment = ragged(bounds[unit], room), judgments.repeat(room)
-        given = (owner * bounds[-1] + first)[stop - first == length]
-        is_marked = np.isin(judgment * bounds[-1] + start, given)
+        own = np.flatnonzero((stop - first == length) & wanted[worker[owner]])
+        # Only a phrase that begins like one of their marks can be one of them.
+        rows = np.flatnonzero(np.isin(met_words, shift[owner[own]] + word[first[own]]))
+        rows = rows[token[rows] + length <= bounds[corpus.flat.unit[reader[rows]] + 1]]
+        start, judgment = token[rows], reader[rows]
+        is_marked = np.isin(judgment * bounds[-1] + start, owner[own] * bounds[-1] + first[own])
         keys = spelling.phrase(start, start + length, worker[judgment])
         _, example, phrase, met = np.unique(keys, True, True, True)
         marked = np.bincount(phrase, is_marked, len(met)) * (met > 1)
