@@ -60,7 +60,8 @@ def run(
     )
     if options.dry_run:
         return
-    log.info("\n".join(map(str, answers.report.notes)))
+    for note in answers.report.notes:
+        log.info("%s", note)
     if not (count := answers.report.counts["judgments"]):
         raise InputError(f"There is no answer to write to {target.output}, for the reasons above.")
     target.write(answers)
