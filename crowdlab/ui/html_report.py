@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from itertools import chain
@@ -171,14 +172,13 @@ def disputes(work: Workspace, count: int = 10) -> HTML | SpanView:
 
 def scores(work: Workspace) -> HTML:
     now = work.snapshot()
-    methods = dict.fromkeys([now.method, "majority"])
-    answers = {name: now.fit(name).consensus for name in methods}
-    board = scoreboard(answers, use_gold=not now.use_gold)
-    versus = tag("h4", "Beside the majority vote"), sections.scoreboard(board, now)
-    quality = sections.quality(now) if now.estimate else None
-    return _section(
-        sections.scores(now), quality, versus if len(board) > 1 and now.corpus.labels else None
-    )
+    versus = None
+    if now.method != "majority" and now.corpus.labels:
+        with suppress(InputError):  # it refuses some corpora that other methods take
+            answers = {name: now.fit(name).consensus for name in (now.method, "majority")}
+            board = scoreboard(answers, use_gold=not now.use_gold)
+            versus = tag("h4", "Beside the majority vote"), sections.scoreboard(board, now)
+    return _section(sections.scores(now), sections.quality(now) if now.estimate else None, versus)
 
 
 def _section(*parts: object) -> HTML:

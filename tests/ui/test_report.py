@@ -16,6 +16,7 @@ from crowdlab.cli import main
 from crowdlab.datasets.sample import SAMPLE_CROWD
 from crowdlab.datasets.simulate import simulate
 from crowdlab.storage.files import bundled
+from crowdlab.ui import html_report
 from crowdlab.workspace import Workspace
 
 NOTEBOOK = bundled("notebooks") / "report.ipynb"
@@ -77,6 +78,16 @@ def test_control_characters_do_not_end_the_report(tmp_path):
     crowdlab.write(Corpus([Unit("u", "Mirel\x00\x0c\x1b ran.", marks)]), tmp_path / "in.jsonl")
     assert main(["report", str(tmp_path / "in.jsonl"), "-o", str(tmp_path / "out.html")]) == 0
     assert "Mirel" in (tmp_path / "out.html").read_text("utf-8")
+
+
+def test_a_majority_that_cannot_fit_leaves_out_only_its_table(tmp_path, monkeypatch):
+    def refuse(*arguments, **options):
+        raise crowdlab.InputError("Too many labels.")
+
+    work = Workspace(tmp_path).choose(disputed(tmp_path / "export.jsonl"), "simple-vote")
+    monkeypatch.setattr(crowdlab.Majority, "fit", refuse)
+    shown = html_report.scores(work).data
+    assert "<span>spans</span>" in shown and "majority" not in shown
 
 
 def test_an_edited_notebook_changes_the_report_by_its_edits_alone(tmp_path):
