@@ -19,15 +19,17 @@ _LOWEST_FLOOR, _HIGHEST_FLOOR = 0.01, 0.4
 _PANEL, _SPLIT = 5, 0.45  # the least annotators, and share of their pairs that differ, in a split
 _ODDS, _MARGIN = 3, 0.08  # by which a habit exceeds the usual rate
 _ENOUGH = 4  # differences, to show a problem
+_ALL = slice(None)
 _MANY = 1 / 3  # of the annotators: a habit that more have is the guideline's
 
 
 class Problem(NamedTuple):
-    """A habit, or without a `worker` a gap. `counts` is [(differing, compared), cell]."""
+    """A habit, or without a `worker` a gap. `counts` is [(differing, compared), one of `cells`]."""
 
     topic: "Topic"
     worker: int | None
     side: int
+    cells: np.ndarray | slice
     counts: np.ndarray
     is_recent: np.ndarray
     is_current: bool
@@ -48,7 +50,10 @@ class Topic:
         wanted = cells.answer == label if other == label else cells.answer != BLANK
         self.cells = cells if other == BLANK else Cells(*(each[wanted] for each in cells))
         self._worker, self._text = flat.worker[self.cells.judgment], flat.unit[self.cells.judgment]
-        self._same = np.unique((self.cells.place << 32) + self.cells.edges, return_inverse=True)[1]
+        if self.kind == "boundary":
+            _, self._same = np.unique(
+                (self.cells.place << 32) + self.cells.edges, return_inverse=True
+            )
         self.counts = self._count([])
         size = np.bincount(cells.place)[self.cells.place]
         self._share = (np.bincount(self.cells.place)[self.cells.place] - 1) / (size - 1).clip(1)
@@ -62,30 +67,35 @@ class Topic:
         """
         both = [self, mirror] if mirror else [self]
         outsiders = [worker for topic in both for found in topic.habits for worker in found]
-        found = (each for topic in both for each in topic._judge_habits(outsiders))
+        rest, shared = self._without(outsiders)
+        found = [*self._judge_habits(rest, shared)]
+        found += (
+            mirror._judge_habits(*mirror._without(outsiders))
+            if mirror and any(mirror.habits)
+            else []
+        )
         habits = {each.worker: each for each in sorted(found, key=lambda e: e.side == THEIRS)}
-        problems = list(habits.values())
-        shared, floor = self._without(outsiders)[1], _FLOORS[self.kind]
+        problems, floor = list(habits.values()), _FLOORS[self.kind]
         if mirror:  # slips from a common label are many beside a rare one
             use, own = (topic.counts[THEIRS, 1].sum() for topic in (mirror, self))
             floor = min(floor * np.sqrt(max(use / own, 1)), _HIGHEST_FLOOR)
         splits, by_chance = self._at_splits(shared, outsiders)
         for counts, bar in ((shared, floor), (splits, by_chance)):
             if any(_shows(counts @ period, bar) for period in self._periods):
-                is_recent = self._recent(counts, np.unique(self._flat.unit))
+                is_recent = self._text >= self._since(counts, _ALL, np.unique(self._flat.unit))
                 is_current = _goes_on(counts, is_recent, bar)
-                problems.append(Problem(self, None, THEIRS, counts, is_recent, is_current))
+                problems.append(Problem(self, None, THEIRS, _ALL, counts, is_recent, is_current))
                 break
 
         differing, compared = self.by_round(self.counts[THEIRS] * self._share)
         usual, split = np.nan_to_num([rate(self.by_round(each)) for each in (shared, splits)])
-        split = (split - by_chance / _ODDS).clip(0)
-        rest = np.minimum(usual * compared, differing) if outsiders else differing
-        gap = rest * np.where((counts is shared) & (usual > floor), 1, split / usual.clip(1e-9))
-        return problems, np.array([gap, differing - rest, rest - gap]) * (2 if mirror else 1)
+        split = (split - by_chance / _ODDS / 2).clip(0)
+        left = np.minimum(usual * compared, differing) if outsiders else differing
+        gap = left * np.where((counts is shared) & (usual > floor), 1, split / usual.clip(1e-9))
+        return problems, np.array([gap, differing - left, left - gap]) * (2 if mirror else 1)
 
-    def by_round(self, counts: np.ndarray) -> np.ndarray:
-        return _sum_by(self._rounds[self._text], counts, self._rounds[-1] + 1)
+    def by_round(self, counts: np.ndarray, cells: np.ndarray | slice = _ALL) -> np.ndarray:
+        return _sum_by(self._rounds[self._text[cells]], counts, self._rounds[-1] + 1)
 
     def _count(self, outsiders: list[int]) -> np.ndarray:
         """[side, (differing, compared), cell]. A cell's peers are the others at its place, less
@@ -134,16 +144,18 @@ class Topic:
         excess = np.nan_to_num(wilson(differing, compared)[0] - bar(usual)) * (differing >= _ENOUGH)
         return excess, np.count_nonzero(compared.max(axis=0) >= _ENOUGH)
 
-    def _judge_habits(self, outsiders: list[int]) -> Iterator[Problem]:
-        rest, shared = self._without(outsiders)
+    def _judge_habits(self, rest: np.ndarray, shared: np.ndarray) -> Iterator[Problem]:
+        by_text = _sum_by(self._text, shared, len(self._rounds))
         for worker, side in _named(self.habits).items():
-            counts, nearby = rest[[side, OTHERS]] * (self._worker == worker)
-            is_recent = self._recent(counts, self._flat.unit[self._flat.worker == worker])
-            usual = np.fmax(rate(nearby @ is_recent, _ENOUGH), rate(shared @ is_recent))
-            usual = rate(shared.sum(axis=1)) if np.isnan(usual) else usual
+            own = np.flatnonzero(self._worker == worker)
+            counts, nearby = rest[..., own][[side, OTHERS]]
+            since = self._since(counts, own, self._flat.unit[self._flat.worker == worker])
+            is_recent = self._text[own] >= since
+            usual = np.fmax(rate(nearby @ is_recent, _ENOUGH), rate(by_text[:, since:].sum(axis=1)))
+            usual = rate(by_text.sum(axis=1)) if np.isnan(usual) else usual
             is_current = _goes_on(counts, is_recent, _bar(usual))
             if counts[0].sum() >= _ENOUGH:
-                yield Problem(self, worker, side, counts, is_recent, is_current, usual)
+                yield Problem(self, worker, side, own, counts, is_recent, is_current, usual)
 
     def _without(self, outsiders: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """The counts against the rest, and those among the rest. There a place counts as two
@@ -162,15 +174,15 @@ class Topic:
         unlike = np.bincount(place, shared[0])[place] / (2 if self.kind == "boundary" else 1)
         is_split = (size >= _PANEL) & (unlike >= _SPLIT)
         slips = np.nan_to_num(rate(shared @ ~is_split))
-        chance = bdtrc(np.ceil(0.3 * size).clip(1) - 1, size.clip(1), slips)
+        sizes = np.arange(1, size.max(initial=1) + 1)
+        chance = bdtrc(np.ceil(0.3 * sizes) - 1, sizes, slips)[size - 1]
         bar = max(_ODDS * (chance @ shared[1]) / max(shared[1].sum(), 1), _LOWEST_FLOOR)
         return np.stack([shared[0] * is_split, shared[1]]), bar
 
-    def _recent(self, counts: np.ndarray, judged: np.ndarray) -> np.ndarray:
-        """The cells in the recent ones of the `judged` texts, or failing that in the later half."""
-        faults, trials = _sum_by(self._text, counts, len(self._rounds))[:, judged]
-        start = recent(faults, trials, self._rounds[judged]) or len(judged) // 2
-        return self._text >= judged[start]
+    def _since(self, counts: np.ndarray, cells: np.ndarray | slice, judged: np.ndarray) -> int:
+        """The first recent one of the `judged` texts, or failing that of their later half."""
+        faults, trials = _sum_by(self._text[cells], counts, len(self._rounds))[:, judged]
+        return int(judged[recent(faults, trials, self._rounds[judged]) or len(judged) // 2])
 
 
 def _named(found: Sequence[dict[int, int | None]]) -> dict[int, int]:
@@ -188,12 +200,18 @@ def _goes_on(counts: np.ndarray, is_recent: np.ndarray, bar: float | np.ndarray)
     return bool(lasts) or _shows(now, bar)
 
 
-def excuse_common_confusions(topics: Sequence[Topic], annotators: int) -> None:
-    """Where most annotators confuse some labels in a way of their own, the labels are unclear."""
-    for period in zip(*(each.habits for each in topics if each.kind == "wrong label"), strict=True):
-        if len(_named(period)) >= max(3, annotators / 2):
+def compare_labels(topics: Sequence[Topic], annotators: int) -> None:
+    """Where most annotators confuse some labels in a way of their own, the labels are unclear.
+    And a few who are careless with one label are set aside for all, where less data shows it."""
+    for kind in _FLOORS:
+        for period in zip(*(each.habits for each in topics if each.kind == kind), strict=True):
+            suspects = {worker: None for habits in period for worker in habits}
+            is_common = len(_named(period)) >= max(3, annotators / 2)
             for habits in period:
-                habits.clear()
+                if kind == "wrong label" and is_common:
+                    habits.clear()
+                elif kind != "wrong label" and len(suspects) <= _MANY * annotators:
+                    habits |= suspects | habits
 
 
 def rate(counts: np.ndarray, least: float = 1e-6) -> np.ndarray:

@@ -15,7 +15,7 @@ from crowdlab.core.errors import counted
 from crowdlab.core.flat import FlatJudgments
 from crowdlab.core.records import Judgment, Known, Unit
 from crowdlab.metrics.agreement import MEASURES, Agreement
-from crowdlab.metrics.attribution import OWN, THEIRS, Problem, Topic, excuse_common_confusions, rate
+from crowdlab.metrics.attribution import OWN, THEIRS, Problem, Topic, compare_labels, rate
 from crowdlab.metrics.confusions import excerpt
 from crowdlab.metrics.places import BLANK, Places
 from crowdlab.metrics.rounds import split_rounds
@@ -26,7 +26,7 @@ _COLUMNS = (
     *("worker", "kind", "label", "given", "places", "rate", "usual", "current", "finding"),
     *("phrases", "id", "example"),
 )
-_PHRASES, _SEARCHED = 3, 100  # the commonest, among so many of the most disputed places
+_PHRASES, _SEARCHED = 3, 50  # the commonest, among so many of the most disputed places
 _HABITS = {
     "wrong label": "Gives {given} where the others give {label}",
     "boundary": "Gives {label} spans other edges than the others do",
@@ -70,7 +70,7 @@ class Diagnosis:
         rounds = np.arange(len(parts)).repeat([len(part) for part in parts])
         rows, differing, marks = [], np.zeros((len(CAUSES), len(parts))), np.zeros(len(parts))
         topics = list(self._topics(rounds))
-        excuse_common_confusions([*filter(None, chain(*topics))], len(corpus.workers))
+        compare_labels([*filter(None, chain(*topics))], len(corpus.workers))
         for topic, mirror in topics:
             problems, causes = topic.attribute(mirror)
             rows += map(self._describe, problems)
@@ -167,12 +167,13 @@ class Diagnosis:
             label, given, kind = given, label, "spurious" if kind == "missed" else kind
         worker = None if problem.worker is None else self._flat.workers[problem.worker]
         finding = (_GAPS if worker is None else _HABITS)[kind].format(label=label, given=given)
-        weights = np.bincount(topic.cells.place, counts[0])
+        weights = np.bincount(topic.cells.place[problem.cells], counts[0])
         places = np.count_nonzero(weights) if worker is None else round(weights.sum())
+        places *= self._places.stride
         return (
             *(worker, kind, label, given, places, rate(counts.sum(axis=1)), problem.usual),
             *(problem.is_current, finding, *self._examples(topic, weights)),
-            rate(topic.by_round(problem.counts)),
+            rate(topic.by_round(problem.counts, problem.cells)),
         )
 
     def _examples(self, topic: Topic, weights: np.ndarray) -> tuple[str, str, str]:

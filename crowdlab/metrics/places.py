@@ -11,6 +11,7 @@ from crowdlab.core.flat import FlatJudgments
 from crowdlab.metrics.table import spread
 
 BLANK = -1
+_ENOUGH_CELLS = 300_000
 
 
 class Cells(NamedTuple):
@@ -26,7 +27,8 @@ class Places:
     """A span's place is the character in it that the most spans cover.
 
     So spans with loose edges meet at one place, and a long span does not join its neighbours into
-    one. `ranges` has a row for each distinct (text, start, end).
+    one. `ranges` has a row for each distinct (text, start, end). With hundreds of annotators for a
+    text nearly every word is a place, and one in `stride` is enough to keep.
     """
 
     def __init__(self, flat: FlatJudgments) -> None:
@@ -41,6 +43,9 @@ class Places:
         bounds = np.stack(np.divmod(distinct, size), axis=1)
         deepest = np.maximum.reduceat(depth * size + np.arange(size), bounds.ravel())[::2]
         anchors = np.unique(deepest % size)
+        cells = np.bincount(flat.unit, minlength=1)[edges[anchors] >> 32].sum()
+        self.stride = int(cells // max(_ENOUGH_CELLS, 2 * len(text))) + 1
+        anchors = anchors[:: self.stride]
         self.ranges = np.column_stack([edges[bounds[:, 0]] >> 32, edges[bounds] & (2**32 - 1)])
         self.text = edges[anchors] >> 32
         row, self._place = spread(anchors.searchsorted(first), anchors.searchsorted(stop))

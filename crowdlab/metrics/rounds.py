@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from natsort import natsorted
@@ -20,32 +22,37 @@ _BLOCKS = 16
 _ENOUGH_TEXTS, _ENOUGH_SHARE = 50, 0.2  # either makes a round large enough to judge by
 
 
-def round_of(corpus: Corpus, unit: Unit, judgment: Judgment, field: str | None = None) -> str:
-    """By the declared ranges, or by a field of the judgment's metadata or else of its text's.
+def _rounds_of(corpus: Corpus, unit: Unit, field: str | None) -> Iterator[tuple[str, Judgment]]:
+    """Each answer to a text, those that were later replaced too, after the name of its round.
 
     A batch counts only as a text's: the answers to one text often come in several batches.
     """
+    declared = None
     if corpus.report and not field:
-        if corpus.report.rounds:
-            return corpus.report.rounds.get(unit.id, NO_ROUND)
-        field = corpus.report.round_field
-    for meta, usual in ((judgment.meta, _FIELDS), (unit.meta, (*_FIELDS, "batch"))):
-        for key, value in (meta or {}).items():
-            if str(key).casefold() in ([field.casefold()] if field else usual) and value != "":
-                return str(value)
-    return NO_ROUND
+        declared, field = corpus.report.rounds.get(unit.id), corpus.report.round_field
+
+    def named(meta: Mapping[str, Any] | None, *usual: str) -> str | None:
+        wanted = [field.casefold()] if field else usual
+        return next((str(v) for k, v in (meta or {}).items() if str(k).casefold() in wanted), None)
+
+    usual = declared or named(unit.meta, *_FIELDS, "batch") or NO_ROUND
+    for last in unit.judgments:
+        if declared or not last.meta:
+            yield usual, last
+            continue
+        for each in (*(parse_judgment(old, last.worker) for old in earlier(last)), last):
+            yield named(each.meta, *_FIELDS) or usual, each
 
 
 def split_rounds(corpus: Corpus, field: str | None = None) -> dict[str, Corpus]:
-    """Each round's texts with its judgments, those that were later replaced too, earliest first.
+    """Each round's texts with its judgments, earliest first; nothing if there are no rounds.
 
     Rounds whose names differ only in numbers are sorted, and others come as they first appear.
     """
     rounds: dict[str, dict[int, dict[str, Judgment]]] = defaultdict(lambda: defaultdict(dict))
     for position, unit in enumerate(corpus):
-        for last in unit.judgments:
-            for each in (*(parse_judgment(old, last.worker) for old in earlier(last)), last):
-                rounds[round_of(corpus, unit, each, field)][position][each.worker] = each
+        for name, judgment in _rounds_of(corpus, unit, field):
+            rounds[name][position][judgment.worker] = judgment
     names = [name for name in rounds if name != NO_ROUND]
     if field and not names:
         raise InputError(f"No text of {corpus.name} has the field {field!r}. Name another.")
