@@ -1,20 +1,24 @@
-"""How well the worker scores, flags, sample and plan do on the NER crowd.
+"""How well the worker scores, flags, sample, plan, diagnosis and curve do on the NER crowd.
 
-python benchmarks/analysis.py [workers] [flags] [sample] [plan] [--dataset ner-paper]
+python benchmarks/analysis.py [workers] [flags] [sample] [plan] [diagnosis] [curve]
 
 Gold only scores the results and stands in for the reviewer. Nothing that is measured sees it.
 """
 
 import argparse
+import os
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from random import Random
 from statistics import mean
 
 import crowdlab
 from crowdlab import Corpus, Judgment, Span, Unit
-from crowdlab.metrics import evaluate
-from crowdlab.review import Review, next_judgments
+from crowdlab.datasets.simulate import make_crowd, simulate
+from crowdlab.metrics import Diagnosis, evaluate
+from crowdlab.review import Review, next_judgments, quality_curve
 from crowdlab.review.passage import reaching
 from crowdlab.review.planning import thin
 from crowdlab.workers import WorkerAnalysis
@@ -132,8 +136,42 @@ def plan(corpus: Corpus, method: str) -> None:
         print(f"More judgments, {name}: {100 * mean(runs):+.2f} F1")
 
 
+def diagnosis(corpus: Corpus, method: str) -> None:
+    """In how many of 20 simulated pilots of 300 texts is just what was planted reported?"""
+    for size in 3, 5, 12:
+        right = Counter[str]()
+        for seed in range(200, 220):
+            first, *rest = crowd = make_crowd(careful=size, seed=seed)
+            pilots = {
+                "nothing": (crowd, []),
+                "guideline": ([replace(w, mixes=("ORG", "LOC", 0.3)) for w in crowd], [""]),
+                "person": ([replace(first, mixes=("ORG", "LOC", 0.4)), *rest], [first.name]),
+            }
+            for name, (planted, blamed) in pilots.items():
+                pilot = simulate(corpus[:300], planted, per_unit=size, seed=seed)
+                rows = Diagnosis(pilot).problems.query("current").astype(object).fillna("")
+                found = [(each.worker, {each.label, each.given}) for each in rows.itertuples()]
+                right[name] += found == [(who, {"ORG", "LOC"}) for who in blamed]
+        print(f"{size} annotators: {dict(right)}")
+
+
+def curve(corpus: Corpus, method: str) -> None:
+    """The gains that are stated without gold, beside those against it. Other corpora are read
+    from the folder `crowds` in CROWDLAB_DATA."""
+    names = "nemo-pilot oei-dev tempeval-time events-crowd btc-e-per climate-llm wnut17-systems"
+    paths = (Path(os.environ["CROWDLAB_DATA"], "crowds", f"{n}.jsonl") for n in names.split())
+    errors = []
+    for each in corpus, *map(crowdlab.read, paths):
+        model, part = crowdlab.aggregator(method), each[:400]
+        blind, true = (quality_curve(part, model, repeats=2, use_gold=g) for g in (False, True))
+        stated, real = (100 * table["gain"][1 : len(blind)] for table in (blind, true))
+        errors += [*(stated - real)]
+        print(f"{each.name}: stated {stated.round(1).tolist()}, true {real.round(1).tolist()}")
+    print(f"Mean error {mean(map(abs, errors)):.1f}, bias {mean(errors):+.1f} F1 a step")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (workers, flags, sample, plan)}
+    parts = {part.__name__: part for part in (workers, flags, sample, plan, diagnosis, curve)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--method", default="auto")

@@ -52,7 +52,7 @@ def run(
     shown = table.drop(columns=["finding", "phrases", "example"], errors="ignore")
     print(shown.to_string(index=False, float_format="{:.2f}".format, na_rep="undefined"))
     if by == "question":
-        habits = diagnosis.habits.head(_MOST_PROBLEMS)
+        habits = diagnosis.habits.drop_duplicates("worker").head(_MOST_PROBLEMS)
         lines = [*diagnosis.summary(), *explain(diagnosis.gaps.head(_MOST_PROBLEMS))]
         lines += map("{}: {}".format, habits["worker"], explain(habits))
         print("", *lines, sep="\n")

@@ -16,7 +16,8 @@ THEIRS, OWN, OTHERS = range(3)
 
 _FLOORS = {"wrong label": 0.1, "boundary": 0.15, "missed": 0.2}  # careful people's slips stay below
 _LOWEST_FLOOR, _HIGHEST_FLOOR = 0.01, 0.4
-_PANEL, _SPLIT = 5, 0.45  # the least annotators, and share of their pairs that differ, in a split
+_PANEL = 5  # annotators, among whom a split can be told from a slip
+_MINORITY, _SPLIT = 0.28, 0.45  # such a minority makes this share of the pairs differ
 _ODDS, _MARGIN = 3, 0.08  # by which a habit exceeds the usual rate
 _ENOUGH = 4  # differences, to show a problem
 _ALL = slice(None)
@@ -80,7 +81,7 @@ class Topic:
             use, own = (topic.counts[THEIRS, 1].sum() for topic in (mirror, self))
             floor = min(floor * np.sqrt(max(use / own, 1)), _HIGHEST_FLOOR)
         splits, by_chance = self._at_splits(shared, outsiders)
-        for counts, bar in ((shared, floor), (splits, by_chance)):
+        for counts, bar in ((shared, floor), (splits, max(_ODDS * by_chance, _LOWEST_FLOOR))):
             if any(_shows(counts @ period, bar) for period in self._periods):
                 is_recent = self._text >= self._since(counts, _ALL, np.unique(self._flat.unit))
                 is_current = _goes_on(counts, is_recent, bar)
@@ -89,7 +90,7 @@ class Topic:
 
         differing, compared = self.by_round(self.counts[THEIRS] * self._share)
         usual, split = np.nan_to_num([rate(self.by_round(each)) for each in (shared, splits)])
-        split = (split - by_chance / _ODDS / 2).clip(0)
+        split = (split - by_chance).clip(0)
         left = np.minimum(usual * compared, differing) if outsiders else differing
         gap = left * np.where((counts is shared) & (usual > floor), 1, split / usual.clip(1e-9))
         return problems, np.array([gap, differing - left, left - gap]) * (2 if mirror else 1)
@@ -165,19 +166,19 @@ class Topic:
         return counts, counts[THEIRS] * weight
 
     def _at_splits(self, shared: np.ndarray, outsiders: list[int]) -> tuple[np.ndarray, float]:
-        """The differences at places that split the annotators, and the rate that they must pass.
+        """The differences at places that split the annotators, and their rate by chance.
 
         Slips are independent, so they seldom meet at one place, as a rare but unclear case does.
         """
-        place = self.cells.place
-        size = np.bincount(place, ~np.isin(self._worker, outsiders)).astype(int)[place]
-        unlike = np.bincount(place, shared[0])[place] / (2 if self.kind == "boundary" else 1)
-        is_split = (size >= _PANEL) & (unlike >= _SPLIT)
-        slips = np.nan_to_num(rate(shared @ ~is_split))
-        sizes = np.arange(1, size.max(initial=1) + 1)
-        chance = bdtrc(np.ceil(0.3 * sizes) - 1, sizes, slips)[size - 1]
-        bar = max(_ODDS * (chance @ shared[1]) / max(shared[1].sum(), 1), _LOWEST_FLOOR)
-        return np.stack([shared[0] * is_split, shared[1]]), bar
+        place, twice = self.cells.place, 2 if self.kind == "boundary" else 1
+        size = np.bincount(place, ~np.isin(self._worker, outsiders)).astype(int)
+        unlike = np.bincount(place, shared[0]) / twice  # the share of the pairs that differ
+        is_panel = (size >= _PANEL) & (np.bincount(place, shared[1]) > 0)
+        is_split = is_panel & (unlike >= _SPLIT)
+        slips = unlike[is_panel & ~is_split].sum() / 2 / max(is_panel.sum() - is_split.sum(), 1)
+        by_chance = bdtrc(np.ceil(_MINORITY * size[is_panel]) - 1, size[is_panel], slips).sum()
+        splits = np.stack([shared[0] * is_split[place], shared[1]])
+        return splits, by_chance * twice / 2 / max(shared[1].sum(), 1)
 
     def _since(self, counts: np.ndarray, cells: np.ndarray | slice, judged: np.ndarray) -> int:
         """The first recent one of the `judged` texts, or failing that of their later half."""
