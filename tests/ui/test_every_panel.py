@@ -175,14 +175,15 @@ def test_another_notebook_copes_with_a_rename_and_a_removal(tmp_path):
     work = Workspace().choose(disputed(tmp_path / "export.jsonl"), "majority")
     other = Workspace()
     bar, their_bar, review = ProjectPanel(work), ProjectPanel(other), ui.ReviewPanel(other)
+    press = review.guard(review.press)
     click(bar.bar, "edit")
     bar.new_name.value = "pilot"
     click(bar.rename, "submit")
-    click(review.bar, "r")
+    press("r")
     assert (work.project, len(work.decisions())) == ("pilot", 1)
 
     click(bar.removal, "remove:pilot")
-    click(review.bar, "u")
+    press("u")
     assert "nothing was done" in review.status.value and "Project sample" in on_screen(review)
     click(their_bar.bar, "back:pilot")
     assert (work.project, len(work.decisions())) == ("pilot", 1)

@@ -15,6 +15,7 @@ _OTHERS = {
     "--to": "the format “{}”",
     "--split": "“Splits”",
     "--by": "“Keep together by”",
+    "--prices": "prices= in Python",
     "--previous": "previous= in Python",
     "--force": "force=True in Python",
 }
