@@ -130,7 +130,9 @@ class Topic:
             excess, _ = self._excess(self._count([*found]) * period, [*found], _bar)
             clear = np.flatnonzero(excess.max(axis=0) > 0).tolist()
             found |= {worker: int(excess[:, worker].argmax()) for worker in clear}
-        return next((f for f in (found, _named([found])) if len(f) <= max(1, _MANY * tested)), {})
+        if len(found) > (most := max(1, _MANY * tested)):
+            found = {**_named([found])}
+        return found if len(found) <= most else {}
 
     def _excess(
         self, counts: np.ndarray, outsiders: list[int], bar: Callable[[np.ndarray], np.ndarray]
@@ -143,7 +145,7 @@ class Topic:
         usual = np.fmax(rate(sums[OTHERS], _ENOUGH), rate(rest, _ENOUGH))
         differing, compared = sums[:OTHERS].swapaxes(0, 1)
         excess = np.nan_to_num(wilson(differing, compared)[0] - bar(usual)) * (differing >= _ENOUGH)
-        return excess, np.count_nonzero(compared.max(axis=0) >= _ENOUGH)
+        return excess, int((compared.max(axis=0) >= _ENOUGH).sum())
 
     def _judge_habits(self, rest: np.ndarray, shared: np.ndarray) -> Iterator[Problem]:
         by_text = _sum_by(self._text, shared, len(self._rounds))
@@ -156,7 +158,7 @@ class Topic:
             usual = rate(by_text.sum(axis=1)) if np.isnan(usual) else usual
             is_current = _goes_on(counts, is_recent, _bar(usual))
             if counts[0].sum() >= _ENOUGH:
-                yield Problem(self, worker, side, own, counts, is_recent, is_current, usual)
+                yield Problem(self, worker, side, own, counts, is_recent, is_current, float(usual))
 
     def _without(self, outsiders: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """The counts against the rest, and those among the rest. There a place counts as two

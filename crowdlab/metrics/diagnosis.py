@@ -68,7 +68,8 @@ class Diagnosis:
         self._flat = corpus.flat if is_same else FlatJudgments.of(self._units)
         self._places = Places(self._flat)
         rounds = np.arange(len(parts)).repeat([len(part) for part in parts])
-        rows, differing, marks = [], np.zeros((len(CAUSES), len(parts))), np.zeros(len(parts))
+        rows: list[tuple[Any, ...]] = []
+        differing, marks = np.zeros((len(CAUSES), len(parts))), np.zeros(len(parts))
         topics = list(self._topics(rounds))
         compare_labels([*filter(None, chain(*topics))], len(corpus.workers))
         for topic, mirror in topics:
@@ -178,7 +179,7 @@ class Diagnosis:
 
     def _examples(self, topic: Topic, weights: np.ndarray) -> tuple[str, str, str]:
         """The phrases that weigh most, and the id and words of the first one's weightiest place."""
-        phrases, examples = Counter[str](), {}
+        phrases, examples = Counter[str](), dict[str, tuple[str, str]]()
         for place in np.argsort(-weights, kind="stable")[
             : min(_SEARCHED, np.count_nonzero(weights))
         ]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import cycle
 from pathlib import Path
 
@@ -61,10 +61,8 @@ def quality_curve(
     for done, limit in enumerate(limits):
         seeds = range(seed, seed + repeats) if limit < sizes.max() else [seed]
         answers = [model.clone().fit_predict(thin(corpus, limit, each)) for each in seeds]
-        totals = sum(
-            _totals(corpus, [now, earlier], has_gold, match)
-            for now, earlier in zip(cycle(answers), before or answers)
-        )
+        steps = zip(cycle(answers), before or answers)
+        totals = np.sum([_totals(corpus, step, has_gold, match) for step in steps], axis=0)
         row = {"judgments": limit, "mean_judgments": np.minimum(sizes, limit).mean()}
         scores, draws = measures(totals.sum(axis=0)), measures(resample(totals, RESAMPLES, seed))
         if has_gold:
@@ -86,7 +84,9 @@ def quality_curve(
     return curve
 
 
-def _totals(corpus: Corpus, answers: list[Consensus], has_gold: bool, match: Match) -> np.ndarray:
+def _totals(
+    corpus: Corpus, answers: Sequence[Consensus], has_gold: bool, match: Match
+) -> np.ndarray:
     """[document, answer, what `measures` takes], against the gold or those whom the first lacks."""
     positions, right = [], []
     for position, (unit, thinned) in enumerate(zip(corpus, answers[0].corpus, strict=True)):

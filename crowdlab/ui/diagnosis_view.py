@@ -23,9 +23,7 @@ def diagnosis(snapshot: Snapshot) -> Markup:
     rates = trends if len(found.rounds) > 1 else found.problems[["rate"]].add_suffix(" (%)")
     problems = found.problems.join(rates).rename(columns={"usual": "the others (%)"})
     figures = columns("finding", "places") | columns(*rates, shown_as=percent)
-    example: Cells = {
-        "example": lambda row: (tag("small", row["id"], " "), tag("bdi", row["example"]))
-    }
+    example = {"example": lambda row: (tag("small", row["id"], " "), tag("bdi", row["example"]))}
     tables: dict[str, tuple[pd.DataFrame, Cells]] = {
         "Gaps in the guideline": (problems.loc[found.gaps.index], figures | example),
         "Habits of one person": (

@@ -62,7 +62,8 @@ def _recent_work(references: References) -> tuple[References, Corpus]:
     ids = (corpus.units[position].id for position in references.position)
     answers = list(zip(ids, references.names(np.arange(size)), strict=True))
     rounds = np.array([numbers.get(each, 0) for each in answers], np.int64)
-    credit, spans = sum(e.totals(np.arange(size), size) for e in references.credits("relaxed")).T
+    sides = (each.totals(np.arange(size), size) for each in references.credits("relaxed"))
+    credit, spans = np.add(*sides).T
     is_recent, order = np.ones(size, bool), np.lexsort((rounds, references.worker))
     for own in np.split(order, np.flatnonzero(np.diff(references.worker[order])) + 1):
         start = recent(spans[own] - credit[own], spans[own], rounds[own])

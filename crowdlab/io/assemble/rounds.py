@@ -37,8 +37,8 @@ def declare_rounds(corpus: Corpus, load: Load) -> None:
 
 
 def _field(corpus: Corpus, path: str) -> str:
-    records = (each for unit in corpus for each in (unit, *unit.judgments))
-    fields = Columns(key for each in records for key in each.meta or ())
+    metas = (meta for u in corpus for meta in (u.meta, *(each.meta for each in u.judgments)))
+    fields = Columns(key for meta in metas for key in meta or ())
     if found := _key(fields, path):
         return found
     cure = (

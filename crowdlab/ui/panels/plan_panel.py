@@ -21,8 +21,8 @@ from crowdlab.workspace import Workspace
 _FORMATS = "Save it as .json for Label Studio, .jsonl for doccano or Prodigy, or .csv."
 _GAIN_ALONE = (
     "Without gold, only the gain can be told: the points of F1 by which each row comes closer to "
-    "the workers whom it left out, with a 95% interval. To learn how good the labels are, check a "
-    "random sample."
+    "the workers whom it left out, with a 95% interval. Large gains tend to be understated. To "
+    "learn how good the labels are, check a random sample."
 )
 _TOO_FEW = "What a further judgment buys can be told only with gold, or with three for a text."
 
