@@ -51,15 +51,13 @@ class Topic:
         wanted = cells.answer == label if other == label else cells.answer != BLANK
         self.cells = cells if other == BLANK else Cells(*(each[wanted] for each in cells))
         self._worker, self._text = flat.worker[self.cells.judgment], flat.unit[self.cells.judgment]
-        if self.kind == "boundary":
-            _, self._same = np.unique(
-                (self.cells.place << 32) + self.cells.edges, return_inverse=True
-            )
         self.counts = self._count([])
+        # The share of each cell's peers in the text that this topic compares it with.
         size = np.bincount(cells.place)[self.cells.place]
         self._share = (np.bincount(self.cells.place)[self.cells.place] - 1) / (size - 1).clip(1)
         is_latest = rounds[self._text] == rounds[-1]
         self._periods = [np.ones_like(is_latest), *[~is_latest, is_latest] * bool(rounds[-1])]
+        # Habits are sought in all the work, and with rounds before and in the latest too.
         self.habits = [self._find_habits(each) for each in self._periods]
 
     def attribute(self, mirror: "Topic | None" = None) -> tuple[list[Problem], np.ndarray]:
@@ -70,11 +68,8 @@ class Topic:
         outsiders = [worker for topic in both for found in topic.habits for worker in found]
         rest, shared = self._without(outsiders)
         found = [*self._judge_habits(rest, shared)]
-        found += (
-            mirror._judge_habits(*mirror._without(outsiders))
-            if mirror and any(mirror.habits)
-            else []
-        )
+        if mirror and any(mirror.habits):
+            found += mirror._judge_habits(*mirror._without(outsiders))
         habits = {each.worker: each for each in sorted(found, key=lambda e: e.side == THEIRS)}
         problems, floor = list(habits.values()), _FLOORS[self.kind]
         if mirror:  # slips from a common label are many beside a rare one
@@ -110,7 +105,8 @@ class Topic:
         gives, differs = self.cells.answer == self.label, self.cells.answer == self.other
         givers, peers, counts = among(place, gives), among(place, 1), np.empty((3, 2, len(place)))
         if self.kind == "boundary":
-            counts[THEIRS] = counts[OWN] = peers - among(self._same, 1), peers
+            _, same = np.unique((place << 32) + self.cells.edges, return_inverse=True)
+            counts[THEIRS] = counts[OWN] = peers - among(same, 1), peers
         else:
             counts[THEIRS] = differs * givers, givers
             counts[OWN] = gives * among(place, differs), gives * peers
@@ -177,7 +173,7 @@ class Topic:
         unlike = np.bincount(place, shared[0]) / twice  # the share of the pairs that differ
         is_panel = (size >= _PANEL) & (np.bincount(place, shared[1]) > 0)
         is_split = is_panel & (unlike >= _SPLIT)
-        slips = unlike[is_panel & ~is_split].sum() / 2 / max(is_panel.sum() - is_split.sum(), 1)
+        slips = unlike[is_panel].sum() / 2 / max(is_panel.sum(), 1)
         by_chance = bdtrc(np.ceil(_MINORITY * size[is_panel]) - 1, size[is_panel], slips).sum()
         splits = np.stack([shared[0] * is_split[place], shared[1]])
         return splits, by_chance * twice / 2 / max(shared[1].sum(), 1)

@@ -23,11 +23,12 @@ def diagnosis(snapshot: Snapshot) -> Markup:
     rates = trends if len(found.rounds) > 1 else found.problems[["rate"]].add_suffix(" (%)")
     problems = found.problems.join(rates).rename(columns={"usual": "the others (%)"})
     figures = columns("finding", "places") | columns(*rates, shown_as=percent)
-    example = {"example": lambda row: (tag("small", row["id"], " "), tag("bdi", row["example"]))}
+    example = {"example": lambda row: (tag("bdi", row["example"]), tag("small", " ", row["id"]))}
+    turn = found.habits.groupby("worker").cumcount()  # so that one spammer cannot fill the table
     tables: dict[str, tuple[pd.DataFrame, Cells]] = {
         "Gaps in the guideline": (problems.loc[found.gaps.index], figures | example),
         "Habits of one person": (
-            problems.loc[found.habits.index],
+            problems.loc[turn.sort_values(kind="stable").index],
             columns("worker") | figures | columns("the others (%)", shown_as=percent) | example,
         ),
         "Earlier problems that the recent work no longer shows": (

@@ -106,9 +106,9 @@ def _guideline(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"Clarify the guideline. {gap}"
     causes = diagnosis.causes.iloc[-1]
     if diagnosis.gaps.empty and causes["guideline"] > _WORTH_EXAMPLES * causes.sum():
-        phrases = ", ".join(
-            map("“{}”".format, disputed_phrases(diagnosis.latest, _MOST_NAMED)["phrase"])
-        )
+        work = diagnosis.latest
+        recent = work if len(diagnosis.rounds) > 1 else work[len(work) // 2 :]
+        phrases = ", ".join(f"“{each}”" for each in disputed_phrases(recent, _MOST_NAMED)["phrase"])
         yield f"Settle the cases that split the workers, as examples in the guideline: {phrases}."
 
 
