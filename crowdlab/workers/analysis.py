@@ -1,6 +1,7 @@
 """Each worker's scores, errors and flags."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known
 from crowdlab.metrics import KINDS, Match, find_errors, question_scores, usual_match
 from crowdlab.metrics.bootstrap import cautious_intervals
+from crowdlab.metrics.diagnosis import Diagnosis
 from crowdlab.metrics.scores import MEASURES, measures
 from crowdlab.workers.flags import find_flags
 from crowdlab.workers.leave_out import References, find_references
@@ -23,6 +25,7 @@ class WorkerAnalysis:
     the consensus that `model`'s method reaches when it is refitted without that worker.
 
     The right answers are the corpus's gold, unless `use_gold` is off, and the `known` ones.
+    `diagnosis` may give the corpus's, which then need not be made again.
 
     - `table`: a row for each worker, with scores, 95% intervals and flags
     - `by_label`: their scores for each label
@@ -40,6 +43,7 @@ class WorkerAnalysis:
         known: Known | None = None,
         match: Match | None = None,
         progress: Progress | None = None,
+        diagnosis: Callable[[], Diagnosis] | None = None,
     ) -> None:
         right = {**(corpus.gold if use_gold else {}), **(known or {})}
         corpus.check_known(right)
@@ -51,17 +55,36 @@ class WorkerAnalysis:
         )
         self._index = pd.Index(corpus.workers, name="worker")
 
-        self.errors = _errors(self.references)
-        counts = self.errors.groupby(["worker", "kind"]).size().unstack(fill_value=0)
-        self.error_counts = counts.reindex(self._index, columns=list(KINDS), fill_value=0)
-        self._labelled = _label_counts(self.references, self.errors)
-        self.flags = find_flags(self.references, right)
+        own = partial(Diagnosis, corpus, right)
+        self.flags = find_flags(self.references, own if right else diagnosis or own)
         self.by_label = _label_scores(self.references, self.match)
         self.table = self._table(model)
 
     def __repr__(self) -> str:
         flagged = self.flags["worker"].nunique()
         return f"<WorkerAnalysis: {len(self.table)} workers, {flagged} flagged. {self.against}>"
+
+    @cached_property
+    def errors(self) -> pd.DataFrame:
+        errors = find_errors(self.references.given, self.references.reference)
+        rows = errors.pop("answer").to_numpy()
+        errors.insert(0, "position", self.references.position[rows])
+        errors.insert(0, "worker", self.references.names(rows))
+        return errors
+
+    @cached_property
+    def error_counts(self) -> pd.DataFrame:
+        counts = self.errors.groupby(["worker", "kind"]).size().unstack(fill_value=0)
+        return counts.reindex(self._index, columns=list(KINDS), fill_value=0)
+
+    @cached_property
+    def _labelled(self) -> pd.DataFrame:
+        """The `count` of each `worker`, right `label` and `given` label; NaN stands for no span."""
+        spans, _ = self.references.credits("exact")
+        hit = spans.credit == 1
+        worker, label = self.references.names(spans.answer[hit]), spans.label[hit]
+        hits = pd.DataFrame({"worker": worker, "label": label, "given": label})
+        return pd.concat([hits, self.errors[hits.columns]]).value_counts(dropna=False).reset_index()
 
     @cached_property
     def by_question(self) -> pd.DataFrame:
@@ -106,23 +129,6 @@ def _describe(corpus: Corpus, model: Aggregator, right: Known) -> str:
     return sentence
 
 
-def _errors(references: References) -> pd.DataFrame:
-    errors = find_errors(references.given, references.reference)
-    rows = errors.pop("answer").to_numpy()
-    errors.insert(0, "position", references.position[rows])
-    errors.insert(0, "worker", references.names(rows))
-    return errors
-
-
-def _label_counts(references: References, errors: pd.DataFrame) -> pd.DataFrame:
-    """The `count` of each `worker`, right `label` and `given` label; NaN stands for no span."""
-    spans, _ = references.credits("exact")
-    hit = spans.credit == 1
-    worker, label = references.names(spans.answer[hit]), spans.label[hit]
-    hits = pd.DataFrame({"worker": worker, "label": label, "given": label})
-    return pd.concat([hits, errors[hits.columns]]).value_counts(dropna=False).reset_index()
-
-
 def _label_scores(references: References, match: Match) -> pd.DataFrame:
     sides = [
         pd.DataFrame(
@@ -143,7 +149,6 @@ def _scores(references: References, match: Match) -> np.ndarray:
     totals = np.hstack([side.totals(rows, len(rows)) for side in references.credits(match)])
     documents = references.corpus.document_numbers[references.position]
     scores = np.full((len(references.corpus.workers), len(MEASURES), 3), np.nan)
-    for worker in np.unique(references.worker):
-        own = references.worker == worker
+    for worker, own in pd.Series(rows).groupby(references.worker).indices.items():
         scores[worker] = cautious_intervals(totals[own], documents[own])
     return scores

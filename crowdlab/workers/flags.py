@@ -5,7 +5,7 @@ cautious end of a 95% interval, so that a few unlucky spans flag nobody either. 
 the worker's recent work, so that a fault that has ended flags nobody.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import compress
 
@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from crowdlab.core.corpus import Corpus
-from crowdlab.core.records import Known
 from crowdlab.metrics.bootstrap import wilson
 from crowdlab.metrics.diagnosis import Diagnosis, explain
 from crowdlab.metrics.matching import Credits
@@ -34,7 +33,7 @@ Reasons = Iterator[tuple[str, str]]
 """Workers, each with a sentence that says why."""
 
 
-def find_flags(references: References, known: Known) -> pd.DataFrame:
+def find_flags(references: References, diagnosis: Callable[[], Diagnosis]) -> pd.DataFrame:
     """A row for each flag: `worker`, `flag` and `reason`."""
     given, right = SpanTable(references.given), SpanTable(references.reference)
     scarce = dict(_scarce(references, given, right))
@@ -44,7 +43,7 @@ def find_flags(references: References, known: Known) -> pd.DataFrame:
     found = (
         spammers.items(),
         [each for each in _skippers(lately, given, right) if each[0] not in explained],
-        [each for each in _confused(references.corpus, known) if each[0] not in explained],
+        [each for each in _confused(references.corpus, diagnosis) if each[0] not in explained],
         find_copies(corpus.without_workers(spammers))[["worker", "reason"]].to_numpy(),
         scarce.items(),
     )
@@ -159,10 +158,10 @@ def _skippers(references: References, given: SpanTable, right: SpanTable) -> Rea
         )
 
 
-def _confused(corpus: Corpus, known: Known) -> Reasons:
+def _confused(corpus: Corpus, diagnosis: Callable[[], Diagnosis]) -> Reasons:
     """Those with a habit of their own. A confusion that many share is a gap in the guideline."""
     if len(corpus.labels) > 1:
-        habits = Diagnosis(corpus, known).habits.query("kind == 'wrong label'")
+        habits = diagnosis().habits.query("kind == 'wrong label'")
         yield from zip(habits["worker"], explain(habits), strict=True)
 
 

@@ -227,7 +227,7 @@ class Snapshot:
         return self._kept(
             ("workers", use_gold),
             (model, known),
-            lambda: WorkerAnalysis(self.corpus, model, **options),
+            lambda: WorkerAnalysis(self.corpus, model, diagnosis=self.diagnosis, **options),
         )
 
     def agreement(self) -> Agreement:

@@ -70,7 +70,9 @@ class Tally:
         theirs, pair = mark[meeting], origin[ours] + owner[meeting]
 
         def pairs_where(condition: np.ndarray) -> np.ndarray:
-            return np.bincount(pair[condition], minlength=len(self.span)) > 0
+            found = np.zeros(len(self.span), bool)
+            found[pair[condition]] = True
+            return found
 
         shared = np.minimum(stop[ours], stop[theirs]) - np.maximum(first[ours], first[theirs])
         alike = label[ours] == label[theirs]

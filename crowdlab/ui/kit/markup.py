@@ -26,7 +26,7 @@ def tag(name: str, /, *children: object, **attributes: object) -> Markup:
         for key, value in attributes.items()
         if value is not None
     )
-    return Markup("<{0}{1}>{2}</{0}>").format(name, written, join(*children))
+    return Markup(f"<{escape(name)}{written}>{join(*children)}</{escape(name)}>")
 
 
 def button(*children: object, action: object, **attributes: object) -> Markup:

@@ -11,8 +11,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
@@ -84,6 +82,8 @@ def find_groups(consensus: Consensus, kept: Container[int], by: str | None) -> l
     """The `kept` positions, joined by document, by whole duplicates and by the field `by`."""
     corpus = consensus.corpus
     _check_field(corpus, by)
+    from scipy.cluster.hierarchy import DisjointSet  # which is slow to import
+
     names = DisjointSet()
     members: dict[Name, list[int]] = defaultdict(list)
     for positions in corpus.documents():
