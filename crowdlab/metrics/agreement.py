@@ -5,16 +5,15 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.metrics.bootstrap import RESAMPLES, bounds, reweightings
 from crowdlab.metrics.matching import usual_match
-from crowdlab.metrics.pairs import Couples, Judgments, Marks, Tally, scaled
+from crowdlab.metrics.pairs import Couples, Judgments, Marks, Matrix, Tally, scaled
 from crowdlab.metrics.questions import Orders, question_agreement
 from crowdlab.metrics.rounds import split_rounds
-from crowdlab.metrics.scores import document_numbers, resampling_groups
+from crowdlab.metrics.scores import resampling_groups
 from crowdlab.metrics.table import ones_at
 
 FIGURES = ("span_f1", "overlap_f1", "alpha", "kappa")
@@ -51,7 +50,7 @@ class Agreement:
         """
         units = np.flatnonzero(self._judgments.sizes > 1)
         group = np.zeros(len(self.corpus), int)
-        group[units] = resampling_groups(document_numbers(self.corpus)[units])
+        group[units] = resampling_groups(self.corpus.document_numbers[units])
         count, low_high = group.max(initial=0) + 1, np.full((2, len(FIGURES)), np.nan)
         if count > 1:
             sums = self._by_group(self._by_unit, group, count)
@@ -106,7 +105,7 @@ class Agreement:
     def by_document(self) -> pd.DataFrame:
         firsts = (self.corpus.units[positions[0]] for positions in self.corpus.documents())
         names = pd.Index([unit.id if unit.doc is None else unit.doc for unit in firsts], name="doc")
-        group, judgments = document_numbers(self.corpus), self._judgments
+        group, judgments = self.corpus.document_numbers, self._judgments
         keys = np.stack([group[judgments.unit], judgments.worker], axis=1)
         readers, reader = np.unique(keys, axis=0, return_inverse=True)
         couples = Couples(judgments.unit, len(self.corpus), reader.ravel())
@@ -213,21 +212,22 @@ def _reweighted_chance(
     pairs = np.hstack([*batches])
     pairs = np.where(worker[pairs[0]] < worker[pairs[1]], pairs, pairs[::-1])
     sampled, couple = np.unique(couples.number(*worker[pairs]), return_inverse=True)
-    of_pair, width = group[judgments.unit[pairs[0]]], marks.labels.shape[1]
-    shape = width * len(sampled), group.max() + 1
-    sides = [  # [(label, couple), group]
-        sparse.csr_array(
-            (own.data, (own.col * len(sampled) + couple[own.row], of_pair[own.row])), shape
-        )
-        for own in (marks.labels[side].astype(float).tocoo() for side in pairs)
-    ]
+    of_pair, count = group[judgments.unit[pairs[0]]], group.max() + 1
+    given = [marks.labels[side].astype(float).tocoo() for side in pairs]
+    keys = [couple[own.row] * own.shape[1] + own.col for own in given]
+    cells, cell = np.unique(np.concatenate(keys), return_inverse=True)
+    first, second = (  # [(couple, label), group]
+        Matrix((own.data, (rows, of_pair[own.row])), (len(cells), count))
+        for own, rows in zip(given, np.split(cell, [len(keys[0])]), strict=True)
+    )
+    members = ones_at(cells // given[0].shape[1], np.arange(len(cells)), (len(sampled), len(cells)))
+    shared = members @ first
     every = couples.chance(marks)
     scale = _share(every.sum(), every[sampled].sum())
 
     def chance(draws: np.ndarray) -> np.ndarray:
-        first, second = ((each @ draws.T).reshape(width, len(sampled), -1) for each in sides)
-        tokens = first.sum(axis=0)
-        alike = np.einsum("lcd,lcd->cd", first, second) / np.maximum(tokens, 1)
+        tokens = shared @ draws.T
+        alike = members @ ((first @ draws.T) * (second @ draws.T)) / np.maximum(tokens, 1)
         return scale * (tokens - alike).sum(axis=0)
 
     return chance

@@ -42,10 +42,6 @@ class Passages:
             *self._index.touched(np.asarray(position), np.asarray(start), np.asarray(end))
         )
 
-    def holding(self, position: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        """The passage in which each offset lies."""
-        return self._index.touched(np.asarray(position), np.asarray(offset), np.asarray(offset))[0]
-
 
 def _ranges(text: str, sentences: list[Range]) -> np.ndarray:
     cuts = [start for start, _ in sentences[1:]]

@@ -147,11 +147,6 @@ def gold_positions(corpus: Corpus, gold: Known, split: str | None = None) -> lis
     return positions
 
 
-def document_numbers(corpus: Corpus) -> np.ndarray:
-    """Each unit's index in `corpus.documents()`."""
-    return corpus.document_numbers
-
-
 def resampling_groups(documents: np.ndarray) -> np.ndarray:
     """Units' documents renumbered from 0, or each unit alone if there are too few to resample."""
     distinct, groups = np.unique(documents, return_inverse=True)
@@ -172,4 +167,4 @@ def _scores(
     corpus: Corpus, positions: list[int], credits: tuple[Credits, Credits], match: str
 ) -> Scores:
     units = tuple(corpus.units[position].id for position in positions)
-    return Scores(*credits, match, units, resampling_groups(document_numbers(corpus)[positions]))
+    return Scores(*credits, match, units, resampling_groups(corpus.document_numbers[positions]))

@@ -62,5 +62,4 @@ def test_only_long_units_are_cut_into_sentences():
     )
     assert passages.position.tolist() == [0, 1] + [2] * 50
     assert "".join(map(long.__getitem__, map(slice, passages.start[2:], passages.end[2:]))) == long
-    assert passages.holding([0, 2, 2], [20, 10, 11]).tolist() == [0, 2, 3]
     assert passages.touched([2], [6], [16])[1].tolist() == [2, 3]
