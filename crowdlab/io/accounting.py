@@ -35,7 +35,7 @@ def account(export: Export, load: Load) -> None:
     on_answers = _kept_on_answers(export)
     declared = export.format.fields.kept.lower().split() if export.format.fields else []
     expected = {keys_of(path)[-1] for path in declared} | _OF_MODELS
-    asked = load.options.attributes
+    asked = (*load.options.attributes, load.options.columns.get("round", "round"))
     expected |= {k.lower() for k in on_answers for a in asked if _is_at(a, k) or _is_at(k, a)}
     for key in (key for key in on_answers if key.lower() not in expected):
         what = f"The field {key!r} of spans or answers is unknown, and is kept as metadata."

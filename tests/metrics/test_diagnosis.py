@@ -233,3 +233,12 @@ def test_a_column_named_round_keeps_a_person_s_two_answers_apart(tmp_path):
 def test_a_field_that_nothing_has_is_refused(sample):
     with pytest.raises(InputError, match="'week'"):
         read(sample, columns={"round": "week"})
+
+
+@pytest.mark.parametrize("rounds", [None, "201-"])
+def test_a_real_pilot_gets_no_advice_on_what_ended_in_its_first_phase(data_folder, rounds):
+    corpus = read(data_folder / "crowds/nemo-pilot.jsonl", rounds=rounds, groups="b=w00[7-9],w01*")
+    assert {("w008", "GPE", "LOC"), ("w010", "GPE", "LOC")} <= advice(corpus[:200])
+    assert not advice(corpus) and not flagged(corpus)
+    if rounds:
+        assert "0.67 in round 1-200 to 0.82" in " ".join(Diagnosis(corpus).summary())
