@@ -72,13 +72,13 @@ class Saver(widgets.VBox):
 
     def _follow(self) -> None:
         now = self._panel.snapshot
-        if now.name != self._project:
+        if (now.id, now.name) != self._project:
             self.path.value = f"{now.public_name}-{self._name}"
             self._asked = self._written = None
             self.status.show()
         elif now.key != self._key:
             self.expire()
-        self._project, self._key = now.name, now.key
+        self._project, self._key = (now.id, now.name), now.key
 
     def _ask(self, path: Path) -> None:
         self._panel.snapshot.check_output(path)
