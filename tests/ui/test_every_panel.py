@@ -190,3 +190,10 @@ def test_another_notebook_copes_with_a_rename_and_a_removal(tmp_path):
     work.remove("sample")
     other.notice()
     assert 'data-action="project:sample"' not in their_bar.bar.value
+
+
+def test_a_project_keeps_its_taggers_under_a_new_name(tmp_path):
+    work = Workspace().choose(marked_up(tmp_path / "in.jsonl"), "majority")
+    ui.TrainingBench(work).train("crf", "majority")
+    assert len(ui.TrainingBench(work.rename("in", "pilot")).selection) == 1
+    assert ui.TrainingBench(work.choose(work.sources, project="in")).selection.empty
