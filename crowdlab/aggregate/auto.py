@@ -60,7 +60,7 @@ class Auto(Aggregator):
     0.83
     >>> taught = model.learn(corpus, known=corpus[:40].gold)
     >>> round(crowdlab.evaluate(taught.predict(corpus[40:])).f1, 2)
-    0.94
+    0.93
     """
 
     name = "auto"

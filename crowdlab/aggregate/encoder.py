@@ -15,6 +15,7 @@ from crowdlab.aggregate.encoder_vectors import SpanVectors
 from crowdlab.aggregate.layer import TextScores
 from crowdlab.aggregate.stages.chain import HabitChain, NoReading
 from crowdlab.aggregate.stages.evidence import Evidence
+from crowdlab.aggregate.stages.features import Vectors
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.errors import InputError
 from crowdlab.core.records import Known, Span
@@ -27,6 +28,7 @@ from crowdlab.neural.reader import Folds, seeded
 from crowdlab.neural.windows import UNANSWERED, Targets
 
 _TUNING_ROUNDS = 2
+_TRUSTED = 0.25, 0.75  # between these weights of the reading, the chain takes over from the vote
 _TICKS = 100  # of progress, for encoding and for each round
 
 
@@ -135,7 +137,7 @@ class Encoder(Auto):
                 )
             chain.fits_, self.reading_ = [blend.fit for blend in blends], _Round(blends)
             if self.n_iter_ == 0:
-                trust = float(np.mean(self.weights_))
+                trust = float(np.interp(np.mean(self.weights_), _TRUSTED, [0, 1]))
                 self.scorer_ = self.scorer_.trusting(trust)
                 self.selector_ = self.selector_.trusting(trust)
             self.n_iter_ += 1
@@ -200,7 +202,7 @@ class _Reading(NoReading):
             by_layer[layer.tagset.labels] = weigh(shard, fit.parameters, scores, weight, mentions)
         return _by_unit(corpus, by_layer)
 
-    def vectors(self, corpus: Corpus, evidence: Evidence) -> np.ndarray:
+    def vectors(self, corpus: Corpus, evidence: Evidence) -> Vectors:
         if self.span_vectors is None:
             return super().vectors(corpus, evidence)
         backbone = self.folds.backbone

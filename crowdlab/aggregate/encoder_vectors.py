@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from crowdlab.aggregate.decode.candidates import Candidates, span_keys
+from crowdlab.aggregate.stages.features import Vectors
 from crowdlab.core.corpus import Corpus
 from crowdlab.core.text import offsets, ragged, unit_of
 from crowdlab.inference.spelling import Spelling
@@ -15,9 +16,10 @@ from crowdlab.neural.backbone import Backbone
 from crowdlab.neural.projection import main_directions, project
 from crowdlab.neural.windows import Window
 
-_DIMENSIONS = 96
+_DIMENSIONS = 192
 _LENGTHS = 3.0, 2.0, 2.0  # of the three parts of a vector, which sets how much each may teach
-_RIDGE = 9.0
+_BY_LABEL = 1.5  # the same for the mean, again, with weights of the span's own label
+_RIDGE = 27.0
 _FOLDS = 5
 
 
@@ -59,11 +61,12 @@ class SpanVectors:
 
     def __call__(
         self, corpus: Corpus, backbone: Backbone, windows: Sequence[Window], found: Candidates
-    ) -> np.ndarray:
+    ) -> Vectors:
         features = self._standardised(_parts(corpus, backbone, windows, found, self.basis))
         weights = self.regression[_folds(corpus, found), :, found.label]
-        features[:, -1] = 2 * (np.einsum("cf,cf->c", features, weights) - 1)
-        return features
+        features[:, -1] = 3 * (np.einsum("cf,cf->c", features, weights) - 1)
+        width = self.basis.shape[1] * (len(found.labels) > 1)
+        return Vectors(features, _BY_LABEL * features[:, :width])
 
     def _standardised(self, parts: np.ndarray) -> np.ndarray:
         """With a last column for the regression's intercept."""

@@ -11,6 +11,7 @@ from crowdlab.aggregate.parts.chains import MarkovChain
 from crowdlab.aggregate.parts.text import NoText
 from crowdlab.aggregate.stages.constants import CONSTANTS as C
 from crowdlab.aggregate.stages.evidence import Evidence
+from crowdlab.aggregate.stages.features import Vectors
 from crowdlab.aggregate.stages.habits import Habits, WordsInContext, mean_recall
 from crowdlab.aggregate.summary import CorpusSummary
 from crowdlab.aggregate.token_model import CHAIN_START, DAWID_SKENE_START, TokenModel
@@ -32,9 +33,9 @@ class NoReading:
         """More evidence for the chain."""
         return None
 
-    def vectors(self, corpus: Corpus, evidence: Evidence) -> np.ndarray:
-        """A row of further features for each candidate, through which checked answers teach."""
-        return np.empty((len(evidence.spans), 0))
+    def vectors(self, corpus: Corpus, evidence: Evidence) -> Vectors:
+        """Further features of the candidates, through which checked answers teach."""
+        return Vectors(*np.empty((2, len(evidence.spans), 0)))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

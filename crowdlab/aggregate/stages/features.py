@@ -4,10 +4,11 @@ The order of the columns is part of a saved model.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from crowdlab.aggregate.decode.candidates import Candidates
 from crowdlab.aggregate.stages.constants import CONSTANTS as C
 from crowdlab.aggregate.stages.evidence import Evidence
 from crowdlab.aggregate.stages.roles import Crowd
@@ -17,9 +18,18 @@ from crowdlab.inference.spelling import Keyed, Spelling, side_by_side
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+RIVALRIES = 1024  # columns, which the pairs of very many labels share
+
 
 def log_odds(probability: np.ndarray) -> np.ndarray:
     return np.log((probability + C.doubt) / (1 - probability + C.doubt))
+
+
+class Vectors(NamedTuple):
+    """An encoder's features, with a row for each candidate."""
+
+    shared: np.ndarray
+    by_label: np.ndarray  # for these, each label has weights of its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +37,7 @@ class Features:
     """A row for each candidate."""
 
     numbers: np.ndarray  # a constant, the log odds, the evidence, and any encoder's vectors
-    workers: "csr_array"  # how far each worker was for it beyond the others, then who marked it
+    sparse: "csr_array"  # each worker's lead and their mark, its rivals, and the vectors by label
     terms: Keyed  # its label, its words, and the words and their shapes on both sides of its edges
 
     @classmethod
@@ -38,7 +48,7 @@ class Features:
         crowd: Crowd,
         prior: np.ndarray,
         usage: tuple[np.ndarray, np.ndarray],
-        vectors: np.ndarray,
+        vectors: Vectors,
     ) -> "Features":
         """`usage` is the chain's. By it a lesson about "the" at an edge carries over to "an"."""
         from scipy.sparse import csr_array, hstack
@@ -67,7 +77,12 @@ class Features:
         part = tally.counted / np.sqrt(tally.voters.clip(min=1))[tally.span]
         leads = part * (tally.exactly - shares["exact"][tally.span]), part * tally.exactly
         pairs, shape = (tally.span, tally.worker), (len(spans), len(crowd.precision))
-        workers = hstack([csr_array((each, pairs), shape) for each in leads], format="csr")
+        blocks = [csr_array((each, pairs), shape) for each in leads]
+        blocks.append(csr_array(_rivalries(spans), (len(spans), RIVALRIES)))
+        size, width = vectors.by_label.shape
+        columns = (spans.label[:, None] * width + np.arange(width)).ravel()
+        entries = vectors.by_label.ravel(), columns, np.arange(size + 1) * width
+        blocks.append(csr_array(entries, (size, len(spans.labels) * width)))
         terms = (
             spans.label.astype(np.uint64) << np.uint64(4),
             spelling.phrase(spans.first, spans.stop, spans.label),
@@ -76,9 +91,18 @@ class Features:
             *at_edges(spelling.shape.keys)[1:],
             spelling.ending.take(spans.stop - 1).keys,
         )
-        table = np.hstack([np.column_stack(numbers), vectors], dtype=np.float32)
-        return cls(table, workers, side_by_side(*map(Keyed.of, terms)))
+        table = np.hstack([np.column_stack(numbers), vectors.shared], dtype=np.float32)
+        return cls(table, hstack(blocks, format="csr"), side_by_side(*map(Keyed.of, terms)))
 
     def __getitem__(self, rows: np.ndarray) -> "Features":
         terms = Keyed(self.terms.number[rows], self.terms.distinct)
-        return Features(self.numbers[rows], self.workers[rows], terms)
+        return Features(self.numbers[rows], self.sparse[rows], terms)
+
+
+def _rivalries(spans: Candidates) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    """The votes for other labels there, in a column for each pair of labels. They count for one of
+    the two and against the other, so checks teach which wins where workers confuse them."""
+    own, other = spans.overlapping(np.arange(len(spans)))
+    ours, theirs = spans.label[own], spans.label[other]
+    pair = np.minimum(ours, theirs) * len(spans.labels) + np.maximum(ours, theirs)
+    return 2 * spans.evidence["exact"][other] * np.sign(ours - theirs), (own, pair % RIVALRIES)

@@ -30,7 +30,7 @@ class Correction:
     """A logistic regression on top of the probability without checks."""
 
     numbers: np.ndarray
-    workers: np.ndarray
+    sparse: np.ndarray
     vocabulary: np.ndarray
     terms: np.ndarray  # the last is for all that are not in the vocabulary
 
@@ -47,7 +47,7 @@ class Correction:
         entries = np.ones(keys.size), columns, np.arange(len(keys) + 1) * keys.shape[1]
         blocks = (
             csr_array(np.concatenate([part.numbers for part in parts])),
-            vstack([part.workers for part in parts]),
+            vstack([part.sparse for part in parts]),
             csr_array(entries, (len(keys), len(vocabulary) + 1)),
         )
         sizes = [block.shape[1] for block in blocks]
@@ -63,13 +63,13 @@ class Correction:
 
         start = np.zeros(sum(sizes))
         best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-9}).x
-        numbers, workers, terms = np.split(best * freedom * deviation, np.cumsum(sizes[:2]))
-        return cls(numbers, workers, vocabulary, terms)
+        numbers, sparse, terms = np.split(best * freedom * deviation, np.cumsum(sizes[:2]))
+        return cls(numbers, sparse, vocabulary, terms)
 
     def __call__(self, features: Features, prior: np.ndarray) -> np.ndarray:
         terms = self.terms[rows_of(features.terms.distinct, self.vocabulary)][features.terms.number]
         numbers = np.einsum("ck,k->c", features.numbers, self.numbers)
-        return expit(log_odds(prior) + numbers + features.workers @ self.workers + terms.sum(1))
+        return expit(log_odds(prior) + numbers + features.sparse @ self.sparse + terms.sum(1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from crowdlab.aggregate.decode.tally import Roles
+from crowdlab.aggregate.stages.features import RIVALRIES
 from crowdlab.aggregate.stages.habits import mean_recall
 from crowdlab.aggregate.stages.learning import Correction, Lessons
 from crowdlab.aggregate.stages.roles import Crowd
@@ -80,5 +81,5 @@ def _correction(workers: int, vocabulary: np.ndarray, weights: np.ndarray) -> Co
     numbers = numbers * [1, 0.25, 0.6, 0.7, *[0.5] * 6]
     kind = (vocabulary >> np.uint64(60)).astype(int)
     terms = terms * np.append(np.array([0.4, 0.8, 0.4, *[0.5] * 4])[kind], 0)
-    by_worker = np.append(0.8 * leads, np.zeros(workers))
+    by_worker = np.pad(0.8 * leads, (0, workers + RIVALRIES))
     return Correction(np.pad(numbers, (0, 9)), by_worker, vocabulary, terms)
