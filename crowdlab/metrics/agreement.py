@@ -46,7 +46,8 @@ class Agreement:
     def intervals(self, *, resamples: int = RESAMPLES, seed: int = 0) -> pd.DataFrame:
         """A row for each figure: its `value`, and the `low` and `high` of a 95% interval.
 
-        Documents are resampled whole, among those that two workers share.
+        Documents are resampled whole, among those that two workers share. Beyond 200,000 pairs of
+        judgments, a sample of the couples of workers may tell how far kappa's chance varies.
         """
         units = np.flatnonzero(self._judgments.sizes > 1)
         group = np.zeros(len(self.corpus), int)
@@ -161,17 +162,18 @@ class Agreement:
         return couples.tally(self._marks), couples.chance(self._marks)
 
     def _whole(self, marks: Marks, by_unit: Tally) -> pd.Series:
-        sums = self._by_group(by_unit, np.zeros(len(self.corpus), int), 1)
+        group = np.zeros(len(self.corpus), int)
         chance = self._judgments.by_couple.chance(marks).sum(keepdims=True)
-        return _table(pd.RangeIndex(1), *sums, chance, np.sum(self._judgments.sizes > 1)).iloc[0]
+        units = np.bincount(group, self._judgments.sizes > 1, 1)
+        return _table(pd.RangeIndex(1), *self._by_group(by_unit, group, 1), chance, units).iloc[0]
 
     def _by_group(self, by_unit: Tally, group: np.ndarray, count: int) -> tuple[Tally, np.ndarray]:
         """The sums of some groups of texts, and their disputed tokens for alpha. For alpha each
         judgment counts once in all, however many pairs it is in, so it does in `labels` too."""
         members = ones_at(group, np.arange(len(group)), (count, len(group)))
         weighted = scaled(members, 1 / (self._judgments.sizes - 1).clip(1))
-        sums = Tally(*(members @ each for each in by_unit[:-1]), weighted @ by_unit.labels)
-        return sums, weighted @ by_unit.disputed
+        sums = Tally(*(members @ each for each in by_unit))
+        return sums._replace(labels=weighted @ by_unit.labels), weighted @ by_unit.disputed
 
 
 def _table(

@@ -6,7 +6,7 @@ matrix whose columns belong to one text each, and a sum over pairs is then a mat
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,7 @@ from crowdlab.core.tags import TagSet
 from crowdlab.core.text import distinct, offsets
 from crowdlab.metrics.table import SpanTable, cover, ones_at
 
-Matrix = sparse.csr_array
+Matrix: TypeAlias = sparse.csr_array
 
 
 class Marks(NamedTuple):

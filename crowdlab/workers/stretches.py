@@ -70,15 +70,15 @@ def copied_stretches(corpus: Corpus, suggested: Known | None = None) -> pd.DataF
 def _shared_units(corpus: Corpus) -> Iterator[pd.DataFrame]:
     """A row for each two answers to a unit that are not both blank, with the `kind` of each. A
     `pair` of workers has all its rows in one table, together and in order."""
-    described = []
+    described: list[tuple[int, ...]] = []
     for unit in corpus:
         answers = [frozenset(judgment.spans) for judgment in unit.judgments]
         counts, thirds = Counter(answers), len(answers) - 2
         kinds = {}
-        for number, (answer, count) in enumerate(counts.items(), 1):
-            size = 10 * (min(len(answer), 3) + len(answer).bit_length())
+        for number, (spans, count) in enumerate(counts.items(), 1):
+            size = 10 * (min(len(spans), 3) + len(spans).bit_length())
             supports = (size + _support(max(count - 1 - same, 0), thirds) for same in (0, 1))
-            kinds[answer] = number * bool(answer), *supports
+            kinds[spans] = number * bool(spans), *supports
         described += map(kinds.__getitem__, answers)
     table = np.array(described, np.int32).reshape(-1, 3)
     answer, kind = table[:, 0], table[:, 1:].astype(np.int16)
@@ -121,7 +121,7 @@ def _support(agreeing: int, thirds: int) -> int:
 def _usual_chance(tables: list[pd.DataFrame]) -> np.ndarray:
     """The chance that an answer of each kind is matched."""
     sides = [(each[side], each["same"]) for each in tables for side in ("kind", "other_kind")]
-    matches = sum(np.bincount(kind, same, _KINDS) for kind, same in sides)
+    matches = np.sum([np.bincount(kind, same, _KINDS) for kind, same in sides], axis=0)
     return (matches + 1) / (sum(np.bincount(kind, None, _KINDS) for kind, _ in sides) + 2)
 
 

@@ -11,6 +11,7 @@ from tiny import any_answer, unit
 
 import crowdlab
 from crowdlab import Corpus, InputError, Judgment, Unit
+from crowdlab.datasets.simulate import make_crowd, simulate
 from crowdlab.metrics import Agreement, confused_labels, disputed_phrases
 
 MIREL = (0, 5, "PER")
@@ -137,6 +138,15 @@ def test_intervals_equal_those_of_scoring_each_resample_afresh(sample):
         np.quantile(figures, [0.025, 0.975], axis=0)
     )
     assert (found["low"] < found["value"]).all() and (found["value"] < found["high"]).all()
+
+
+def test_a_sample_of_couples_gives_nearly_the_interval_of_all(sample, monkeypatch):
+    crowd = simulate(sample[:60], make_crowd(careful=10, sloppy=5, lazy=5), per_unit=20)
+    exact = Agreement(crowd).intervals()
+    monkeypatch.setattr("crowdlab.metrics.agreement._ENOUGH_PAIRS", 2_000)
+    monkeypatch.setattr("crowdlab.metrics.agreement._ENOUGH_COUPLES", 30)
+    found = Agreement(crowd).intervals()
+    assert 0 < (found - exact).abs().to_numpy().max() < 0.005
 
 
 def test_intervals_are_undefined_where_nobody_shares_a_unit():

@@ -156,7 +156,7 @@ def _take_workers_edges(
     in_doubt = np.intersect1d(keys, marked[off_edges & may_cut[unit[owner]]])
     given = np.stack([marked, low, high, owner], axis=1)[np.isin(marked, in_doubt)]
     forms, votes = np.unique(np.unique(given, axis=0)[:, :3], axis=0, return_counts=True)
-    key, low, high = forms.T
+    key, low, high = forms[:, 0], forms[:, 1], forms[:, 2]
     answer = keys.searchsorted(key)
     worst_first = np.lexsort((-low, high - low, votes, answer))
     best = worst_first[np.diff(answer[worst_first], append=-1) != 0]
