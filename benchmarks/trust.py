@@ -138,9 +138,15 @@ def budget(name):
 
 
 @cache
-def reviewed(name, method="auto", most=None, **settings):
-    """Gold answers the questions. Each costs its places that are disputed or wrong, or else one."""
-    corpus, review = load(name), Review(blind(name), fitted(name, method, **settings))
+def reviewed(name, method="auto", most=None, turn=0, **settings):
+    """Gold answers the questions. Each costs its places that are disputed or wrong, or else one.
+
+    Some questions are drawn by lot, and another `turn` of the documents draws others.
+    """
+    documents = load(name).documents()
+    order = [position for each in documents[turn:] + documents[:turn] for position in each]
+    corpus = load(name).select(order)
+    review = Review(corpus.without_gold(), fitted(name, method, **settings))
     rank, spent = -1, 0
     while spent < (most or budget(name)) and (rank := review.next_open(rank)) is not None:
         question = review.dispute(rank)
@@ -152,7 +158,8 @@ def reviewed(name, method="auto", most=None, **settings):
         )
         spent += max(1, sum(costs))
         review.confirm(question, reaching(unit.gold.spans, question.place))
-    return review.learned_answers().spans
+    spans = review.learned_answers().spans
+    return [spans[corpus.positions[unit.id]] for unit in load(name)]
 
 
 def review_margin(name, method="auto", **settings):
@@ -295,7 +302,10 @@ def others():
 
 
 def encoder():
-    rows = {name: [review_margin(name, m) for m in ("auto", "encoder")] for name in SMALL_ENGLISH}
+    def three_turns(name, method):
+        return np.mean([review_margin(name, method, turn=turn) for turn in range(3)])
+
+    rows = {name: [three_turns(name, m) for m in ("auto", "encoder")] for name in SMALL_ENGLISH}
     table = pd.DataFrame(rows, ["auto", "encoder"]).T
     print(table.round(1).to_string())
     report("Review with encoder, above auto", f"{table.diff(axis=1)['encoder'].mean():+.2f}", 1.5)
