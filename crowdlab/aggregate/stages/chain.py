@@ -23,7 +23,7 @@ from crowdlab.inference.packing import rows_of
 from crowdlab.inference.shards import Shards
 from crowdlab.inference.spelling import Spelling, of_kind
 
-_MOST_PARAMETERS = 10_000_000  # of the workers' tables
+_MOST_PARAMETERS = 2_000_000  # of the workers' tables, of which each shard in flight has a copy
 
 
 class NoReading:
