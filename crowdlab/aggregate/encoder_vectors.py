@@ -18,7 +18,6 @@ from crowdlab.neural.windows import Window
 
 _DIMENSIONS = 192
 _LENGTHS = 3.0, 2.0, 2.0  # of the three parts of a vector, which sets how much each may teach
-_BY_LABEL = 1.5  # the same for the mean, again, with weights of the span's own label
 _RIDGE = 27.0
 _FOLDS = 5
 
@@ -26,6 +25,7 @@ _FOLDS = 5
 @dataclass(frozen=True, eq=False)
 class SpanVectors:
     """A span's vector has the mean of its tokens' states, and the differences across its two edges.
+    The mean also has weights of its own for each label.
 
     Its last number is the span's probability as the rest of the corpus predicts it from those. A
     few answers cannot weigh hundreds of features, but they can tell how far to trust that one.
@@ -66,7 +66,7 @@ class SpanVectors:
         weights = self.regression[_folds(corpus, found), :, found.label]
         features[:, -1] = 3 * (np.einsum("cf,cf->c", features, weights) - 1)
         width = self.basis.shape[1] * (len(found.labels) > 1)
-        return Vectors(features, _BY_LABEL * features[:, :width])
+        return Vectors(features, features[:, :width])
 
     def _standardised(self, parts: np.ndarray) -> np.ndarray:
         """With a last column for the regression's intercept."""

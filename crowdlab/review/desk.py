@@ -185,8 +185,9 @@ class Desk:
             edits.append(
                 self.edit(position, [], new, answer=overrule(self.answer(position), edits))
             )
-        words = dispute.passage.unit.text[slice(*place)] or dispute.passage.text
-        self.decide("confirm", words.strip(), edits)
+        text = dispute.passage.unit.text
+        nothing = f"no span in {text[slice(*place)].strip()}" if place[1] else dispute.passage.text
+        self.decide("confirm", ", ".join(subject_of(s, text) for s in sure) or nothing, edits)
 
     def edit(
         self,

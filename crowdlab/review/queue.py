@@ -52,10 +52,15 @@ class Queue:
         return position, (start, end), self._context(position, start, end or LONGEST_PASSAGE)
 
     def locate(self, position: int, place: Range) -> int:
-        """The rank of the first question that touches a place. If none does, the place is added."""
+        """The rank of the first question that touches a place, or else of the first that shows it
+        in its context, open ones first. If there is none, the place is added."""
         place = self._context(position, place[0], place[0] + 1) if self._is_sample else place
         row = pd.DataFrame([(position, *place)], columns=RANGE)
         ranks = self.table.index[find(row, self.table) == 0]
+        if ranks.empty:
+            around = pd.DataFrame([(position, *self._context(position, *place))], columns=RANGE)
+            done = self.table["done"][find(around, self.table) == 0]
+            ranks = done.sort_values(kind="stable").index[:1]
         if ranks.empty:
             self.table = pd.concat([self.table, self._rows(row)], ignore_index=True)
         return int(min(ranks, default=len(self.table) - 1))

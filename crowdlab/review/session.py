@@ -47,6 +47,7 @@ class Review(Desk):
         super().__init__(corpus, model, path, label_names or {}, use_gold, threshold)
         self._passages, self._tally = Passages(corpus), Tally()
         self._queue = self._disputes = Queue(corpus, self._passages)
+        self._own = set(self.outcome.decisions)
         self._rank()
 
     def __repr__(self) -> str:
@@ -134,13 +135,19 @@ class Review(Desk):
     ) -> int:
         edits = tuple(edits)
         position = self._index.find(edits[0].anchor) if edits else None
-        if position is None or action == BULK or self.sampling:
-            return super().decide(action, subject, edits, trials)
-        proposed, before = self.proposed.answer(position), self._answer(position)
-        number = super().decide(action, subject, edits, trials)
-        mended = differences(proposed, self._answer(position)) - differences(proposed, before)
-        self._tally.add(number, bool(edits[0].checked), mended)
+        is_answer = action != BULK and not self.sampling
+        before = self._answer(position) if is_answer and position is not None else None
+        self._own.add(number := super().decide(action, subject, edits, trials))
+        if position is not None and before is not None:
+            proposed, after = self.proposed.answer(position), self._answer(position)
+            mended = differences(proposed, after) - differences(proposed, before)
+            self._tally.add(number, bool(edits[0].checked), mended)
         return number
+
+    def latest(self) -> int | None:
+        """The number of the latest decision, but for what other reviews have decided meanwhile."""
+        self.sync()
+        return max(self._own.intersection(self.outcome.decisions), default=None)
 
     def undo(self, number: int | None = None) -> int | None:
         """Withdraw a decision of `history`, or else the latest. Gives its dispute's rank.

@@ -78,7 +78,8 @@ def test_an_action_changes_one_span_is_saved_and_is_undone(path, action, argumen
     assert final(review) == [before[0], *expected]
     later = start(path=path)
     touched = later.outcome.first(1)[1].place
-    assert touches([later.dispute(later.undo()).place], touched)
+    shown = later.dispute(later.undo()).passage
+    assert touches([(shown.start, shown.end)], touched)
     assert final(start(path=path)) == before
 
 
@@ -376,3 +377,19 @@ def test_each_stored_format_still_opens(tmp_path, name):
         ("Tarnby", "LOC", "accepted"),
     ]
     assert start(path=stored).next_open() is None  # its confirmation was of the whole passage
+
+
+def test_the_latest_decision_is_never_one_that_another_review_made_meanwhile(path):
+    ours, theirs = start(path=path), start(path=path)
+    ours.reject(ours.dispute(0), MIREL)
+    theirs.confirm(theirs.dispute(0), [])
+    assert (ours.latest(), theirs.latest(), start(path=path).latest()) == (1, 2, 2)
+    assert ours.history()["span"].tolist() == ["Mirel (PER)", "no span in Ossin in"]
+
+
+def test_undoing_a_correction_in_the_context_goes_to_the_open_question_there():
+    review = start()
+    size = len(review.queue)
+    review.confirm(review.dispute(0))
+    review.redraw(review.dispute(1), None, 6, 9, "PER")
+    assert (review.undo(), len(review.queue)) == (1, size)

@@ -111,12 +111,10 @@ class ReviewPanel(Panel):
         self._draw()
 
     def undo(self, number: int | None = None) -> None:
-        """Withdraw this decision, or else the latest."""
-        self.review.sync()
-        outcome = self.review.outcome
-        if not outcome.decisions:
+        """Withdraw this decision, or else the latest that was not made in another tab."""
+        latest, outcome = self.review.latest(), self.review.outcome
+        if (number := latest if number is None else number) is None:
             raise InputError("There is no decision to undo.")
-        number = max(outcome.decisions) if number is None else number
         said = self.review.describe_undo(number)
         self.go_to(self.review.undo(number), outcome.decisions[number])
         self.status.say(said, kind="plain")

@@ -96,7 +96,7 @@ class QuestionBox(VBox):
             self._commands[key][1]()
         elif key.startswith("poll:"):
             self._move(replace(self._open(), asking=int(key.removeprefix("poll:"))))
-        elif key == "Enter":
+        elif key == "Enter" or (key == "x" and not self._answers()["Enter"].spans):
             self.review.confirm(self._open().dispute)
             self._closed()
         elif answer := self._answers().get(key):
