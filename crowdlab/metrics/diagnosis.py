@@ -140,7 +140,7 @@ class Diagnosis:
         if ended := int((~self.problems["current"]).sum()):
             work = "latest round" if has_rounds else "later texts"
             problems = counted(ended, "earlier problems")
-            lines.append(f"The advice leaves out {problems} that faded in the {work}.")
+            lines.append(f"The advice leaves out {problems}, eased or too rare in the {work}.")
         return lines
 
     def _topics(self, rounds: np.ndarray) -> Iterator[tuple[Topic, Topic | None]]:

@@ -60,7 +60,7 @@ class Desk:
         if self.stale:
             log.warning(
                 f"{path}: {self.stale:,} of the decisions are about texts that {corpus.name} does "
-                "not have. They are set aside, and stay in the file."
+                "not have, or has changed. They are set aside, and stay in the file."
             )
         self._learner = Learner(model, self.outcome)
 

@@ -64,6 +64,16 @@ class Passage:
         cut = tuple(row.keeping(reaching(row.spans, place)) for row in rows)
         return cls(position, unit, *place, cut, tuple(sorted(set(marks))))
 
+    def around(self, places: Iterable[Range]) -> "Passage":
+        """With only those of the workers' spans that reach into these places."""
+        ranges = list(places)
+
+        def narrowed(row: Row) -> Row:
+            kept = (span for span in row.spans if any(reaching([span], each) for each in ranges))
+            return row.keeping(tuple(kept)) if row.role == "worker" else row
+
+        return replace(self, rows=tuple(map(narrowed, self.rows)))
+
     @property
     def text(self) -> str:
         return self.unit.text[self.start : self.end]

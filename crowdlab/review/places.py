@@ -9,7 +9,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from crowdlab.aggregate.auto import Auto
 from crowdlab.aggregate.base import Aggregator
+from crowdlab.aggregate.decode.candidates import MOST_LABELS
 from crowdlab.core.consensus import Consensus
 from crowdlab.core.corpus import Corpus
 from crowdlab.metrics.table import SpanTable
@@ -39,8 +41,7 @@ def weigh(model: Aggregator, proposed: Consensus, threshold: float | None) -> pd
     """The candidates in reading order: their range, `label`, `confidence`, whether they are
     `chosen`, the chance that this is an `error`, and a number for each `phrase`."""
     if model.learns_quickly:
-        table = model.candidates(proposed.corpus)
-        table["position"] = pd.Index([u.id for u in proposed.corpus]).get_indexer(table["id"])
+        table = _candidates(model, proposed.corpus)
         if threshold is not None:
             kept = SpanTable(proposed.spans)
             keys = zip(kept.answer, kept.start, kept.end, kept.label, strict=True)
@@ -48,10 +49,20 @@ def weigh(model: Aggregator, proposed: Consensus, threshold: float | None) -> pd
             table["chosen"] = reaches | table.set_index([*RANGE, "label"]).index.isin([*keys])
         chance = table["confidence"]
     else:  # the papers' models are so sure of themselves that they would expect almost no error
-        chance = (table := list_votes(proposed))["share"]
+        table, corpus = list_votes(proposed), proposed.corpus
+        chance = table["share"]
+        if len(corpus.labels) <= MOST_LABELS:
+            keys, theirs = [*RANGE, "label"], _candidates(Auto().fit(corpus), corpus)
+            by_auto = theirs.groupby(keys)["confidence"].max().rename("by_auto")
+            chance = table.join(by_auto, keys)["by_auto"].astype(float).fillna(chance)
     table["error"] = (table["chosen"] - chance).abs()
     table["phrase"] = pd.factorize(table["span"].map(str.lower))[0]
     return table[[*_KINDS, "error", "phrase"]].astype(_KINDS)
+
+
+def _candidates(model: Aggregator, corpus: Corpus) -> pd.DataFrame:
+    table = model.candidates(corpus)
+    return table.assign(position=pd.Index([unit.id for unit in corpus]).get_indexer(table["id"]))
 
 
 def list_votes(consensus: Consensus) -> pd.DataFrame:

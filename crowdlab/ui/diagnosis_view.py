@@ -31,7 +31,7 @@ def diagnosis(snapshot: Snapshot) -> Markup:
             problems.loc[turn.sort_values(kind="stable").index],
             columns("worker") | figures | columns("the others (%)", shown_as=percent) | example,
         ),
-        "Earlier problems that the recent work no longer shows": (
+        "Earlier problems that have eased, or are now too rare to judge": (
             problems[~problems["current"]].fillna({"worker": "many"}),
             columns("worker") | figures,
         ),
@@ -64,7 +64,9 @@ def disagreements(snapshot: Snapshot) -> Markup:
     phrases = disputed_phrases(latest, _FEW_ROWS)
     where = "" if latest is snapshot.corpus else " in the latest round"
     return join(
-        muted(f"95% intervals, from resampling documents: {cited}.") if cited else None,
+        muted(f"95% intervals for all texts, from resampling documents: {cited}.")
+        if cited
+        else None,
         copies if len(stretches) else None,
         (tag("h4", "The most disputed phrases", where), table(phrases)) if len(phrases) else None,
     )

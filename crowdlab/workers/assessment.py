@@ -167,7 +167,7 @@ class Assessment:
         lines = []
         if len(scored) > 1:
             best = scored.iloc[0]
-            lines.append(f"The best annotator is {best.name}, with an F1 of {best['f1']:.1%}.")
+            lines.append(f"The best candidate is {best.name}, with an F1 of {best['f1']:.1%}.")
         lines += [self.savings.advice] if self.savings else []
         lines += guideline.describe_versions(self.versions)
         lines += [verdict for name, verdict in self.verdicts.items() if len(self.tests[name]) > 1]

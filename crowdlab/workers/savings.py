@@ -94,9 +94,7 @@ def _advice(cheaper: pd.DataFrame, models: int, tolerance: float, is_priced: boo
     )
     checked = counted(row["texts"], "checked texts")
     if len(proven):
-        return (
-            f"Keep {row.name}. That {figures}. On {checked}, it is shown to lose under {allowed}."
-        )
+        return f"Keep {row.name}. That {figures}. On {checked}, any loss is under {allowed}."
     return (
         f"Keep all {models}: on {checked}, no cheaper subset is shown to lose under {allowed}. "
         f"The nearest is {row.name}, which {figures}."

@@ -40,7 +40,7 @@ def _set_aside(project: "Snapshot", names: bool) -> list[str]:
         who = ", ".join(idle) if names else counted(len(idle), "workers")
         sentences.append(f"The exclusion of {who} was made for other data, and is set aside.")
     if stale := project.outcome.stale:
-        sentences.append(f"Decisions on texts that this data lacks are set aside: {stale:,}.")
+        sentences.append(f"Decisions on missing or changed texts are set aside: {stale:,}.")
     return sentences
 
 

@@ -66,6 +66,11 @@ def test_a_mention_that_all_marked_with_other_edges_is_kept():
     assert kept.label == "ORG"
 
 
+def test_words_that_all_marked_with_other_labels_are_kept():
+    split = unit("u", TEXT, **{worker: [(0, 5, worker.upper())] for worker in "abc"})
+    assert [span.ranges for span in Auto().fit_predict(Corpus([split])).spans[0]] == [((0, 5),)]
+
+
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.lists(any_answer, min_size=1, max_size=3), st.integers(1, 3))
 def test_what_everyone_marked_alike_comes_out_exactly_so(answers, workers):

@@ -172,14 +172,16 @@ def test_it_says_what_was_mended_and_about_what_is_left(review):
 def test_the_errors_left_are_those_of_the_undecided_spans(method):
     answers = {"a": [(0, 5, "PER"), (10, 15, "PER")], "b": [(10, 15, "PER")], "c": [], "d": []}
     review = start(unit("u", TEXT, **answers), unit("v", f"{TEXT}!", **answers), method=method)
-    assert review.progress() == (0, 0, 2 * (1 / 4 + 1 / 2))
+    mirel, ossin, *_ = Auto().fit(review.corpus).candidates(review.corpus)["confidence"]
+    assert review.progress() == pytest.approx((0, 0, 2 * (mirel + 1 - ossin)))
     review.relabel(dispute := review.dispute(places(review).index([0, 10, 15])), OSSIN, "LOC")
     review.redraw(dispute, Span(10, 15, "LOC"), 10, 18)
     review.confirm(dispute)
-    assert review.progress() == (1, 2, 1)  # one span was wrong, and one missing
+    # One span was wrong, and one missing.
+    assert review.progress() == pytest.approx((1, 2, 2 * mirel + 1 - ossin))
     Preview(review, PhraseRule("Mirel", None)).apply()
     review.refit()
-    assert review.progress().left == 1 / 2
+    assert review.progress().left == pytest.approx(1 - ossin)
 
 
 def test_a_method_that_is_sure_of_itself_does_not_say_that_nothing_is_left():

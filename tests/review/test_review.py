@@ -19,6 +19,7 @@ from crowdlab.core.questions import LINK
 from crowdlab.metrics import evaluate
 from crowdlab.review import Review, known_answers
 from crowdlab.review.decisions import Value, touches
+from crowdlab.review.passage import reaching
 
 TEXT = "Mirel met Ossin in Tarnby"
 MIREL, OSSIN, TARNBY = spans((0, 5, "PER"), (10, 15, "PER"), (19, 25, "LOC"))
@@ -171,8 +172,9 @@ def test_in_a_long_unit_a_decision_settles_only_its_sentence():
     text = "Mirel ran. " + "Rain fell. " * 50 + "Ossin sat."
     both = [(0, 5, "PER"), (561, 566, "PER")]
     review = start(Corpus([unit("u", text, a=both, b=both, c=[])]))
-    assert review.queue["start"].tolist() == [0, 561]
-    review.take(review.dispute(0), "c")
+    starts = review.queue["start"].tolist()
+    assert sorted(starts) == [0, 561]
+    review.take(review.dispute(starts.index(0)), "c")
     review.refit()
     assert review.queue[["start", "done"]].to_numpy().tolist() == [[561, False], [0, True]]
     ((span,),) = review.final().spans
@@ -198,7 +200,7 @@ def test_the_top_of_the_queue_holds_more_errors_than_the_bottom():
         before = evaluate(review.final()).f1
         for rank in review.queue.index[ranks]:
             dispute = review.dispute(rank)
-            review.confirm(dispute, corpus.gold[dispute.passage.unit.id])
+            review.confirm(dispute, reaching(corpus.gold[dispute.passage.unit.id], dispute.place))
         return evaluate(review.final()).f1 - before
 
     assert gain(slice(30)) > max(0.01, 2.5 * gain(slice(-30, None)))
@@ -206,7 +208,13 @@ def test_the_top_of_the_queue_holds_more_errors_than_the_bottom():
 
 def test_final_labels_are_exported_with_provenance_and_surviving_links(tmp_path):
     review = start(datasets.load("sample"))
-    dispute = next(d for d in map(review.dispute, review.queue.index) if d.passage.rows[0].links)
+
+    def asks_about_a_head(dispute):
+        answer = dispute.passage.rows[0]
+        heads = [answer.spans[link.head] for link in answer.links[:1]]
+        return heads and list(reaching(answer.spans, dispute.place)) == heads
+
+    dispute = next(filter(asks_about_a_head, map(review.dispute, review.queue.index)))
     answer = dispute.passage.rows[0]
     gone = answer.spans[answer.links[0].tail]
     review.reject(dispute, gone)

@@ -267,4 +267,4 @@ def test_one_command_judges_a_person_and_one_ranks_models(data_folder, capsys):
     printed = capsys.readouterr().out
     assert "w009 can replace" in printed and "w010 has not shown" in printed
     assert main(["assess", str(crowds / "climate-llm.jsonl"), "--groups", "models=*"]) == 0
-    assert "The best annotator is w001, with an F1 of 42.3%." in capsys.readouterr().out
+    assert "The best candidate is w001, with an F1 of 42.3%." in capsys.readouterr().out

@@ -7,6 +7,7 @@ import pytest
 from ui_helpers import disputed
 
 from crowdlab import InputError, Span
+from crowdlab.ui import open_workspace
 from crowdlab.workspace import Snapshot, Workspace
 
 TARNBY = Span(16, 22, "LOC")
@@ -94,3 +95,10 @@ def test_the_third_format_keeps_the_team_and_the_removed_projects(tmp_path):
     found = work.assessment()
     assert (found.experts, found.costs["b"], found.margin) == (["ana", "b"], 1.5, 0.15)
     assert work.restore("sample").sources == ["sample"]
+
+
+def test_a_notebooks_options_add_to_those_of_the_project(tmp_path):
+    open_workspace(tmp_path, "sample", "majority", {"label_names": {"MED_NAME": "DRUG"}})
+    work = open_workspace(tmp_path, options={"rounds": "1-75,76-"})
+    assert "DRUG" in work.corpus.labels and "rounds" in work.snapshot().options
+    assert "DRUG" not in open_workspace(tmp_path, options={"label_names": None}).corpus.labels

@@ -79,6 +79,7 @@ class Tally:
         is_part = shared == self.length[theirs]
         self.exactly = pairs_where(ours == theirs)
         self.overlaps = pairs_where(shared > 0)
+        self._same_words = pairs_where(is_part & (shared == self.length[ours]))
         self.longer = pairs_where((shared == self.length[ours]) & ~is_part) & ~self.exactly
         self.shorter = pairs_where(is_part & (shared < self.length[ours])) & ~self.exactly
         covered = np.bincount(pair, shared * alike / self.length[ours], len(self.span))
@@ -108,8 +109,10 @@ class Tally:
 
     @unlocked_property
     def unanimous(self) -> np.ndarray:
-        """Whether several workers count, and all gave its label to some of its tokens."""
-        return (self.voters > 1) & (self.total(self.counted & (self.covered > 0)) == self.voters)
+        """Whether several workers count, and all gave its label to some of its tokens, or all
+        marked just those tokens."""
+        alike = (self.total(self.counted & each) for each in (self.covered > 0, self._same_words))
+        return (self.voters > 1) & (np.maximum(*alike) == self.voters)
 
     @unlocked_property
     def agreed(self) -> np.ndarray:

@@ -46,7 +46,7 @@ class Selector:
         """The candidates with the `threshold` of each, and the chosen ones among them.
 
         What everyone marked alike stands. A mention that everyone marked is there, even if its
-        edges are in doubt, and needs half the threshold.
+        edges or its label are in doubt, and needs half the threshold.
         """
         score, voted = found.evidence["score"], found.evidence["exact"].round(9) >= C.quorum
         threshold = self.threshold + self.standing * np.where(voted, -self.margin, self.margin)

@@ -16,6 +16,8 @@ _OTHERS = {
     "--split": "“Splits”",
     "--by": "“Keep together by”",
     "--prices": "prices= in Python",
+    "--retry-failed": "retry_failed=True in Python",
+    "--max-tokens": "max_tokens= in Python",
     "--previous": "previous= in Python",
     "--force": "force=True in Python",
 }

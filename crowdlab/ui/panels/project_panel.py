@@ -32,13 +32,16 @@ def open_workspace(
     method: str | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Workspace:
-    """The workspace in `folder`, shown with its projects. The rest is as in `Workspace.choose`."""
+    """The workspace in `folder`, shown with its projects. The rest is as in `Workspace.choose`, but
+    without a `source`, `options` add to the project's, which this notebook may not know."""
     set_up_notebook()
     status, shell = Status(), get_ipython()
     with opening(status), status.working("Opening your data") as progress:
         work = Workspace(folder)
         if shell:  # the panels of an earlier run keep following
             work = _OPEN.setdefault(work.folder, work)
+        if source is None and options is not None:
+            options = {**work.snapshot().options, **options}
         work.choose(source, method, options, progress)
     if shell:
         _stamper(shell).follow(work)

@@ -61,7 +61,7 @@ def answers(dispute: Dispute, by_key: Mapping[str, Answer]) -> Markup:
 
 
 def finished(review: Review) -> Markup:
-    undo = button("Undo the last decision", action="u")
+    undo = button("Undo the last decision", action="u") if review.outcome.decisions else None
     if review.sampling:
         left = any(
             review.corpus.units[at].id not in review.outcome.right for at in review.outcome.draw()

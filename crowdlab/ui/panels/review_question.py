@@ -198,8 +198,7 @@ class QuestionBox(VBox):
         self._move(cursor.after(self.review.dispute(cursor.dispute.rank), edited))
 
     def _point_at_span(self, passage: int, row: int, index: int) -> None:
-        cursor = self._open()
-        self._move(cursor.on([cursor.dispute.passage.rows[row].spans[index]]))
+        self._move(self._open().on([self._shown.rows[row].spans[index]]))
 
     def _toggle(self, extra: str) -> None:
         self._extras ^= {extra}
@@ -220,7 +219,12 @@ class QuestionBox(VBox):
         passage, corpus = cursor.dispute.passage, self.review.corpus
         current = [each.span for each in cursor.candidates[cursor.at : cursor.at + 1]]
         current = [*ends_of(cursor.poll.target)] if cursor.poll else current
-        view = passage_view.to_view(passage, current, links=len(current) > 1)
+        self._shown = passage
+        if not (self.review.sampling or "context" in self._extras):
+            # Lines with workers' rows are tall, and would push the place off the screen.
+            places = cursor.dispute.place, *((span.start, span.end) for span in current)
+            self._shown = passage.around(places)
+        view = passage_view.to_view(self._shown, current, links=len(current) > 1)
         footer = [view.footer]
         if "context" in self._extras:
             footer.append(passage_view.in_context(passage, corpus))
