@@ -1,6 +1,6 @@
 """A saved tagger's exact-span F1 on CoNLL files through `transformers.pipeline`, without crowdlab.
 
-    crowdlab train ner-paper -o model --tagger transformers
+    crowdlab train ner-paper -o model --tagger transformers --consensus encoder
     python benchmarks/pipeline.py model conll2003/eng.testa conll2003/eng.testb
 
 The pipeline is built by the code on the model's card, and reads one sentence at a time.
