@@ -97,9 +97,9 @@ def test_each_cell_of_a_worker_s_matrix_leads_to_as_many_spans_as_it_counts(samp
 def test_the_confusion_panel_draws_the_method_s_own_estimates(sample):
     panel = ui.ConfusionPanel(sample.choose(method="dawid-skene"))
     accuracy = sample.model.workers_.at["w05", "B-MED_NAME"]
-    assert f"w05 has an accuracy of {accuracy:.0%} on B-MED_NAME" in panel.chart.value
+    assert f"w05 has an accuracy of {accuracy:.0%} on B-MED_NAME" in panel.content.value
     sample.choose(method="simple-vote")
-    assert "estimates no accuracy" in panel.chart.value
+    assert "estimates no accuracy" in panel.content.value
 
 
 def test_a_selection_is_a_table(work):
@@ -110,7 +110,7 @@ def test_a_selection_is_a_table(work):
     click(agreement.chart, "a and c")
     assert set(agreement.selection["id"]) == {"u1"}
     proposed = ui.ReviewPanel(work).selection
-    assert proposed[["span", "workers"]].to_numpy().tolist()[1] == ["Tarnby", ("a", "b")]
+    assert proposed[["span", "workers"]].to_numpy().tolist() == [["Tarnby", ("a", "b")]]
 
 
 def test_agreement_has_one_scale_and_an_axis_of_counts_repeats_no_number(work):
@@ -137,7 +137,7 @@ def test_only_the_options_in_use_are_shown_and_a_note_s_option_is_a_button(work)
         return [name for name, row in data.form._rows.items() if row.layout.display is None]
 
     assert shown() == []
-    click(data.report, "--empty unread")
+    click(data.report, "empty unread")
     assert (work.options, shown()) == ({"empty": "unread"}, ["empty"])
     data.form.add.value = "gold"
     assert shown() == ["gold", "empty"]
