@@ -52,9 +52,9 @@ def weigh(model: Aggregator, proposed: Consensus, threshold: float | None) -> pd
         table, corpus = list_votes(proposed), proposed.corpus
         chance = table["share"]
         if len(corpus.labels) <= MOST_LABELS:
-            keys, theirs = [*RANGE, "label"], _candidates(Auto().fit(corpus), corpus)
-            by_auto = theirs.groupby(keys)["confidence"].max().rename("by_auto")
-            chance = table.join(by_auto, keys)["by_auto"].astype(float).fillna(chance)
+            columns, theirs = [*RANGE, "label"], _candidates(Auto().fit(corpus), corpus)
+            by_auto = theirs.groupby(columns)["confidence"].max().rename("by_auto")
+            chance = table.join(by_auto, columns)["by_auto"].astype(float).fillna(chance)
     table["error"] = (table["chosen"] - chance).abs()
     table["phrase"] = pd.factorize(table["span"].map(str.lower))[0]
     return table[[*_KINDS, "error", "phrase"]].astype(_KINDS)
