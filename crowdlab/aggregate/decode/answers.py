@@ -70,8 +70,9 @@ def to_consensus(
     found, losses = found if threshold is None else above(found, threshold), losses or Counter()
     rows = _in_reading_order(found, np.flatnonzero(found.chosen))
     start, end, label = _in_text(corpus, found, rows)
+    tangled = _tangled(corpus) if losses["discontinuous"] or losses["inside a token"] else []
     if losses["inside a token"]:
-        _take_workers_edges(corpus, found.labels, found.keys[rows], start, end)
+        _take_workers_edges(corpus, found.labels, found.keys[rows], start, end, tangled)
     columns = start, end, label, found.confidence[rows]
     spans = [
         Span(start, end, label, (), confidence)
@@ -81,9 +82,7 @@ def to_consensus(
     answers = [tuple(spans[low:high]) for low, high in pairwise(cuts)]
     if len(found.layers) > 1 or found.nested.size:
         answers = [tuple(sorted(each)) for each in answers]
-    for n in (
-        _tangled(corpus).tolist() if losses["discontinuous"] or losses["inside a token"] else ()
-    ):
+    for n in tangled:
         if answers[n]:
             answers[n] = _restore(corpus[n], corpus.tokens[n], answers[n])
     if losses["new label"]:
@@ -130,24 +129,30 @@ def _in_text(corpus: Corpus, found: Candidates, rows: np.ndarray) -> tuple[np.nd
     return ranges[found.first[rows], 0], ranges[found.stop[rows] - 1, 1], labels[found.label[rows]]
 
 
-def _tangled(corpus: Corpus) -> np.ndarray:
+def _tangled(corpus: Corpus) -> list[int]:
     """The positions of the texts in which a worker's spans and runs of tokens do not pair off: one
     is discontinuous, or several touch the same tokens."""
     spans, (first, stop) = corpus.flat.spans, corpus.touched
     order = np.lexsort((stop, first, spans.label, spans.owner))
     same = [np.diff(column[order]) == 0 for column in (stop, first, spans.label, spans.owner)]
     rows = np.append(np.flatnonzero(spans.fragment == 1), order[1:][np.all(same, axis=0)])
-    return np.unique(corpus.flat.unit[spans.owner[rows]])
+    return np.unique(corpus.flat.unit[spans.owner[rows]]).tolist()
 
 
 def _take_workers_edges(
-    corpus: Corpus, labels: Sequence[str], keys: np.ndarray, start: np.ndarray, end: np.ndarray
+    corpus: Corpus,
+    labels: Sequence[str],
+    keys: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
+    tangled: list[int],
 ) -> None:
     """Move `start` and `end` of the spans with these sorted `keys` to where most of the workers who
-    marked those tokens put them; in a tie, to the longer form and then the earlier."""
+    marked those tokens put them; in a tie, to the longer form and then the earlier. The
+    `tangled` texts are left to `_restore`."""
     spans, unit = corpus.flat.spans, corpus.flat.unit
     may_cut = np.array([each.tokens is None for each in corpus])  # the user's own tokens stay whole
-    may_cut[_tangled(corpus)] = False
+    may_cut[tangled] = False
     rows, marked = on_tokens(spans, *corpus.touched, labels)
     low, high, owner = spans.start[rows], spans.end[rows], spans.owner[rows]
     (first, stop, _), ranges = unpack_keys(marked), corpus.tokens.ranges
